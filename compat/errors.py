@@ -1,0 +1,32 @@
+"""The two ways in which compat gives up."""
+
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad arguments or a bad input file: exit 2. Holds every problem that was found."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+class Unavailable(Exception):
+    """This machine cannot tell: exit 3. Never evidence against a release."""
+
+    def __init__(self, cause: str, message: str, remedy: str = "", subject: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.remedy = remedy
+        self.subject = subject
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence that says `word` is unknown."""
+    import difflib
+
+    choices = sorted(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    if close:
+        return f'; did you mean "{close[0]}"?'
+    return f"; expected one of {', '.join(choices)}" if choices else ""

@@ -1,0 +1,48 @@
+"""What compat knows about a framework. The defaults suit any distribution."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    modules: tuple[str, ...]
+    """Top-level import names, the main one first."""
+    aliases: tuple[str, ...] = ()
+    """What prose, conda and subpackages call it."""
+    twin: str | None = None
+    """A distribution that is released in step with it and holds its native half."""
+    computes: str = ""
+    """Python that starts the framework and raises if a small computation is wrong."""
+    companions: tuple[str, ...] = ()
+    """Needed in practice, though the framework does not require them."""
+    preferences: Callable[[Version], list[str]] = lambda _: []
+    """Bounds that keep a release working, for when upload times are absent or had to be lifted."""
+    namespaces: tuple[str, ...] = ()
+    c_prefixes: tuple[str, ...] = ()
+    header_roots: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    """Class names that mean this framework in "'X' object has no attribute"."""
+    toolkit_file: str | None = None
+    """A member of the wheel that assigns the `cuda` and `hip` versions that it was built with."""
+    cpu_patches: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Module attributes to set to None in a `cpu` build, where no variable can hide a toolkit."""
+    stub_filled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Modules that fill themselves at run time from the modules whose stubs are named."""
+    complete_stubs: tuple[str, ...] = ()
+    """Stubs that are generated from the native code, and so never lag behind it."""
+
+    @property
+    def module(self) -> str:
+        return self.modules[0]
+
+    @property
+    def distributions(self) -> tuple[str, ...]:
+        return (self.name, self.twin) if self.twin else (self.name,)
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.name, self.module, *self.aliases)))

@@ -1,0 +1,30 @@
+"""All that is special about jax."""
+
+from packaging.version import Version
+
+from compat.frameworks.base import Framework
+
+# FFI handlers are checked when the backend starts, which importing does not do.
+_COMPUTES = """
+import jax.numpy
+assert float((jax.numpy.ones(3) * 2).sum()) == 6
+"""
+
+
+def _preferences(release: Version) -> list[str]:
+    if release >= Version("0.4.26"):
+        return []
+    return ["numpy<2", "scipy<1.13", "ml-dtypes<0.5"]
+
+
+JAX = Framework(
+    name="jax",
+    modules=("jax", "jaxlib"),
+    twin="jaxlib",
+    computes=_COMPUTES,
+    preferences=_preferences,
+    namespaces=("xla", "ffi", "jax"),
+    c_prefixes=("XLA_",),
+    header_roots=("xla", "jaxlib"),
+    classes=("ArrayImpl", "DynamicJaxprTracer", "ShapedArray"),
+)

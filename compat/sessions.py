@@ -1,0 +1,53 @@
+"""The nox door: sessions that call `compat verify`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import nox
+
+    from compat.config import Matrix
+
+_MEANING = {1: "a floor does not hold", 2: "bad usage", 3: "could not tell"}
+
+
+def register_sessions(matrix: "str | os.PathLike[str]" = "matrix.toml") -> None:
+    """Adds `min_NAME` and `latest_NAME` sessions for each framework in `matrix`.
+
+    The path is relative to the noxfile. Arguments after `--` go to `compat verify`.
+    """
+    from compat import config
+    from compat.errors import UsageError
+
+    try:
+        loaded = config.load(Path(matrix))
+    except UsageError as error:
+        sys.stderr.writelines(f"compat: {problem}\n" for problem in error.problems)
+        raise SystemExit(2) from None
+    for name in loaded.frameworks:
+        _register(loaded, name, "min")
+        _register(loaded, name, "latest")
+
+
+def _register(matrix: "Matrix", name: str, role: str) -> None:
+    import inspect
+
+    import nox
+
+    def run(session: "nox.Session") -> None:
+        from compat.cli import main
+
+        latest = ["--latest"] if role == "latest" else []
+        if code := main(["verify", name, *latest, "--matrix", str(matrix.path), *session.posargs]):
+            session.error(f"{_MEANING.get(code, 'interrupted')} (compat exit {code})")
+
+    floor = matrix.settings(name).floor
+    release = f"{name} {floor}" if floor else f"the lowest {name} that the project declares"
+    release = release if role == "min" else f"the newest {name} that the bounds admit"
+    run.__doc__ = f"Build and check against {release} ({', '.join(map(str, matrix.frameworks[name].archs))})."
+    # Older nox releases have no parallel sessions.
+    parallel = {"allow_parallel": True} if "allow_parallel" in inspect.signature(nox.session).parameters else {}
+    options = {"python": False, "default": role == "min", "tags": [f"compat-{role}"], **parallel}
+    nox.session(run, name=f"{role}_{name.replace('-', '_')}", **options)  # type: ignore[call-overload]
