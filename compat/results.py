@@ -59,7 +59,7 @@ def recall(path: Path, kind: type[T]) -> T | None:
     """What compat saved for itself, or None if it is absent or damaged and so has to be made again."""
     try:
         return msgspec.convert(json.loads(path.read_bytes()), kind, dec_hook=_from_text)
-    except (OSError, ValueError, msgspec.ValidationError):
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
         return None
 
 

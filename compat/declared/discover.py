@@ -82,7 +82,10 @@ def _script(path: Path, project: Path, files: Sequence[str], listings: Listings)
     file = TextFile.read(path)
     module = Scope(file, parse_python(file))
     flow = Flow(project, listings.framework.distributions)
-    yield from setup_py.read(flow, module, listings, files)
+    found = list(setup_py.read(flow, module, listings, files))
+    # Beside a bound, a bare "torch" is a key or a part of a string, not a second requirement.
+    bounded = {declaration.package for declaration in found if declaration.floor}
+    yield from (d for d in found if d.bound or d.computed or d.package not in bounded)
     yield from Asserts(listings.framework, flow).read(module)
 
 

@@ -15,7 +15,7 @@ from compat.declared.requirement import UNKNOWN, Piece, Traced
 from compat.errors import UsageError
 from compat.textfile import TextFile, parse_python
 
-_BUDGET = 200_000
+_BUDGET = 50_000
 _MAX_DEPTH = 60
 _ADDERS = ("append", "extend", "insert", "add", "update", "setdefault")
 
@@ -30,9 +30,15 @@ class Scope:
     items: dict[str, list[tuple[ast.expr, ast.expr]]] = field(default_factory=dict)
     """`name[key] = value` and `name[key].append(value)`."""
     imports: dict[str, tuple[str, int, str | None]] = field(default_factory=dict)
+    blocks: dict[ast.AST, range] = field(default_factory=dict)
+    """The lines in which a value bound by `with` or `for` counts: names like `f` are used over and over."""
 
     def __post_init__(self) -> None:
         for node in own_nodes(self.node):
+            if isinstance(node, ast.With | ast.For | ast.ListComp | ast.SetComp | ast.GeneratorExp):
+                lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+                for head in getattr(node, "items", None) or getattr(node, "generators", [node]):
+                    self.blocks[getattr(head, "context_expr", None) or head.iter] = lines
             if isinstance(node, ast.Assign):
                 for target in node.targets:
                     self._bind(target, node.value, self.assigned)
@@ -102,6 +108,8 @@ class Flow:
         self.modules: dict[Path, Scope | None] = {}
         self._active: list[ast.AST] = []
         self._steps = 0
+        self._bodies: dict[tuple[ast.AST, ast.AST, Scope], Scope] = {}
+        self._strings: dict[Bound, list[Traced]] = {}
 
     def module(self, path: Path) -> Scope | None:
         if path not in self.modules:
@@ -146,7 +154,9 @@ class Flow:
         if isinstance(node, ast.BoolOp):
             return [(value, scope) for value in node.values]
         if owner := self.owner(node, scope):
-            return owner[1].assigned[owner[0]]
+            values, blocks = owner[1].assigned[owner[0]], owner[1].blocks
+            line = getattr(node, "lineno", 0)
+            return [value for value in values if value[0] not in blocks or line in blocks[value[0]]] or values
         if isinstance(node, ast.Call):
             return [
                 (returned.value, inner)
@@ -171,18 +181,24 @@ class Flow:
         for function, home in owner[1].assigned[owner[0]] if owner else ():
             if not isinstance(function, ast.FunctionDef):
                 continue
+            if known := self._bodies.get((call, function, scope)):
+                yield known
+                continue
             names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
             given = {name: (value, home) for name, value in zip(names[::-1], function.args.defaults[::-1], strict=False)}
             given.update({name: (value, scope) for name, value in zip(names, call.args, strict=False)})
             given.update({keyword.arg: (keyword.value, scope) for keyword in call.keywords if keyword.arg})
             if function.args.vararg:
                 given[function.args.vararg.arg] = (ast.Tuple(call.args[len(names) :], ast.Load()), scope)
-            inner = Scope(home.file, function, home)
+            inner = self._bodies[call, function, scope] = Scope(home.file, function, home)
             for name, value in given.items():
                 inner.assigned.setdefault(name, []).append(value)
             yield inner
 
     def _enter(self, node: ast.AST) -> bool:
+        if not self._active:  # an answer that a cycle cut short holds only within one question
+            self._steps = 0
+            self._strings.clear()
         self._steps += 1
         if self._steps > _BUDGET or len(self._active) > _MAX_DEPTH or node in self._active:
             return False
@@ -220,6 +236,8 @@ class Flow:
 
     def strings(self, node: ast.AST, scope: Scope) -> list[Traced]:
         """Every string that the value of `node` can be, or hold, or have been read by way of."""
+        if self._active and (node, scope) in self._strings:
+            return self._strings[node, scope]
         if not self._enter(node):
             return []
         found = self._built(node, scope)
@@ -228,7 +246,8 @@ class Flow:
             if (owner := self.owner(node, scope)) and owner[0] in owner[1].added:
                 found = self._with_additions(found, owner[1].added[owner[0]])
         self._active.pop()
-        return list({tuple(map(_identity, traced)): traced for traced in found}.values())
+        self._strings[node, scope] = list({tuple(map(_identity, traced)): traced for traced in found}.values())
+        return self._strings[node, scope]
 
     def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
         for addition in added:
@@ -241,7 +260,8 @@ class Flow:
         sources = self.sources(node, scope)
         if owner := self.owner(node, scope):
             return [*sources, *((value, owner[1]) for _, value in owner[1].items.get(owner[0], []))]
-        if isinstance(node, ast.Call) and node.args and all(_is_name(_literal(a)) for a in node.args) and sources:
+        takes_any = any(getattr(getattr(at.node, "args", None), "vararg", None) for _, at in sources)
+        if isinstance(node, ast.Call) and (node.args or takes_any) and all(_is_name(_literal(a)) for a in node.args) and sources:
             # `deps_list("numpy", "tqdm")` selects from a table of all requirements, by name.
             selects = any(isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source))
             if selects and not any(_literal(argument) in self.wanted for argument in node.args):
@@ -272,6 +292,9 @@ class Flow:
             parts = [part for pair in pairs for part in pair]
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "format":
             parts = _format_parts(_literal(node.func.value) or "", node)
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join":
+            glue, items = _literal(node.func.value), getattr(node.args[0], "elts", []) if node.args else []
+            parts = [part for item in items for part in (glue, item)][1:] if glue else []
         if not parts or not isinstance(node, ast.expr):
             return None
         choices = [

@@ -11,7 +11,8 @@ from compat.textfile import TextFile
 
 _HEADING = re.compile(r"(?m)^#{1,6} .*|^\S.*(?=\r?\n[=~^-]{3,}\r?$)")
 _HISTORY = re.compile(r"news|change\s?log|what.s new|release notes|history|updates|known issues|faq|troubleshoot", re.I)
-_ABOUT_A_FEATURE = re.compile(r"optional|recommend|\b(if|when|since|to use|to enable|for best|for better)\b", re.I)
+_ABOUT_A_FEATURE = re.compile(r"optional|recommend|\b(if|when|since|to use|to enable|for best|for better|users|only)\b", re.I)
+_ABOUT_INSTALLING = re.compile(r"install|requi[rs]|depend|support|compatib|need|tested|set ?up|getting started", re.I)
 _GAP = r"[ \t*`_]*"
 
 
@@ -32,6 +33,9 @@ def read(framework: Framework, file: TextFile) -> Iterator[Declaration]:
         after = re.split(r"\.\s|\n", text[found.end() : found.end() + 200])[0]
         heading = next((title for start, title in reversed(headings) if start < found.start()), "")
         in_comment = text.rfind("<!--", 0, found.start()) > text.rfind("-->", 0, found.start())
+        stands_alone = len(re.findall(r"[A-Za-z]{2,}", f"{before} {after}")) <= 4
+        if not (stands_alone or _ABOUT_INSTALLING.search(f"{heading} {before} {after}")):
+            continue
         if not (in_comment or _HISTORY.search(heading) or _ABOUT_A_FEATURE.search(f"{before} {after}")):
             floor = found["floor"]
             bound = f">={floor}"

@@ -1,0 +1,25 @@
+"""The limits on any wheel that compat opens, far above real use."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+
+MAX_MEMBERS = 200_000
+MAX_DIRECTORY = 64 * 2**20
+MAX_MEMBER = 16 * 2**30
+MAX_TOTAL = 64 * 2**30
+_DEFLATE_RATIO = 1040
+"""No deflate stream expands further, so a member that claims to is lying."""
+
+
+def check(members: Sequence[zipfile.ZipInfo]) -> None:
+    """Raises ValueError for a wheel that must not be unpacked."""
+    if len(members) > MAX_MEMBERS:
+        raise ValueError(f"it has {len(members)} members; the limit is {MAX_MEMBERS}")
+    for member in members:
+        if re.search(r"^[/\\]|^\w:|(^|[/\\])\.\.([/\\]|$)", member.filename):
+            raise ValueError(f"the member {member.filename!r} points outside the wheel")
+        if member.file_size > min(MAX_MEMBER, (member.compress_size + 1024) * _DEFLATE_RATIO):
+            raise ValueError(f"the member {member.filename!r} claims an absurd size, {member.file_size} bytes")
+    if sum(member.file_size for member in members) > MAX_TOTAL:
+        raise ValueError(f"unpacked, it is larger than the limit of {MAX_TOTAL >> 30} GB")

@@ -1,0 +1,7 @@
+"""What is in a built wheel: its binaries, their symbols and their GPU archs."""
+
+from compat.binary.built import BuiltWheel
+from compat.binary.elf import Binary, Symbol
+from compat.binary.symbols import demangle, undefined_among
+
+__all__ = ["Binary", "BuiltWheel", "Symbol", "demangle", "undefined_among"]

@@ -1,0 +1,90 @@
+"""A wheel on disk: its requirements, its importable names and its binaries."""
+
+import email.parser
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat import archive, cache
+from compat.binary.elf import MAGIC, Binary
+
+_STRAY = re.compile(r"tests?|testing|docs?|examples?|bench(marks?)?|scripts|tools|setup|conftest|noxfile|build")
+_MAX_METADATA = 2**24
+
+
+@dataclass(frozen=True)
+class BuiltWheel:
+    path: Path
+    name: str
+    requires: tuple[str, ...]
+    extras: tuple[str, ...]
+    files: tuple[str, ...]
+    """As installed, relative to site-packages."""
+    binaries: tuple[Binary, ...]
+
+    @classmethod
+    def read(cls, path: Path, bundler: str | None = None) -> "BuiltWheel":
+        """Raises ValueError for what is not a sound wheel."""
+        try:
+            with zipfile.ZipFile(path) as wheel:
+                archive.check(wheel.infolist())
+                members = [member for member in wheel.infolist() if not member.is_dir()]
+                about = [m for m in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", m.filename)]
+                if not about:
+                    raise ValueError("it has no METADATA")
+                with wheel.open(about[0]) as stream:
+                    text = stream.read(_MAX_METADATA).decode(errors="replace")
+                binaries = tuple(_binaries(wheel, members, bundler))
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+            raise ValueError(str(error) or "it is cut short") from None
+        metadata = email.parser.HeaderParser().parsestr(text)
+        return cls(
+            path,
+            metadata.get("Name", ""),
+            tuple(metadata.get_all("Requires-Dist", [])),
+            tuple(metadata.get_all("Provides-Extra", [])),
+            tuple(_installed(member.filename) for member in members),
+            binaries,
+        )
+
+    @property
+    def packages(self) -> list[str]:
+        """The outermost regular packages and modules. A namespace package stands for those inside it."""
+        files = set(self.files)
+        found: dict[str, None] = {}
+        for name in self.files:
+            *folders, base = name.removesuffix(".py").split("/")
+            if name.endswith(".py") and all(part.isidentifier() for part in (*folders, base)):
+                prefixes = ["/".join(folders[: n + 1]) for n in range(len(folders))]
+                regular = next((prefix for prefix in prefixes if f"{prefix}/__init__.py" in files), None)
+                found[(regular or name.removesuffix(".py")).replace("/", ".")] = None
+        names = [name for name in found if not name.endswith("__main__")]
+        return [name for name in names if not _STRAY.fullmatch(name.partition(".")[0])] or names
+
+    def has_module(self, dotted: str) -> bool:
+        stem = dotted.replace(".", "/")
+        return f"{stem}.py" in self.files or f"{stem}/__init__.py" in self.files
+
+
+def _installed(member: str) -> str:
+    return re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member)
+
+
+def _binaries(wheel: zipfile.ZipFile, members: Sequence[zipfile.ZipInfo], bundler: str | None) -> Iterator[Binary]:
+    for member in members:
+        with wheel.open(member) as stream:
+            if stream.read(len(MAGIC)) != MAGIC:
+                if re.search(r"\.(cpython-[^/]+|abi3)\.so$", member.filename):
+                    raise ValueError(f"{member.filename} is not an ELF file")
+                continue
+            with tempfile.NamedTemporaryFile() as copy:
+                cache.require_space(Path(copy.name).parent, member.file_size, member.filename)
+                copy.write(MAGIC)
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+                yield Binary.read(Path(copy.name), _installed(member.filename), bundler=bundler)

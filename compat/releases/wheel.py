@@ -1,0 +1,162 @@
+"""The members of a wheel on an index. What was read is kept, so that a second run works offline."""
+
+import contextlib
+import io
+import itertools
+import re
+import struct
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+
+from compat import archive, cache, results
+from compat.errors import Unavailable
+from compat.releases import http
+from compat.releases.index import File
+from compat.releases.ranges import Ranges, Window
+from compat.textfile import write_atomically
+
+MAX_TEXT = 64 * 2**20
+_HEADER = re.compile(r"(^|/)include/.*[^/]$|\.(h|hh|hpp|hxx|cuh|inl|inc)$")
+_WORTH_BRIDGING = 2**18
+_REQUEST = 16 * 2**20
+
+
+class Member(NamedTuple):
+    start: int
+    end: int
+    packed: int
+    size: int
+    crc: int
+    method: int
+
+
+class Wheel:
+    def __init__(self, file: File, client: http.Client) -> None:
+        self.file = file
+        self.folder = cache.area("releases") / re.sub(r"[_.]+", "-", file.name.partition("-")[0].lower())
+        changed = file.path.stat().st_mtime_ns if file.path else file.uploaded
+        self.key = cache.key(file.url.partition("?")[0], file.size, changed)
+        self._ranges = Ranges(file, client, self.folder / f"{self.key}.whl")
+        self._members: dict[str, Member] | None = None
+        self._lock = threading.Lock()
+
+    def _damaged(self, why: object) -> Unavailable:
+        cache.remove(self.folder / f"{self.key}.whl")
+        cache.remove(self.folder / f"members-{self.key}.json")
+        return Unavailable("bad-wheel", f"{self.file.name} cannot be read: {why}", "Check the index.", self.file.name)
+
+    @property
+    def members(self) -> dict[str, Member]:
+        with self._lock:
+            if self._members is None:
+                path = self.folder / f"members-{self.key}.json"
+                self._members = results.recall(path, dict[str, Member])
+                if self._members is None:
+                    self._members = self._list()
+                    write_atomically(path, msgspec.json.encode(self._members))
+            return self._members
+
+    def _list(self) -> dict[str, Member]:
+        try:
+            with zipfile.ZipFile(Window(self._ranges, archive.MAX_DIRECTORY)) as listing:
+                infos = sorted(listing.infolist(), key=lambda info: info.header_offset)
+                ends = [*(info.header_offset for info in infos[1:]), listing.start_dir]
+            archive.check(infos)
+        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+            raise self._damaged(error) from None
+        return {
+            i.filename: Member(i.header_offset, end, i.compress_size, i.file_size, i.CRC, i.compress_type)
+            for i, end in zip(infos, ends, strict=False)
+            if not i.is_dir()
+        }
+
+    def content_key(self, name: str) -> str:
+        """Equal for a member that is the same in two releases."""
+        return cache.key(name, self.members[name].crc, self.members[name].size)
+
+    def read(self, name: str) -> bytes:
+        member = self.members[name]
+        if member.size > MAX_TEXT:
+            raise self._damaged(f"{name} is larger than the limit of {MAX_TEXT >> 20} MB for a source file")
+        path = self.folder / "files" / self.content_key(name)
+        with contextlib.suppress(OSError):
+            if zlib.crc32(kept := path.read_bytes()) == member.crc:
+                return kept
+        buffer = io.BytesIO()
+        self.copy(name, buffer)
+        write_atomically(path, buffer.getvalue())
+        return buffer.getvalue()
+
+    def copy(self, name: str, out: IO[bytes], read: Callable[[int, int], bytes] | None = None) -> None:
+        """Unpacks a member of any size, in bounded memory."""
+        member, read = self.members[name], read or self._ranges.read
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        crc = size = 0
+        try:
+            if member.method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("an unknown compression")
+            for data in _packed(member, read):
+                while data:
+                    plain = inflater.decompress(data, _REQUEST) if member.method else data
+                    data = inflater.unconsumed_tail
+                    crc, size = zlib.crc32(plain, crc), size + len(plain)
+                    if size > member.size:
+                        raise ValueError("larger than it claims")
+                    out.write(plain)
+            out.write(rest := inflater.flush())
+            if zlib.crc32(rest, crc) != member.crc:
+                raise ValueError("a wrong checksum")
+        except (ValueError, zlib.error, struct.error) as error:
+            raise self._damaged(f"{name}: {error}") from None
+
+    def headers(self) -> Path:
+        """A folder with the wheel's C and C++ headers, laid out as if installed."""
+        folder = self.folder / f"headers-{self.key}"
+        with cache.locked(folder):
+            if not (folder / ".complete").exists():
+                cache.remove(folder)
+                folder.mkdir(parents=True)
+                names = [name for name, m in self.members.items() if _HEADER.search(name) and m.size <= MAX_TEXT]
+                for parent in {name.rpartition("/")[0] for name in names}:
+                    (folder / parent).mkdir(parents=True, exist_ok=True)
+                for run in self._runs(names):
+                    self._unpack(run, folder)
+                (folder / ".complete").touch()
+        return folder
+
+    def _unpack(self, run: Sequence[str], folder: Path) -> None:
+        offset = self.members[run[0]].start
+        block = self._ranges.read(offset, self.members[run[-1]].end)
+        for name in run:
+            with (folder / name).open("wb") as out:
+                self.copy(name, out, lambda start, end: block[start - offset : end - offset])
+
+    def _runs(self, names: Sequence[str]) -> Iterator[list[str]]:
+        """Neighbours in the archive, which one request can fetch."""
+        run: list[str] = []
+        for name in names:
+            member = self.members[name]
+            if run and (
+                member.start - self.members[run[-1]].end > _WORTH_BRIDGING
+                or member.end - self.members[run[0]].start > _REQUEST
+            ):
+                yield run
+                run = []
+            run.append(name)
+        if run:
+            yield run
+
+
+def _packed(member: Member, read: Callable[[int, int], bytes]) -> Iterator[bytes]:
+    blocks = (read(at, min(at + _REQUEST, member.end)) for at in range(member.start, member.end, _REQUEST))
+    first = next(blocks, b"")
+    left = member.packed
+    for block in itertools.chain([first[30 + sum(struct.unpack_from("<HH", first, 26)) :]], blocks):
+        yield block[:left]
+        left = max(left - len(block), 0)
