@@ -1,0 +1,49 @@
+"""Whose file a path in a log is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from compat import frameworks
+from compat.frameworks import Framework
+
+_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
+_SYSTEM = re.compile(r"^<|/lib(64)?/python3\.\d+t?/|^/usr/(include|lib|local/cuda)|/targets/\w+-linux/|/compat/verify/inside/")
+_RUNNERS = {"_pytest", "pytest", "pluggy", "pip", "setuptools", "pyproject_hooks", "build", "nox", "wheel", "_compat_guard"}
+
+
+class Origin(Enum):
+    PROJECT = auto()
+    FRAMEWORK = auto()
+    COMPANION = auto()
+    SYSTEM = auto()
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a cell knows and a bare log does not."""
+
+    frameworks: tuple[Framework, ...] = field(default_factory=lambda: tuple(frameworks.KNOWN.values()))
+    own: frozenset[str] | None = None
+    """The project's top-level import names."""
+
+    def origin(self, path: str) -> Origin:
+        installed = _INSTALLED.findall(path)
+        if not installed:
+            return Origin.SYSTEM if _SYSTEM.search(path) else Origin.PROJECT
+        if any(installed[-1] in framework.modules for framework in self.frameworks):
+            return Origin.FRAMEWORK
+        if installed[-1] in _RUNNERS:
+            return Origin.SYSTEM
+        return Origin.PROJECT if self.own and installed[-1] in self.own else Origin.COMPANION
+
+    def guessing_from(self, paths: Sequence[str]) -> "Context":
+        """Takes the first package that a traceback enters for the project."""
+        for path in paths if self.own is None else ():
+            origin, installed = self.origin(path), _INSTALLED.findall(path)
+            if origin is Origin.COMPANION:
+                return Context(self.frameworks, frozenset(installed[-1:]))
+            if origin is Origin.PROJECT and (package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)):
+                return Context(self.frameworks, frozenset([package[1] or ""]))
+        return self

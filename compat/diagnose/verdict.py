@@ -1,0 +1,160 @@
+"""Finds the failure that matters in a log, and asks the rules about it."""
+
+import re
+from dataclasses import dataclass, replace
+
+from compat.binary import symbols
+from compat.diagnose.origin import Context, Origin
+from compat.diagnose.rules import Rules
+from compat.model import Blame, Diagnosis, Place
+
+_EXCEPTION = re.compile(r"[\s|\u2502]*(?:E\s+)?((?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception))(?::\s*(.*)|$)")
+_FRAME = re.compile(r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$')
+_CHAINED = re.compile(r"direct cause of the following|During handling of the above")
+_WRAPPER = re.compile(r"Error compiling objects|Error building extension|CalledProcessError|CompileError|LinkError|BackendException")
+_COMPILE_ERROR = re.compile(
+    r"\s*(?P<file>[^\s:(][^:(]*(?:\([^\d][^:(]*)?)(?::(?P<line>\d+)(?::\d+)?|\((?P<edg>\d+)(?:,\d+)?\))\s?: "
+    r"(?:fatal |catastrophic )?error(?: C\d+| #[\w-]+)?: (?P<message>.*)"
+)
+_PROBE = re.compile(r"CMakeScratch|CMakeTmp|meson-private|conftest\.c|/tmp\w{6,8}\.\w+$|flagcheck")
+_INCLUDED = re.compile(r"\s*(?:In file included )?(?:from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]")
+_SOURCE_ECHO = re.compile(r"\s*\d*\s+\|( |$)")
+_ANY_ERROR = re.compile(r"(?i)\b(error|fatal|failed)\b")
+_UNKNOWN = Diagnosis(
+    Blame.UNKNOWN,
+    "unrecognised",
+    remedy="Read the log. If the same source passes on a newer release, the bound is too low.",
+    wants_control=True,
+)
+
+
+@dataclass(frozen=True)
+class _Raised:
+    at: int
+    text: str
+    frames: tuple[tuple[Place, str], ...]
+
+
+def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
+    chain = _last_chain(lines)
+    paths = [place.file for raised in reversed(chain) for place, _ in raised.frames]
+    context = (context or Context()).guessing_from(paths)
+    rules = Rules(context, lines)
+    text = "\n".join(line for line in lines if not _SOURCE_ECHO.match(line))
+    raised = [_from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)]
+    candidates = [*raised, _from_compiler(lines, rules, context)]
+    found = (
+        rules.first("decisive", text)
+        or next((one for one in candidates if one and one.cause != _UNKNOWN.cause), None)
+        or rules.first("line", text)
+        or next(filter(None, reversed(candidates[:1] + candidates[-1:])), None)
+        or replace(_UNKNOWN, error=_telling_line(lines))
+    )
+    found = _by_symbol(found, context)
+    if found.cause == "unsupported-gpu-arch" and _was_not_asked_for(found.subject or "", text):
+        found = _instead(rules, found, "hard-coded-arch")
+    at = next((i for i, line in enumerate(lines) if found.error and found.error in line), len(lines) - 1)
+    excerpt = "\n".join(line[:300] for line in lines[max(at - 8, 0) : at + 5]).strip("\n")
+    return replace(found, error=found.error[:1000], excerpt=excerpt)
+
+
+def _was_not_asked_for(arch: str, log: str) -> bool:
+    asked = re.findall(r"""(?:TORCH_CUDA_ARCH_LIST|CUDAARCHS|PYTORCH_ROCM_ARCH)[=:] ?["']?([\w.;+: -]+)""", log)
+    return bool(asked) and arch.rpartition("_")[2] not in re.split(r"[;+ -]", ";".join(asked).replace(".", ""))
+
+
+def _telling_line(lines: list[str]) -> str:
+    said = [line.strip() for line in lines if line.strip() and not line.startswith(("$ ", "compat: "))]
+    errors = [line for line in said if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")]
+    return next(iter(errors or said[-1:] or [line for line in lines if line][-1:]), "")
+
+
+def _last_chain(lines: list[str]) -> list[_Raised]:
+    """The exceptions of the last traceback and of those chained to it. An earlier one was survived."""
+    chain: list[_Raised] = []
+    frames: list[tuple[Place, str]] = []
+    linked = False
+    for at, line in enumerate(lines):
+        if frame := _FRAME.match(line):
+            frames.append((Place(frame[1] or frame[4], int(frame[2] or frame[5])), frame[3] or frame[6] or ""))
+        elif _CHAINED.search(line):
+            linked = True
+        elif found := _EXCEPTION.match(line):
+            more = [following.strip() for following in lines[at + 1 : at + 4]] if not found[2] else []
+            raised = _Raised(at, " ".join([f"{found[1]}: {found[2] or ''}".strip(), *more]).strip(), tuple(frames))
+            # A parent that reports its child's exit says nothing new, and neither does a bare repeat.
+            continues = linked or _WRAPPER.search(raised.text) or (chain and not frames)
+            chain = [*chain[-20:], raised] if continues else [raised]
+            frames, linked = [], False
+    return chain
+
+
+def _from_exception(raised: _Raised, rules: Rules, context: Context, log: str) -> Diagnosis:
+    origins = [(context.origin(place.file), place, function) for place, function in raised.frames]
+    own = [place for origin, place, _ in origins if origin is Origin.PROJECT]
+    found = rules.first("exception", raised.text)
+    if not found and (name := re.match(r"NameError: name '(\w+)'", raised.text)):
+        # The import that should have bound it failed, and was only logged.
+        swallowed = re.search(rf"cannot import name '{name[1]}' from .*", log)
+        found = rules.first("exception", f"ImportError: {swallowed[0]}") if swallowed else None
+    found = replace(found or replace(_UNKNOWN, error=raised.text), place=own[-1] if own else None)
+    # A module's own `__getattr__` raises on behalf of whoever asked.
+    users = [o for o, _, function in origins if o is not Origin.SYSTEM and "getattr" not in function.lower()]
+    user = users[-1] if users else Origin.PROJECT
+    if found.cause in ("missing-name", "missing-module", "missing-attribute", "removed-api", "syntax-error", "version-assert"):
+        if user is Origin.COMPANION:
+            return _instead(rules, found, "companion")
+        if user is Origin.FRAMEWORK and found.cause in ("missing-name", "missing-module", "syntax-error"):
+            return _instead(rules, found, "framework")
+    return found
+
+
+def _instead(rules: Rules, found: Diagnosis, ruling: str) -> Diagnosis:
+    other = rules.first("ruling", ruling) or _UNKNOWN
+    return replace(found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control)
+
+
+def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosis | None:
+    """Only the first error counts: the rest follow from it."""
+    for at, line in enumerate(lines):
+        error = _COMPILE_ERROR.match(line) if "error" in line else None
+        if not error or _PROBE.search(error["file"]):
+            continue
+        found = rules.first("compile", error["message"].replace('"', "'")) or _UNKNOWN
+        origin = context.origin(error["file"])
+        places = [Place(error["file"], int(error["line"] or error["edg"]))]
+        for before in reversed(lines[max(at - 30, 0) : at]):
+            if ("required from here" in before or " from " in before[:24]) and (outer := _INCLUDED.match(before)):
+                places.append(Place(outer[1], int(outer[2])))
+        own = [place for place in places if context.origin(place.file) is Origin.PROJECT]
+        found = replace(found, error=line.strip(), place=own[0] if own else None)
+        if origin is Origin.COMPANION and found.blame in (Blame.RELEASE, Blame.PROJECT):
+            return _instead(rules, found, "companion")
+        if origin is Origin.SYSTEM and found.blame is Blame.PROJECT:
+            return _instead(rules, found, "toolchain")
+        is_its_own_affair = found.blame is Blame.PROJECT or found.cause == "missing-header"
+        return _instead(rules, found, "unsure") if origin is Origin.FRAMEWORK and is_its_own_affair else found
+    return None
+
+
+def _by_symbol(found: Diagnosis, context: Context) -> Diagnosis:
+    if found.cause != "undefined-symbol" or not found.subject:
+        return found
+    symbol, library = found.subject, found.error.partition(": undefined symbol")[0].rpartition(": ")[2]
+    plain = symbols.demangle(symbol)
+    theirs = any(symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks)
+    origin = context.guessing_from([library]).origin(library)
+    if symbols.GPU_SYMBOL.match(symbol) or "nvJitLink" in symbol:
+        ruling = "gpu-symbol"
+    elif theirs and re.search(r"cxx11|\bstd::string\b", plain):
+        # The mangled name is what shows which of the two string ABIs was asked for.
+        return _instead(Rules(context, []), found, "string-abi")
+    elif origin in (Origin.FRAMEWORK, Origin.COMPANION):
+        ruling = "framework" if origin is Origin.FRAMEWORK else "companion"
+    elif theirs:
+        ruling = "framework-symbol"
+    elif re.match(r"_?Py[A-Z_]|std::|__(cxa|gxx)|GOMP_|omp_|__kmpc|i?JIT_|o?(mpi|MPI)_", plain):
+        ruling = "toolchain"
+    else:
+        ruling = "own-symbol"
+    return _instead(Rules(context, []), replace(found, subject=plain), ruling)

@@ -1,0 +1,45 @@
+"""Programs from conda-forge, without root."""
+
+import os
+import sys
+from pathlib import Path
+
+from compat import cache, process
+from compat.errors import Unavailable
+from compat.model import Progress
+from compat.redact import redact
+
+_TIME_LIMIT = 1800
+
+
+def _channel() -> str:
+    return os.environ.get("COMPAT_CONDA_CHANNEL") or "conda-forge"
+
+
+def _prefix(name: str, specs: list[str]) -> Path:
+    return cache.area("tools") / f"{name}-{cache.key(specs)[:8]}"
+
+
+def kept(name: str, specs: list[str]) -> Path | None:
+    prefix = _prefix(name, specs)
+    return prefix if (prefix / ".complete").exists() else None
+
+
+def fetch(name: str, specs: list[str], size: int, progress: Progress) -> Path:
+    """The prefix that holds `specs`. `size` is an estimate of the disk that it takes."""
+    prefix = _prefix(name, specs)
+    with cache.locked(prefix):
+        if kept(name, specs):
+            return prefix
+        progress(f"fetching {name} from conda-forge")
+        cache.require_space(prefix.parent, size, name)
+        cache.remove(prefix)
+        # In a child, so that its memory is given back and a stalled download can be stopped.
+        script = Path(__file__).with_name("conda_install.py")
+        argv = [sys.executable, str(script), _channel(), str(prefix), str(prefix.parent / "downloads"), *specs]
+        done = process.capture(argv, timeout=_TIME_LIMIT)
+        if done.code:
+            why = redact(done.err.strip())[-400:] or process.describe_exit(done.code)
+            raise Unavailable("missing-tool", f"cannot fetch {name} from conda-forge: {why}", "Install it by hand.", name)
+        (prefix / ".complete").touch()
+    return prefix

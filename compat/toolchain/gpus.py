@@ -1,0 +1,30 @@
+"""The GPUs and the driver of this machine."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from compat import process
+
+
+def present(topology: Path = Path("/sys/class/kfd/kfd/topology/nodes")) -> list[str]:
+    """The arch of each GPU that this process may use."""
+    found = []
+    if os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        chosen = [f"--id={visible}"] if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
+        done = process.capture(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", *chosen])
+        found += [f"sm_{major}{minor}" for major, minor in re.findall(r"(?m)^(\d+)\.(\d)\s*$", done.out)]
+    for node in sorted(topology.glob("*/properties")):
+        with contextlib.suppress(OSError):
+            if version := re.search(r"gfx_target_version ([1-9]\d*)", node.read_text()):
+                number = int(version[1])
+                found.append(f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}")
+    return found
+
+
+def can_load(library: str) -> bool:
+    """Whether the system's loader finds it. In a child, since loading a driver has side effects."""
+    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+    return process.capture([sys.executable, "-I", "-S", "-c", code, library]).code == 0

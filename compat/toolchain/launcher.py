@@ -1,0 +1,125 @@
+"""A script that stands in front of every compiler: launcher.py CONFIG NAME ARGUMENT...
+
+It holds one of the machine's job slots while the compiler runs, sends compiles through sccache, and
+records what was compiled and linked. It runs once for each compile, so it imports only the standard library.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from typing import Any
+
+_SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|C|cu|hip|f|f90|F90|S)$")
+_PROBE = re.compile(r"CMakeScratch|CMakeTmp|CompilerId|meson-private")
+_SOURCE_ERROR = re.compile(rb"(:\d+|\(\d+\)): (fatal |catastrophic )?error")
+_STARVED = re.compile(rb"Killed|signal:? 9|[Oo]ut of memory|memory exhausted|No space left")
+_GCC_PARTS = ("cc1", "cc1plus", "collect2")
+_HOST_FLAGS = ("-ccbin", "--compiler-bindir")
+_HELD = "COMPAT_HOLDS_SLOT"
+
+
+def _expanded(arguments: list[str]) -> list[str]:
+    """With the response files that long link lines use read in."""
+    found = []
+    for argument in arguments:
+        if argument.startswith("@") and os.path.isfile(argument[1:]):
+            with open(argument[1:], errors="surrogateescape") as stream:
+                found += [word.strip("\"'") for word in stream.read().split()]
+        else:
+            found.append(argument)
+    return found
+
+
+def _take_slot(folder: str, jobs: int) -> None:
+    """The lock lasts until this process ends, and children do not inherit it."""
+    slots = [os.open(os.path.join(folder, f"slot-{n}"), os.O_CREAT | os.O_RDWR, 0o666) for n in range(min(jobs, 512))]
+    while True:
+        for slot in slots:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+        time.sleep(0.04)
+
+
+def _real_host(arguments: list[str], config: dict[str, Any]) -> list[str]:
+    """nvcc must call a real compiler: a wrapped one would wait for the slot that nvcc holds."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith(_HOST_FLAGS) else [word])]
+    at = next((index + 1 for index, word in enumerate(words[:-1]) if word in _HOST_FLAGS), None)
+    if at is None:
+        return ["-ccbin", config["tools"]["c++"][0], *words]
+    if os.path.dirname(words[at]) == config["bin"]:
+        words[at] = config["tools"][os.path.basename(words[at])][0]
+    return words
+
+
+def _through_sccache(command: list[str], config: dict[str, Any], env: dict[str, str]) -> tuple[int, str | None]:
+    """The exit code, and why sccache had to be left out, if it had."""
+    done = subprocess.run([config["sccache"], *command], env={**env, **config["sccache_env"]}, capture_output=True)
+    its_own_fault = b"sccache: error" in done.stderr or not _SOURCE_ERROR.search(done.stderr)
+    if done.returncode and its_own_fault and not _STARVED.search(done.stderr):
+        code = subprocess.call(command, env=env)
+        why = " ".join(done.stderr.decode(errors="replace").split())[:200] or f"exit status {done.returncode}"
+        return code, None if code else why
+    sys.stdout.buffer.write(done.stdout)
+    sys.stderr.buffer.write(done.stderr)
+    return done.returncode, None
+
+
+def _keep(output: str, copy: str) -> None:
+    try:
+        os.link(output, copy)
+    except OSError:
+        import shutil
+
+        shutil.copyfile(output, copy)
+
+
+def main(config_path: str, name: str, *given: str) -> int:
+    with open(config_path) as stream:
+        config = json.load(stream)
+    env = dict(os.environ)
+    for variable in ("PATH", "COMPILER_PATH"):
+        kept = [part for part in env.pop(variable, "").split(":") if part and part.rstrip("/") not in config["hidden"]]
+        env.update({variable: ":".join(kept)} if kept else {})
+    if name in _GCC_PARTS:
+        # A build that names gcc by its full path goes round the wrappers; gcc still finds these by COMPILER_PATH.
+        ask = [env.get("COLLECT_GCC", "gcc"), f"-print-prog-name={name}"]
+        real = [subprocess.run(ask, env=env, capture_output=True, text=True).stdout.strip()]
+    else:
+        real = config["tools"][name]
+    arguments = _real_host(list(given), config) if name == "nvcc" else list(given)
+    command, words = [*real, *arguments], _expanded(arguments)
+    output = next((after for flag, after in zip(words, words[1:], strict=False) if flag == "-o"), "")
+    sources = [os.path.abspath(word) for word in words if _SOURCE.match(word) and os.path.isfile(word)]
+    if not (sources or output) or _HELD in env:
+        os.execvpe(command[0], command, env)
+    stem = os.path.join(config["records"], f"{time.time_ns()}-{os.getpid()}")
+    # Tools without a dependency file of their own would compile everything again after a retry.
+    if [command, os.getcwd()] in config["done"] and os.path.isfile(output) and "-MF" not in words:
+        return 0
+    _take_slot(config["slots"], config["jobs"])
+    env[_HELD] = "1"
+    is_probe = bool(_PROBE.search(" ".join([os.getcwd(), *sources])))
+    cacheable = config["sccache"] and "-c" in words and len(sources) == 1 and name not in _GCC_PARTS
+    if cacheable and not is_probe and not re.match(config["uncached"], sources[0]):
+        code, bypassed = _through_sccache(command, config, env)
+    else:
+        code, bypassed = subprocess.call(command, env=env), None
+    if code < 0:
+        sys.stderr.write(f"compat: {name} ended with signal {-code} (a compiler)\n")
+    if not is_probe:
+        if not code and ("-shared" in words or "--shared" in words) and os.path.isfile(output or "a.out"):
+            _keep(output or "a.out", f"{stem}.so")
+        record = {"name": name, "command": command, "cwd": os.getcwd(), "sources": sources, "output": output}
+        with open(f"{stem}.json", "w") as stream:
+            json.dump({**record, "code": code, "bypassed": bypassed}, stream)
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,95 @@
+"""sccache, with a server that is compat's own child, so that limits, measures and kills reach its compilers."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat import process
+from compat.errors import Unavailable
+from compat.model import Progress
+from compat.redact import Redactor
+from compat.toolchain import conda
+
+ITS_VARIABLES = re.compile(r"SCCACHE_|ACTIONS_(CACHE|RESULTS|RUNTIME)_|AWS_(ACCESS|SECRET|SESSION)_")
+_REMOTE = re.compile(r"SCCACHE_(BUCKET|REDIS|GHA|MEMCACHED|GCS|AZURE|WEBDAV|OSS|CONF$)")
+_NOT_THE_USERS = ("SCCACHE_SERVER_PORT", "SCCACHE_BASEDIRS", "SCCACHE_ERROR_LOG", "SCCACHE_LOG")
+_START_SECONDS = 15
+_WHOLE_SOURCES = ("C/C++", "CUDA", "HIP")
+
+
+def on_machine() -> str | None:
+    kept = conda.kept("sccache", ["sccache"])
+    return shutil.which("sccache") or (str(kept / "bin" / "sccache") if kept else None)
+
+
+def provide(progress: Progress) -> str:
+    return on_machine() or str(conda.fetch("sccache", ["sccache"], 10**8, progress) / "bin" / "sccache")
+
+
+@dataclass(frozen=True)
+class Server:
+    program: str
+    env: dict[str, str]
+    """What a client needs. It holds no credentials."""
+    note: str | None = None
+
+    def counts(self) -> tuple[int, int] | None:
+        """Hits and misses, one for each source."""
+        argv = [self.program, "--show-stats", "--stats-format", "json"]
+        try:
+            stats = json.loads(process.capture(argv, env=self.env, timeout=_START_SECONDS).out)["stats"]
+            hits, misses = (sum(stats[key]["counts"].get(kind, 0) for kind in _WHOLE_SOURCES) for key in ("cache_hits", "cache_misses"))
+        except (ValueError, KeyError, Unavailable):
+            return None
+        return hits, misses
+
+
+@contextlib.contextmanager
+def serve(program: str, folder: Path, env: Mapping[str, str]) -> Iterator[Server]:
+    """Uses the remote store that `env` names; if that does not answer, `folder`."""
+    # A socket's path may have about 100 bytes.
+    short = None if len(tempfile.gettempdir()) < 60 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="compat-", dir=short) as name:
+        scratch = Path(name)
+        (scratch / "config").touch()
+        own = {
+            "SCCACHE_DIR": str(folder),
+            "SCCACHE_SERVER_UDS": str(scratch / "socket"),
+            "SCCACHE_IDLE_TIMEOUT": "0",
+            # Direct mode can return another tree's object.
+            "SCCACHE_DIRECT": "false",
+        }
+        client = {**own, "SCCACHE_CONF": str(scratch / "config")}
+        given = {name: value for name, value in env.items() if name not in _NOT_THE_USERS}
+        local = {name: value for name, value in given.items() if not ITS_VARIABLES.match(name)}
+        has_remote = any(map(_REMOTE.match, given)) or os.path.isfile(os.path.expanduser("~/.config/sccache/config"))
+        note = None
+        for attempt in [{**given, **own}, *([{**local, **client}] if has_remote else [])]:
+            with _started(program, attempt, scratch) as listening:
+                if listening:
+                    yield Server(program, client, note)
+                    return
+            why = " ".join(Redactor(env)((scratch / "log").read_bytes()).decode(errors="replace").split())[:200]
+            note = f"sccache's remote store did not answer, so its local folder was used ({why or 'timed out'})"
+        raise Unavailable("compiler-cache", f"its server does not start: {why or 'timed out'}")
+
+
+@contextlib.contextmanager
+def _started(program: str, env: Mapping[str, str], scratch: Path) -> Iterator[bool]:
+    env = {**env, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
+    with (scratch / "log").open("wb") as log, process.started([program], cwd=scratch, env=env, stdout=log) as server:
+        deadline = time.monotonic() + _START_SECONDS
+        listening = False
+        while not listening and server.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+            with socket.socket(socket.AF_UNIX) as probe:
+                listening = probe.connect_ex(env["SCCACHE_SERVER_UDS"]) == 0
+        yield listening

@@ -1,0 +1,132 @@
+"""Puts the launcher in front of a cell's compilers, and reads back what it recorded."""
+
+import fnmatch
+import glob
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat import cache, results
+from compat.archs import Target
+from compat.toolchain import cuda, host, rocm
+from compat.toolchain.host import Host
+from compat.toolchain.sccache import Server
+from compat.toolchain.toolkit import Toolkit, link_all
+
+GPU_COMPILERS = ("nvcc", "hipcc")
+_TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "ROCM_HOME", "TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "FORCE_CUDA")
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One run of a compiler."""
+
+    name: str
+    command: tuple[str, ...]
+    cwd: str
+    sources: tuple[str, ...]
+    output: str
+    code: int
+    bypassed: str | None
+
+
+class Wrappers:
+    def __init__(self, folder: Path, compilers: Host | None, toolkit: Toolkit | None, target: Target) -> None:
+        self.folder = folder
+        self.host = compilers
+        self.toolkit = toolkit
+        self.target = target
+        self.records = folder / "records"
+        self._tools: dict[str, Sequence[str]] = {}
+        self._home = folder / "toolkit"
+
+    def install(self, env: Mapping[str, str], site: Path) -> dict[str, str]:
+        """Writes the scripts, and returns `env` changed so that any build system calls them."""
+        cache.remove(self.folder)
+        self.records.mkdir(parents=True)
+        own, parts = self.folder / "bin", self.folder / "gcc"
+        out = {k: v for k, v in env.items() if k not in _TOOLKIT_VARIABLES and not k.endswith("_COMPILER_LAUNCHER")}
+        for name in ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran"):
+            for spelling in (name, f"{os.uname().machine}-linux-gnu-{name}"):
+                if found := host.which(spelling, env):
+                    self._tools[spelling] = [found]
+        if self.host:
+            self._tools.update({"cc": self.host.cc, "c++": self.host.cxx})
+            self._tools.update({"gcc": self.host.cc, "g++": self.host.cxx} if self.host.replaced else {})
+            out.update(CC=str(own / "cc"), CXX=str(own / "c++"))
+        if self.toolkit:
+            name = self.toolkit.compiler.name
+            self._tools[name] = [str(self.toolkit.compiler)]
+            self.toolkit.assemble(self._home, site)
+            self._launch(self._home / "bin" / name)
+            out.update((cuda if self.target.is_cuda else rocm).variables(self._home, self.target))
+        if not self.target.is_cuda:
+            # CMake would look in /usr/local/cuda, and projects build for a GPU that they can see.
+            out.update(CUDACXX=os.path.join(os.devnull, "nvcc"), **({} if self.toolkit else {"CUDA_VISIBLE_DEVICES": ""}))
+        for name in self._tools:
+            self._launch(own / name)
+        for name in ("cc1", "cc1plus", "collect2"):
+            self._launch(parts / name)
+        for name in host.CACHES:
+            # A cache that the build finds by itself would run our wrapper outside the job cap.
+            if real := shutil.which(name, path=env.get("PATH")):
+                _script(own / name, f'case "$1" in -*|"") exec {shlex.quote(real)} "$@";; esac\nexec "$@"')
+        path = [self._without_gpu_compilers(part) for part in env.get("PATH", os.defpath).split(os.pathsep) if part]
+        out["PATH"] = os.pathsep.join([str(own), *path])
+        out["COMPILER_PATH"] = os.pathsep.join(filter(None, [str(parts), env.get("COMPILER_PATH")]))
+        out["TORCH_NO_COMPILER_WRAPPER"] = "1"
+        return out
+
+    def _launch(self, script: Path) -> None:
+        argv = [sys.executable, "-I", "-S", str(_LAUNCHER), str(self.folder / "config.json"), script.name]
+        _script(script, f'exec {shlex.join(argv)} "$@"')
+
+    def _without_gpu_compilers(self, folder: str) -> str:
+        """Projects build for CUDA when they see an nvcc, whichever it is."""
+        wanted = [self.toolkit.compiler.name] if self.toolkit else []
+        unwanted = [name for name in GPU_COMPILERS if name not in wanted]
+        if not any(os.path.exists(os.path.join(folder, name)) for name in unwanted):
+            return folder
+        mirror = self.folder / f"path-{cache.key(folder)[:8]}"
+        link_all([Path(folder)], mirror, skip=unwanted)
+        return str(mirror)
+
+    def configure(self, jobs: int, server: Server | None, source: Path, uncached: Sequence[str]) -> None:
+        globs = [os.path.join(glob.escape(str(source)), *prefix, g) for g in uncached for prefix in ((), ("*",))]
+        config = {
+            "tools": self._tools,
+            "bin": str(self.folder / "bin"),
+            "hidden": [str(self.folder / "bin"), str(self.folder / "gcc")],
+            "records": str(self.records),
+            "slots": str(cache.area("locks")),
+            "jobs": jobs,
+            "sccache": server.program if server else None,
+            "sccache_env": server.env if server else {},
+            "uncached": "|".join(map(fnmatch.translate, globs)) or "(?!)",
+            "done": [[call.command, call.cwd] for call in self.calls() if call.sources and not call.code],
+        }
+        (self.folder / "config.json").write_text(json.dumps(config))
+
+    def calls(self) -> list[Call]:
+        return [call for path in sorted(self.records.glob("*.json")) if (call := results.recall(path, Call))]
+
+    def linked(self) -> list[Path]:
+        """Every shared library that this build linked."""
+        return sorted(self.records.glob("*.so"))
+
+
+def job_variables(jobs: int) -> dict[str, str]:
+    """The launcher is what enforces the cap; these keep build tools from queueing far more than that."""
+    return {"MAX_JOBS": str(jobs), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs), "CARGO_BUILD_JOBS": str(jobs)}
+
+
+def _script(path: Path, body: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(os.fsencode(f"#!/bin/sh\n{body}\n"))
+    path.chmod(0o755)
