@@ -34,7 +34,7 @@ def read(framework: Framework, file: TextFile) -> Iterator[Declaration]:
         heading = next((title for start, title in reversed(headings) if start < found.start()), "")
         in_comment = text.rfind("<!--", 0, found.start()) > text.rfind("-->", 0, found.start())
         stands_alone = len(re.findall(r"[A-Za-z]{2,}", f"{before} {after}")) <= 4
-        if not (stands_alone or _ABOUT_INSTALLING.search(f"{heading} {before} {after}")):
+        if not (stands_alone or _ABOUT_INSTALLING.search(f"{heading} {before} {after.replace('needs', '')}")):
             continue
         if not (in_comment or _HISTORY.search(heading) or _ABOUT_A_FEATURE.search(f"{before} {after}")):
             floor = found["floor"]

@@ -30,6 +30,11 @@ def on_machine() -> str | None:
     return shutil.which("sccache") or (str(kept / "bin" / "sccache") if kept else None)
 
 
+def settings() -> dict[str, str]:
+    """The user's. Only the server gets them, since they hold credentials."""
+    return {name: value for name, value in os.environ.items() if ITS_VARIABLES.match(name)}
+
+
 def provide(progress: Progress) -> str:
     return on_machine() or str(conda.fetch("sccache", ["sccache"], 10**8, progress) / "bin" / "sccache")
 

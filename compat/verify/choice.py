@@ -1,0 +1,148 @@
+"""The release and the Python of a cell. A floor that cannot be had is said to be so, never replaced."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
+
+from compat import bounds
+from compat.declared import Bound
+from compat.errors import Unavailable
+from compat.frameworks import Framework
+from compat.model import Role
+from compat.plan import Cell
+from compat.releases import File, Index, Wheel
+from compat.toolchain import pythons
+from compat.toolchain.pythons import Python
+from compat.verify.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Choice:
+    release: Version
+    python: Python
+    bound: Bound
+    floor: Version | None
+    file: File | None
+    """None for a framework that is already installed."""
+    date: str | None = None
+    """When the release came out."""
+
+
+class NoChoice(Unavailable):
+    def __init__(self, release: Version | None, cause: str, message: str, remedy: str) -> None:
+        super().__init__(cause, message, remedy)
+        self.release = release
+
+
+def bound_for(cell: Cell, inputs: Inputs, python: str | None) -> Bound:
+    found = inputs.declarations(cell.framework.name, cell.settings.project)
+    return Bound.choose(cell.framework, found, bounds.markers(python, cell.platform))
+
+
+def choose(cell: Cell, inputs: Inputs, *, native: bool) -> Choice:
+    name, index = cell.framework.name, inputs.index(cell.settings)
+    releases = index.releases(name)
+    allowed = inputs.manifest(cell.settings.project).requires_python
+    best: Choice | None = None
+    refusal: NoChoice | None = None
+    for python in pythons.candidates(cell.settings.python):
+        if not _admits(allowed, python) or (native and not python.has_headers):
+            continue
+        bound = bound_for(cell, inputs, python.version)
+        floor = bounds.lowest_admitted(bound, releases)
+        wanted = _wanted(cell, bound, floor, releases)
+        for release, file in _installable(index, cell.framework, wanted, python):
+            date = min((f.uploaded for f in index.files(name)[release] if f.uploaded), default=None)
+            if not best or release > best.release:
+                best = Choice(release, python, bound, floor, file, date)
+            break
+        # The newest release may need a newer Python than the first that works.
+        if best and not (cell.wants_newest and best.release != wanted[0]):
+            break
+        refusal = refusal or _refusal(cell, index, bound, wanted, allowed)
+    if best:
+        return best
+    message = f"the project needs Python {allowed}, and `python` is {cell.settings.python or 'not to be had'}"
+    raise refusal or NoChoice(None, "no-python", message, "Correct `python` in matrix.toml.")
+
+
+def _wanted(cell: Cell, bound: Bound, floor: Version | None, releases: Sequence[Version]) -> list[Version]:
+    """In order of preference. More than one only where no particular release is claimed."""
+    admitted = [release for release in releases if bound.admits(release)]
+    pinned = cell.named or cell.settings.floor
+    if cell.wants_newest:
+        return admitted[::-1]
+    if pinned and cell.role is not Role.INSTALLED:
+        return [next((release for release in releases if release == pinned), pinned)]
+    if bound.source:
+        return admitted[:1]
+    # A computed bound shows in the wheel's metadata, and the newest release is likeliest to build one.
+    return admitted[::-1] if bound.is_computed else admitted
+
+
+def _admits(specifier: SpecifierSet, python: Python) -> bool:
+    is_minor = python.version == python.minor
+    return specifier.contains(f"{python.version}.99" if is_minor else python.version, prereleases=True)
+
+
+def _installable(index: Index, framework: Framework, wanted: Sequence[Version], python: Python) -> Iterator[tuple[Version, File]]:
+    for release in wanted:
+        file = wheel_for(index.files(framework.name).get(release, ()), python)
+        if file and (not framework.twin or wheel_for(_twin_files(index, framework.twin, release), python)):
+            yield Version(file.version.public), file
+
+
+def _twin_files(index: Index, twin: str, release: Version) -> list[File]:
+    usable = [files for v, files in index.files(twin).items() if v <= release and not all(f.yanked for f in files)]
+    return usable[-1] if usable else []
+
+
+def wheel_for(files: Sequence[File], python: Python) -> File | None:
+    number = tuple(map(int, python.minor.split(".")))
+    platforms = list(tags.platform_tags())
+    interpreter = f"cp{number[0]}{number[1]}"
+    abis = [interpreter + ("m" if number < (3, 8) else "")]
+    accepted = {*tags.cpython_tags(number, abis, platforms), *tags.compatible_tags(number, interpreter, platforms)}
+    fitting = []
+    for file in files:
+        with contextlib.suppress(InvalidWheelFilename, InvalidSpecifier):
+            _, version, build, offered = parse_wheel_filename(file.name)
+            if offered & accepted and _admits(SpecifierSet(file.requires_python or ""), python):
+                fitting.append(((not file.yanked, not version.local, build), file))
+    return max(fitting, key=lambda pair: pair[0])[1] if fitting else None
+
+
+def _refusal(cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], allowed: SpecifierSet) -> NoChoice:
+    name, twin = cell.framework.name, cell.framework.twin
+    remedy = "Declare a bound that can be installed, or set `python` or `index`."
+    if not wanted:
+        return NoChoice(None, "no-release", f"the index has no {name} that {bound.specifier} admits", remedy)
+    release = wanted[0]
+    files = index.files(name).get(release, [])
+    if not files:
+        return NoChoice(release, "no-release", f"the index has no {name} {release}", remedy)
+    if twin and not _twin_files(index, twin, release):
+        return NoChoice(release, "no-wheel", f"the index has no {twin} for {name} {release}", remedy)
+    native = _twin_files(index, twin, release) if twin and any(file.is_wheel for file in files) else files
+    offered = sorted({file.name.split("-")[-3] for file in native if file.is_for_this_machine})
+    python = cell.settings.python or str(allowed)
+    has = f"has wheels for {', '.join(offered)}, none for Python {python or 'here'}" if offered else "has no wheel for this platform"
+    return NoChoice(release, "no-wheel", f"{name} {release} {has}", remedy)
+
+
+def toolkit_versions(framework: Framework, text: str) -> dict[str, str]:
+    """The `cuda` and `hip` versions that a framework's `toolkit_file` assigns."""
+    return dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text)) if framework.toolkit_file else {}
+
+
+def built_with(framework: Framework, file: File, index: Index) -> dict[str, str]:
+    wheel = Wheel(file, index.client)
+    if not framework.toolkit_file or framework.toolkit_file not in wheel.members:
+        return {}
+    return toolkit_versions(framework, wheel.read(framework.toolkit_file).decode(errors="replace"))

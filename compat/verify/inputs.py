@@ -1,0 +1,61 @@
+"""What the cells of one run share: the source, the declarations and the indexes, each read once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from compat import bounds, results, tree
+from compat.config import Matrix, Settings
+from compat.declared import Declaration, Manifest
+from compat.model import Progress
+from compat.releases import Index
+from compat.tree import Tree
+
+
+@dataclass(frozen=True)
+class Options:
+    control: bool = True
+    read_wheels: bool = True
+    write_wheels: bool = True
+    handover: Path | None = None
+    """The folder in which a cell leaves its wheel for a GPU job."""
+    flags: tuple[str, ...] = ()
+    """What a command needs, beside the cell's id, to run it again."""
+
+
+class Inputs:
+    def __init__(self, matrix: Matrix, options: Options, progress: Progress) -> None:
+        self.matrix = matrix
+        self.options = options
+        self.progress = progress
+        self.folder = results.Folder(matrix.root)
+        self.restated: dict[tuple[str, Path], tuple[Declaration, ...]] = {}
+        """Declarations as a built wheel's metadata has corrected them."""
+        self._declarations: dict[tuple[str, Path], tuple[Declaration, ...]] = {}
+        self._trees: dict[Path, Tree] = {}
+        self._indexes: dict[str | None, Index] = {}
+        self._manifests: dict[Path, Manifest] = {}
+
+    def tree(self, project: Path) -> Tree:
+        if project not in self._trees:
+            found = Tree.of(project)
+            self._trees[project] = next((same for same in self._trees.values() if same == found), found)
+        return self._trees[project]
+
+    @cached_property
+    def source(self) -> str:
+        trees = {found.root: found for found in map(self.tree, self.matrix.projects)}
+        return tree.source_digest(self.matrix.path, trees.values())
+
+    def index(self, settings: Settings) -> Index:
+        return self._indexes.setdefault(settings.index, Index(self.matrix.root, settings.index))
+
+    def manifest(self, project: Path) -> Manifest:
+        if project not in self._manifests:
+            self._manifests[project] = Manifest.read(project)
+        return self._manifests[project]
+
+    def declarations(self, name: str, project: Path) -> tuple[Declaration, ...]:
+        if (name, project) not in self._declarations:
+            self._declarations[name, project] = bounds.declarations(self.matrix, name, project)
+        return self.restated.get((name, project), self._declarations[name, project])

@@ -1,0 +1,71 @@
+"""probe.py SPEC OUTCOME: imports a project, loads its binaries, and then has the framework compute.
+
+OUTCOME is written last, so that a process which ends early, even with status 0, does not pass.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import json
+import os
+import sys
+from typing import Any
+
+
+def _absent_package(error: BaseException | None, ours: list[str]) -> str | None:
+    """The third-party package whose absence is behind `error`."""
+    while error is not None:
+        name = getattr(error, "name", None) if isinstance(error, ModuleNotFoundError) else None
+        if name and "." not in name and name not in ours:
+            return str(name)
+        # An error raised while handling another counts only if it is that one's translation.
+        error = error.__cause__ or (error.__context__ if type(error) is ImportError and not error.name else None)
+    return None
+
+
+def _load_all(paths: list[str]) -> None:
+    """One library may need another to be loaded first."""
+    while paths:
+        errors = {}
+        for path in paths:
+            try:
+                ctypes.CDLL(path, ctypes.RTLD_GLOBAL if len(paths) > 1 else ctypes.RTLD_LOCAL)
+            except OSError as error:
+                errors[path] = error
+        if len(errors) == len(paths):
+            raise errors[paths[0]]
+        paths = list(errors)
+
+
+def main(spec: dict[str, Any]) -> dict[str, Any]:
+    if spec["framework"]:
+        importlib.import_module(spec["framework"])
+    imported, absent = [], {}
+    libraries = list(spec["libraries"])
+    for name, optional, binary in spec["imports"]:
+        print(f"compat: import {name}", flush=True)  # noqa: T201
+        try:
+            module = importlib.import_module(name)
+        except Exception as error:
+            package = _absent_package(error, spec["ours"]) if optional else None
+            if not package:
+                raise
+            absent[name] = package
+            libraries += [binary] if binary else []
+            continue
+        imported.append(name)
+        # A package can put a fallback under its extension's name.
+        if binary and os.path.realpath(getattr(module, "__file__", None) or "") != os.path.realpath(binary):
+            libraries.append(binary)
+    _load_all(libraries)
+    exec(spec["computes"], {})
+    return {"imported": imported, "absent": absent}
+
+
+if __name__ == "__main__":
+    del sys.path[0]
+    with open(sys.argv[1]) as given:
+        outcome = main(json.load(given))
+    with open(sys.argv[2], "w") as stream:
+        json.dump(outcome, stream)

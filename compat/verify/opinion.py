@@ -1,0 +1,109 @@
+"""A second look at a failure, with what a log alone does not have: the other releases and the project's files."""
+
+import contextlib
+import re
+from bisect import bisect_left
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from compat import bounds
+from compat.errors import Unavailable
+from compat.model import Blame, Diagnosis, Place
+from compat.scan import History
+from compat.scan.history import samples
+from compat.verify.cell import Attempt
+from compat.verify.replay import Replay, message_of
+
+_NAMED = ("missing-name", "missing-module", "missing-attribute", "missing-header", "removed-api")
+_ON_NO_RELEASE = "No release that was looked at accepts this, so the bound is not the cause. Mend the source."
+
+
+def review(attempt: Attempt) -> Diagnosis | None:
+    found, release = attempt.diagnosis, attempt.result.version
+    if not found or not release or found.blame is Blame.MACHINE:
+        return found
+    found = replace(found, place=_in_project(found.place, attempt))
+    if found.cause == "missing-symbol":
+        # The wheel was built on this very release, so it may only have left out a library to link.
+        return replace(found, blame=Blame.UNKNOWN, wants_control=True)
+    if attempt.installed or found.blame is Blame.UNKNOWN:
+        return found
+    with contextlib.suppress(Unavailable, OSError):
+        history = History(attempt.inputs.index(attempt.cell.settings), attempt.cell.framework)
+        name = found.subject or ""
+        if found.cause in _NAMED and re.split(r"[./]", name)[0] in (*history.framework.modules, *history.framework.header_roots):
+            return _by_name(found, history, release)
+        if attempt.replay and attempt.replay.failed and message_of(found):
+            return _by_headers(found, attempt.replay, history, release)
+    return found
+
+
+def _others(history: History, release: Version) -> list[Version]:
+    later = [other for other in history.releases if other > release]
+    earlier = [other for other in history.releases if other < release]
+    return [*samples(later, 3), *samples(earlier, 3)]
+
+
+def _by_name(found: Diagnosis, history: History, release: Version) -> Diagnosis:
+    name = found.subject or ""
+    try:
+        if history.has(release, name):
+            # It is in the wheel: an include path is missing, or a submodule that had to be imported first.
+            return replace(found, blame=Blame.UNKNOWN, wants_control=True)
+        if history.lacks(release, name) and (since := history.since(name, release)):
+            return replace(found, since=since, history=f"exists since {since}")
+        if history.lacks(release, name) and (having := history.last_with(name, release)):
+            return replace(found, history=f"removed in {history.removed(name, having, release)}")
+        others = [other for other in history.releases if other != release]
+        if others and found.cause != "removed-api" and all(history.lacks(other, name) for other in samples(others)):
+            # Native code can add a name that no source shows, so a control may still overrule this.
+            return replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE, wants_control="/" not in name)
+    finally:
+        history.save()
+    return found
+
+
+def _by_headers(found: Diagnosis, replay: Replay, history: History, release: Version) -> Diagnosis:
+    """A misspelt name looks like a missing one, and a missing macro like a syntax error."""
+    others = _others(history, release)
+    for other in others if found.blame is Blame.RELEASE else others[:1]:
+        there = replay.run(history.wheels(other))
+        if there is None and found.blame is Blame.PROJECT:
+            remedy = f"This compiles with {other}. Change the bound (`compat find`), or guard the use by version."
+            return replace(found, blame=Blame.RELEASE, cause="compile-api-mismatch", remedy=remedy)
+        if there is None or (there.subject or message_of(there)) != (found.subject or message_of(found)):
+            is_a_name = found.cause in ("missing-member", "missing-name")
+            return _dated(found, replay, history, release, other) if is_a_name and (not there or there.cause != "cxx-standard") else found
+    return replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE) if others and found.blame is Blame.RELEASE else found
+
+
+def _dated(found: Diagnosis, replay: Replay, history: History, release: Version, having: Version) -> Diagnosis:
+    """Bisects on the compiler's word: a name can be in the headers and still not be usable."""
+
+    def lacks(other: Version) -> bool:
+        there = replay.run(history.wheels(other))
+        return there is not None and there.subject == found.subject
+
+    between = [other for other in history.releases if min(release, having) < other < max(release, having)]
+    if having < release:
+        return replace(found, history=f"removed in {[*between, release][bisect_left(between, True, key=lacks)]}")
+    since = [*between, having][bisect_left(between, True, key=lambda other: not lacks(other))]
+    return replace(found, since=since, history=f"exists since {since}")
+
+
+def _in_project(place: Place | None, attempt: Attempt) -> Place | None:
+    """The user's file behind a path in the copy or in site-packages."""
+    if not place:
+        return None
+    project = attempt.cell.settings.project
+    source = attempt.inputs.tree(project)
+    path = Path(place.file)
+    if path.is_relative_to(attempt.workspace.source):
+        tail = path.relative_to(attempt.workspace.source).as_posix()
+    else:
+        tail = re.sub(r"^.*site-packages/|^(\.\./)+(src/)?", "", place.file)
+    matches = [source.root / name for name in source.files if f"/{name}".endswith(f"/{tail}")]
+    best = min(matches, key=lambda match: (not match.is_relative_to(project), len(match.parts)), default=None)
+    return Place(bounds.shown(best, attempt.inputs.matrix.root), place.line) if best else None

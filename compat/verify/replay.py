@@ -1,0 +1,81 @@
+"""A build's compile commands, run with -fsyntax-only on another release's headers. Nothing is installed."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat import process
+from compat.diagnose import Context, diagnose, read_log
+from compat.frameworks import Framework
+from compat.model import Blame, Diagnosis
+from compat.releases import Wheel
+from compat.toolchain.wrappers import Call
+
+_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
+_DROPPED = ("-c", "-MD", "-MMD", "-MP", "-shared")
+# Flags that a framework's own build helper sets by release, and that do not decide what compiles.
+_INCIDENTAL = re.compile(r"-D(_GLIBCXX_USE_CXX11_ABI|PYBIND11_)|-std=|-[^DU]|[^-]")
+_TIME_LIMIT = 900
+
+
+@dataclass(frozen=True)
+class Replay:
+    framework: Framework
+    site: Path
+    calls: tuple[Call, ...]
+
+    @classmethod
+    def of(cls, framework: Framework, site: Path, calls: Sequence[Call]) -> "Replay | None":
+        """Of the compiles that failed, or else of all. Only the host's: another release may need another nvcc."""
+        uses_headers = [
+            call
+            for call in calls
+            if len(call.sources) == 1
+            and call.name not in ("nvcc", "hipcc", "cc1", "cc1plus")
+            and any(f"{site}/{module}" in word for word in call.command for module in framework.modules)
+        ]
+        chosen = [call for call in uses_headers if call.code] or uses_headers
+        return cls(framework, site, tuple(chosen)) if chosen else None
+
+    @property
+    def failed(self) -> bool:
+        return any(call.code for call in self.calls)
+
+    @property
+    def macros(self) -> dict[str, frozenset[str]]:
+        """By source. If these differ between two releases, the build adapts to the release and a replay misleads."""
+        return {
+            Path(call.sources[0]).name: frozenset(word for word in call.command if not _INCIDENTAL.match(word))
+            for call in self.calls
+        }
+
+    def run(self, wheels: Sequence[Wheel]) -> Diagnosis | None:
+        """The first error, or None if all compiles."""
+        folders = [wheel.headers() for wheel in wheels]
+        for call in self.calls:
+            done = process.capture([*self._command(call, folders), "-fsyntax-only", "-w"], cwd=Path(call.cwd), timeout=_TIME_LIMIT)
+            if done.code:
+                text = done.err
+                for folder in folders:
+                    text = text.replace(str(folder), str(self.site))
+                found = diagnose(read_log(io.BytesIO(text.encode())), Context((self.framework,), frozenset()))
+                return found if done.code == 1 else Diagnosis(Blame.MACHINE, "killed")
+        return None
+
+    def _command(self, call: Call, folders: Sequence[Path]) -> Iterator[str]:
+        words = iter(call.command)
+        for word in words:
+            if word in _WITH_VALUE:
+                next(words, None)
+            elif word not in _DROPPED:
+                for module in self.framework.modules:
+                    folder = next((f for f in folders if (f / module).is_dir()), folders[0])
+                    word = re.sub(rf"{re.escape(str(self.site))}(?=/{module}(/|$))", str(folder).replace("\\", r"\\"), word)
+                yield word
+
+
+def message_of(diagnosis: Diagnosis) -> str:
+    """A compiler error without its place, which moves between releases."""
+    return diagnosis.error.partition("error: ")[2]

@@ -1,0 +1,129 @@
+"""What a cell asks uv for: the project's requirements, with the cell's pin in place of its own bounds."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from compat import bounds, frameworks
+from compat.declared import Bound, Kind
+from compat.errors import Unavailable, UsageError
+from compat.plan import Cell
+from compat.verify.choice import Choice
+from compat.verify.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Wishes:
+    pins: tuple[str, ...]
+    """The framework, and its twin."""
+    project: tuple[str, ...]
+    beside: tuple[str, ...]
+    """The matrix's `requires` and the framework's companions."""
+    constraints: tuple[str, ...] = ()
+
+
+def name_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def active(requirements: Iterable[str], own: str | None, extras: Sequence[str], env: Mapping[str, str]) -> list[Requirement]:
+    """Those whose marker holds, without the marker. An extra may name the project's other extras."""
+    try:
+        parsed = [Requirement(text) for text in requirements]
+    except InvalidRequirement as error:
+        raise UsageError(f"the project has a requirement that is not valid: {error}") from None
+    chosen = ["", *extras]
+    found = []
+    for extra in chosen:
+        for requirement in parsed:
+            if requirement.marker and not requirement.marker.evaluate({**env, "extra": extra}):
+                continue
+            if canonicalize_name(requirement.name) == canonicalize_name(own or ""):
+                chosen += sorted(requirement.extras - set(chosen))
+                continue
+            plain = Requirement(str(requirement))
+            plain.name, plain.marker = canonicalize_name(plain.name), None
+            found.append(plain)
+    return found
+
+
+class Requirements:
+    def __init__(self, cell: Cell, choice: Choice, inputs: Inputs) -> None:
+        self.cell = cell
+        self.choice = choice
+        self.inputs = inputs
+        self.manifest = inputs.manifest(cell.settings.project)
+        self.markers = bounds.markers(choice.python.version)
+        self.indexes = [cell.settings.index] if cell.settings.index else []
+        self._left_out: set[str] = set()
+        self._constraints: list[str] = []
+        for other in inputs.matrix.frameworks:
+            if other != cell.framework.name:
+                self._place(other)
+
+    def _place(self, name: str) -> None:
+        """Another framework of the matrix stays out unless it is needed, and then comes at its floor."""
+        settings, framework = self.inputs.matrix.settings(name), frameworks.get(name)
+        asked = [Requirement(text) for text in self.cell.settings.requires if name_of(text) == name]
+        own = self.inputs.declarations(name, self.cell.settings.project)
+        if not asked and not any(d.kind is Kind.RUNTIME and not d.nested for d in own):
+            self._left_out.update(framework.distributions)
+        self.indexes += [settings.index] if settings.index else []
+        if any(requirement.specifier or requirement.url for requirement in asked):
+            return
+        bound = Bound.choose(framework, self.inputs.declarations(name, settings.project), self.markers)
+        with contextlib.suppress(Unavailable):  # if it is needed after all, uv reports the same trouble
+            if floor := settings.floor or bounds.lowest_admitted(bound, self.inputs.index(settings).releases(name)):
+                self._constraints += [f"{name}=={floor}", *([f"{framework.twin}<={floor}"] if framework.twin else [])]
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        if self.cell.settings.extras is not None:
+            return self.cell.settings.extras
+        source, spellings = self.choice.bound.source, self.cell.framework.spellings
+        if source and source.kind in (Kind.RUNTIME, Kind.EXTRA):
+            return (source.extra,) if source.extra else ()
+        return tuple({d.extra for d in self.choice.bound.declarations if d.kind is Kind.EXTRA and d.extra in spellings if d.extra})
+
+    def to_build(self, more: Sequence[str] = ()) -> Wishes:
+        found = active([*self.manifest.build_requires, *more], None, (), self.markers)
+        others = {name for other in self.inputs.matrix.frameworks for name in frameworks.get(other).distributions}
+        for requirement in found:
+            if requirement.name in others:
+                requirement.specifier = SpecifierSet()
+        return self._wishes([r for r in found if r.name not in self._left_out], replace_twin=True)
+
+    def to_run_as_declared(self) -> Wishes:
+        """As far as pyproject.toml shows, before there is a wheel."""
+        texts = list(self.manifest.dependencies)
+        for extra, group in self.manifest.extras.items():
+            for text in group:
+                plain, _, marker = text.partition(";")
+                texts.append(f'{plain} ; extra == "{extra}"' + (f" and ({marker})" if marker else ""))
+        return self.to_run(self.manifest.name, texts)
+
+    def to_run(self, project: str | None, requires: Sequence[str]) -> Wishes:
+        found = active(requires, project, self.extras, self.markers)
+        # Outside its bound the project's limits on the twin are as void as those on the framework.
+        return self._wishes(found, replace_twin=not self.choice.bound.admits(self.choice.release))
+
+    def _wishes(self, found: list[Requirement], *, replace_twin: bool) -> Wishes:
+        framework, file = self.cell.framework, self.choice.file
+        requires = active(self.cell.settings.requires, None, (), self.markers)
+        extras = sorted({extra for r in (*found, *requires) if r.name == framework.name for extra in r.extras})
+        head = framework.name + (f"[{','.join(extras)}]" if extras else "")
+        pins = []
+        if file:
+            pins = [f"{head} @ {file.url}" if file.path else f"{head}=={file.version}"]
+            pins += [f"{framework.twin}<={self.choice.release}"] if framework.twin else []
+        replaced = framework.distributions if replace_twin or not file else (framework.name,)
+        return Wishes(
+            tuple(pins),
+            tuple(sorted({str(r) for r in found if r.name not in replaced})),
+            tuple(sorted({*(str(r) for r in requires if r.name != framework.name), *framework.companions})),
+            tuple(self._constraints),
+        )
