@@ -33,7 +33,13 @@ def markers(python: str | None, platform: str | None = None) -> dict[str, str]:
     if platform:
         system, _, machine = platform.partition("-")
         names = {"windows": ("win32", "Windows", "nt"), "macos": ("darwin", "Darwin", "posix")}
-        env.update(zip(("sys_platform", "platform_system", "os_name"), names.get(system, ("linux", "Linux", "posix")), strict=True))
+        env.update(
+            zip(
+                ("sys_platform", "platform_system", "os_name"),
+                names.get(system, ("linux", "Linux", "posix")),
+                strict=True,
+            )
+        )
         renamed = {"windows-x86_64": "AMD64", "windows-aarch64": "ARM64", "macos-aarch64": "arm64"}
         env["platform_machine"] = renamed.get(platform, machine)
     return env
@@ -50,7 +56,9 @@ def shown(path: Path, root: Path) -> str:
 
 def summary(chosen: Bound, root: Path, releases: Sequence[Version] = ()) -> FrameworkResult:
     places = [
-        DeclaredAt(shown(d.path, root), d.line, d.bound, str(d.kind), d.package, d.extra, d.marker, d.computed)
+        DeclaredAt(
+            shown(d.path, root), d.line, d.bound, str(d.kind), d.package, d.extra, d.marker, d.computed
+        )
         for d in chosen.declarations
     ]
     return FrameworkResult(chosen.floor, declarations=tuple(places), releases=tuple(releases))

@@ -51,9 +51,13 @@ def from_os_error(error: OSError) -> Unavailable:
     import errno
 
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return Unavailable("disk-full", str(error), "Free some disk; `compat cache prune` helps.", error.strerror)
+        return Unavailable(
+            "disk-full", str(error), "Free some disk; `compat cache prune` helps.", error.strerror
+        )
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
-        return Unavailable("read-only", str(error), "Point COMPAT_CACHE_DIR at a writable folder.", error.strerror)
+        return Unavailable(
+            "read-only", str(error), "Point COMPAT_CACHE_DIR at a writable folder.", error.strerror
+        )
     return Unavailable("system-error", str(error), subject=error.strerror)
 
 
@@ -104,7 +108,9 @@ def in_use(*, alone: bool = False) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except BlockingIOError:
-            raise Unavailable("cache-busy", "another compat is using the cache", "Prune when it ends.") from None
+            raise Unavailable(
+                "cache-busy", "another compat is using the cache", "Prune when it ends."
+            ) from None
         yield
 
 

@@ -274,7 +274,9 @@ def _drift(known: FrameworkResult, ran: Sequence[CellResult], proofs: Sequence[C
     if search and search.floor is None and search.settled:
         return Drift.BROKEN
     against = [
-        cell for cell in ran if cell.blame is Blame.RELEASE and cell.admitted and cell.role is not Role.CONTROL
+        cell
+        for cell in ran
+        if cell.blame is Blame.RELEASE and cell.admitted and cell.role is not Role.CONTROL
     ]
 
     def above_a_pass(cell: CellResult) -> bool:

@@ -53,7 +53,13 @@ class Cell:
 
     @property
     def id(self) -> str:
-        label = "latest" if self.wants_newest else "installed" if self.role is Role.INSTALLED else self.named or "min"
+        label = (
+            "latest"
+            if self.wants_newest
+            else "installed"
+            if self.role is Role.INSTALLED
+            else self.named or "min"
+        )
         suffix = "-control" if self.role is Role.CONTROL else "-gpu" if self.gpu_job else ""
         return f"{self.framework.name}-{label}-{self.platform}-{self.target}{suffix}"
 
@@ -64,7 +70,9 @@ class Cell:
 
     @property
     def has_gpu_job(self) -> bool:
-        return bool(self.target.archs and self.settings.gpu_runner and any(c.needs_gpu for c in self.settings.checks))
+        return bool(
+            self.target.archs and self.settings.gpu_runner and any(c.needs_gpu for c in self.settings.checks)
+        )
 
     def blank(self) -> CellResult:
         return CellResult(
@@ -101,8 +109,12 @@ class Selection:
 
 
 def select(matrix: Matrix, selection: Selection) -> list[Cell]:
-    whole = [canonicalize_name(name) for name in selection.names if canonicalize_name(name) in matrix.frameworks]
-    single = [_by_id(matrix, selection, name) for name in selection.names if canonicalize_name(name) not in whole]
+    whole = [
+        canonicalize_name(name) for name in selection.names if canonicalize_name(name) in matrix.frameworks
+    ]
+    single = [
+        _by_id(matrix, selection, name) for name in selection.names if canonicalize_name(name) not in whole
+    ]
     # `nox -s min_torch -- CELL` names both the framework and one of its cells, and means the cell.
     narrowed = {cell.framework.name for cell in single}
     names = [name for name in (whole if selection.names else matrix.frameworks) if name not in narrowed]
@@ -126,7 +138,7 @@ def _of_framework(matrix: Matrix, selection: Selection, name: str) -> Iterator[C
 def _cell(matrix: Matrix, selection: Selection, name: str, where: str, target: Target) -> Cell:
     settings = matrix.settings(name)
     for override in matrix.overrides:
-        if override.applies(name, where, target, selection.tier):
+        if override.applies(name, where, target, selection.tier, str(selection.version or selection.role)):
             settings = settings.under(override.settings)
     named = selection.version
     role = Role.NAMED if named else selection.role

@@ -20,7 +20,9 @@ _OUTPUT_MARKS = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt", "meson-private", 
 _SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/")
 _LEFTOVER = re.compile(r"\.(o|pyc|compat-partial)$")
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[^/]+|abi3)\.so$|(^|/)dist/[^/]+\.(whl|tar\.gz)$")
-_SAVED_OUTPUT = re.compile(r"(?!.*(requirements|constraints|cmakelists|version))[^/]+\.(json|log|txt|out|err|xml|html|md)")
+_SAVED_OUTPUT = re.compile(
+    r"(?!.*(requirements|constraints|cmakelists|version))[^/]+\.(json|log|txt|out|err|xml|html|md)"
+)
 _NOT_THE_PACKAGE = re.compile(
     r"\..*|_?vendor(ed)?|(third|3rd)[-_]?party|extern(al)?s?|deps|submodules|subprojects|site-packages|"
     r"tests?|testing|examples?|samples?|demos?|tutorials?|notebooks?|bench(marks?)?|docs?|"
@@ -90,7 +92,9 @@ class Tree:
             files = list(_repository_files(root, "", tracked, repositories))
         else:
             root, files = project, list(walk(project))
-        return cls(root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories))
+        return cls(
+            root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories)
+        )
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -146,6 +150,10 @@ def source_digest(matrix: Path, trees: Iterable[Tree]) -> str:
     return f"sha256:{digest.hexdigest()}"
 
 
+def digest_of(matrix: Path, projects: Iterable[Path]) -> str:
+    return source_digest(matrix, {tree.root: tree for tree in map(Tree.of, projects)}.values())
+
+
 def _repository_files(root: Path, prefix: str, tracked: set[str], repositories: list[str]) -> Iterator[str]:
     repositories.append(prefix)
     known = set((_git(root / prefix, "ls-files", "-z") or "").split("\0"))
@@ -172,7 +180,9 @@ def _without_output(files: list[str], tracked: set[str]) -> Iterator[str]:
         # `build/lib/` can be a folder of real sources; setuptools' other folder names cannot.
         if (found := _SETUPTOOLS_OUTPUT.search(name)) and (found[2] != "lib" or name not in tracked):
             continue
-        if name in tracked or not (_BUILT_IN_PLACE.search(name) or _NEVER_SOURCE.intersection(name.split("/"))):
+        if name in tracked or not (
+            _BUILT_IN_PLACE.search(name) or _NEVER_SOURCE.intersection(name.split("/"))
+        ):
             yield name
 
 

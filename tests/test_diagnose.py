@@ -22,7 +22,9 @@ def explain(data):
 
 
 def traceback(error, *packages, function="<module>"):
-    frames = [f'  File "/e/lib/python3.11/site-packages/{p}/__init__.py", line 3, in {function}' for p in packages]
+    frames = [
+        f'  File "/e/lib/python3.11/site-packages/{p}/__init__.py", line 3, in {function}' for p in packages
+    ]
     return "\n".join(["Traceback (most recent call last):", *frames, error, ""])
 
 
@@ -55,7 +57,11 @@ def test_labelled_logs(path, expected, saved):
         ("a.cpp:3:9: error: no member named 'f' in namespace 'at'", "release", "at::f"),
         ('a.cu(3): error: namespace "c10::cuda" has no member "f"', "release", "c10::cuda::f"),
         ('a.cu(3): error: class "at::Tensor" has no member "f"', "release", "at::Tensor::f"),
-        ("a.cpp:1:10: fatal error: 'torch/csrc/stable/ops.h' file not found", "release", "torch/csrc/stable/ops.h"),
+        (
+            "a.cpp:1:10: fatal error: 'torch/csrc/stable/ops.h' file not found",
+            "release",
+            "torch/csrc/stable/ops.h",
+        ),
         ("a.cpp:3:9: error: 'AT_CHECK' was not declared in this scope", "release", "AT_CHECK"),
         ("a.cpp:3:9: error: 'mine' was not declared in this scope", "unknown", None),
         ("a.cpp:3:9: error: 'span' is not a member of 'std'", "unknown", None),
@@ -63,23 +69,59 @@ def test_labelled_logs(path, expected, saved):
         ("a.cpp:1:10: fatal error: Python.h: No such file or directory", "machine", "Python.h"),
         ("a.cpp:1:10: fatal error: cusparse.h: No such file or directory", "machine", "cusparse.h"),
         ("a.cpp:3:9: error: 'f' is not a member of 'at'\nvirtual memory exhausted", "machine", None),
-        ("a.cpp:3:9: error: 'f' is not a member of 'at'\n  3 | at::f(\"No space left on device\");", "release", "at::f"),
+        (
+            "a.cpp:3:9: error: 'f' is not a member of 'at'\n  3 | at::f(\"No space left on device\");",
+            "release",
+            "at::f",
+        ),
         ("nvcc fatal   : Unsupported gpu architecture 'compute_90'", "machine", "compute_90"),
-        ("sccache: Compiler killed by signal 2\na.cu(3): error: expected a \";\"", "project", None),
-        (traceback("AttributeError: 'Tensor' object has no attribute 'nbytes'", "mine"), "release", "Tensor.nbytes"),
+        ('sccache: Compiler killed by signal 2\na.cu(3): error: expected a ";"', "project", None),
+        (
+            traceback("AttributeError: 'Tensor' object has no attribute 'nbytes'", "mine"),
+            "release",
+            "Tensor.nbytes",
+        ),
         (traceback("AttributeError: module 'jax' has no attribute 'x'", "mine", "flax"), "machine", None),
         (traceback("ModuleNotFoundError: No module named 'torch._C'", "mine", "torch"), "machine", None),
         (traceback("ModuleNotFoundError: No module named 'torch'", "mine"), "machine", "torch"),
         (traceback("ModuleNotFoundError: No module named 'torchvision.ops'", "mine"), "machine", None),
         (traceback("ModuleNotFoundError: No module named 'mine._C'", "mine"), "project", "mine._C"),
         (traceback("AttributeError: module 'scipy.linalg' has no attribute 'tril'", "jax"), "machine", None),
-        (traceback("AttributeError: partially initialized module 'torch' has no attribute 'x'", "mine"), "unknown", None),
+        (
+            traceback("AttributeError: partially initialized module 'torch' has no attribute 'x'", "mine"),
+            "unknown",
+            None,
+        ),
         (traceback("RuntimeError: mine requires PyTorch 2.4 or later", "mine"), "release", None),
-        (traceback("ImportError: /e/site-packages/mine/_C.so: undefined symbol: _ZN2at3fooEi", "mine"), "release", "at::foo(int)"),
-        (traceback("ImportError: /e/site-packages/other/_C.so: undefined symbol: _ZN2at3fooEi", "mine", "other"), "machine", None),
-        (traceback("ModuleNotFoundError: No module named 'torch.x'", "mine") + traceback("ValueError: no", "mine"), "unknown", None),
-        ("warning: cannot import name 'f' from 'torch'\n" + traceback("KeyError: 1", "mine"), "unknown", None),
-        ("WARNING: Retrying: Connection reset\n" + traceback("ImportError: cannot import name 'f' from 'jax'", "mine"), "release", "jax.f"),
+        (
+            traceback("ImportError: /e/site-packages/mine/_C.so: undefined symbol: _ZN2at3fooEi", "mine"),
+            "release",
+            "at::foo(int)",
+        ),
+        (
+            traceback(
+                "ImportError: /e/site-packages/other/_C.so: undefined symbol: _ZN2at3fooEi", "mine", "other"
+            ),
+            "machine",
+            None,
+        ),
+        (
+            traceback("ModuleNotFoundError: No module named 'torch.x'", "mine")
+            + traceback("ValueError: no", "mine"),
+            "unknown",
+            None,
+        ),
+        (
+            "warning: cannot import name 'f' from 'torch'\n" + traceback("KeyError: 1", "mine"),
+            "unknown",
+            None,
+        ),
+        (
+            "WARNING: Retrying: Connection reset\n"
+            + traceback("ImportError: cannot import name 'f' from 'jax'", "mine"),
+            "release",
+            "jax.f",
+        ),
         ("", "unknown", None),
     ],
 )
@@ -90,8 +132,13 @@ def test_kinds_of_failure(log, blame, subject):
 
 
 def test_a_kill_is_found_among_endless_errors():
-    noise = "".join(f"a.cpp:{n}:1: error: '{'fx'[n % 2] * (n % 900)}' is not a member of 'at'\n" for n in range(9000))
-    assert explain(noise + "c++: fatal error: Killed signal terminated program cc1plus\n" + noise).blame == "machine"
+    noise = "".join(
+        f"a.cpp:{n}:1: error: '{'fx'[n % 2] * (n % 900)}' is not a member of 'at'\n" for n in range(9000)
+    )
+    assert (
+        explain(noise + "c++: fatal error: Killed signal terminated program cc1plus\n" + noise).blame
+        == "machine"
+    )
 
 
 FRAGMENTS = [line for path, _ in EXPECTED for line in path.read_bytes().splitlines(keepends=True)]

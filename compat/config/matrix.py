@@ -70,12 +70,14 @@ class Override:
     reason: str | None = None
     until: datetime.date | None = None
 
-    def applies(self, framework: str, platform: str, target: Target, tier: str | None) -> bool:
+    def applies(self, framework: str, platform: str, target: Target, tier: str | None, release: str) -> bool:
+        """`release` is as in a cell's id: `min`, `latest`, `installed` or a version."""
         facts = {
             "framework": [framework],
             "platform": [platform],
             "arch": [str(target), *target.archs, *(arch.split(":")[0] for arch in target.archs)],
             "tier": [tier] if tier else [],
+            "release": [release],
         }
         return all(
             any(fnmatchcase(fact, glob) for fact in facts[axis] for glob in globs)

@@ -44,7 +44,10 @@ _FRAMEWORK_ONLY: dict[str, tuple[Kind, str]] = {
 }
 _IN_FRAMEWORK = dict.fromkeys(_FRAMEWORK_ONLY, "[framework.NAME]")
 _WHEN = Table(
-    {key: (ListOf(v.GLOB, single=True), "A glob, or a list of them.") for key in ("arch", "platform", "framework", "tier")}
+    {
+        key: (ListOf(v.GLOB, single=True), "A glob, or a list of them.")
+        for key in ("arch", "platform", "framework", "tier", "release")
+    }
 )
 _OVERRIDE = Table(
     {
@@ -69,7 +72,10 @@ _CI = Table(
     {
         "install": (v.TEXT, "Where pipelines get compat: a git URL, a wheel's URL or a path."),
         "sccache": (v.one_of("folder", "github", "s3", "redis"), "Where pipelines keep compiled objects."),
-        "schedule": (v.matching(r"[\w*/,-]+( [\w*/,-]+){4}", "five cron fields"), "The nightly run on GitHub."),
+        "schedule": (
+            v.matching(r"[\w*/,-]+( [\w*/,-]+){4}", "five cron fields"),
+            "The nightly run on GitHub.",
+        ),
     }
 )
 _NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?"
@@ -78,7 +84,11 @@ MATRIX = Table(
         "on-drift": (v.one_of("fail", "warn"), "Whether drift fails the run."),
         "build": (Table(SETTINGS, elsewhere=_IN_FRAMEWORK), "Settings for every cell."),
         "framework": (
-            MapOf(Table({**_FRAMEWORK_ONLY, **SETTINGS}, elsewhere={"on-drift": "the top of the file"}), _NAME, "a distribution name"),
+            MapOf(
+                Table({**_FRAMEWORK_ONLY, **SETTINGS}, elsewhere={"on-drift": "the top of the file"}),
+                _NAME,
+                "a distribution name",
+            ),
             "A table for each framework, by distribution name.",
         ),
         "override": (ListOf(_OVERRIDE), "Settings for some cells; later entries win."),

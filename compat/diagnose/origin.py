@@ -9,8 +9,21 @@ from compat import frameworks
 from compat.frameworks import Framework
 
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
-_SYSTEM = re.compile(r"^<|/lib(64)?/python3\.\d+t?/|^/usr/(include|lib|local/cuda)|/targets/\w+-linux/|/compat/verify/inside/")
-_RUNNERS = {"_pytest", "pytest", "pluggy", "pip", "setuptools", "pyproject_hooks", "build", "nox", "wheel", "_compat_guard"}
+_SYSTEM = re.compile(
+    r"^<|/lib(64)?/python3\.\d+t?/|^/usr/(include|lib|local/cuda)|/targets/\w+-linux/|/compat/verify/inside/"
+)
+_RUNNERS = {
+    "_pytest",
+    "pytest",
+    "pluggy",
+    "pip",
+    "setuptools",
+    "pyproject_hooks",
+    "build",
+    "nox",
+    "wheel",
+    "_compat_guard",
+}
 
 
 class Origin(Enum):
@@ -44,6 +57,8 @@ class Context:
             origin, installed = self.origin(path), _INSTALLED.findall(path)
             if origin is Origin.COMPANION:
                 return Context(self.frameworks, frozenset(installed[-1:]))
-            if origin is Origin.PROJECT and (package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)):
+            if origin is Origin.PROJECT and (
+                package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)
+            ):
                 return Context(self.frameworks, frozenset([package[1] or ""]))
         return self

@@ -28,7 +28,14 @@ def load() -> dict[str, list[Rule]]:
     remedies = data.pop("remedies")
     return {
         group: [
-            Rule(**{**rule, "blame": Blame(rule["blame"]), "match": tuple(rule["match"]), "remedy": remedies[rule["cause"]]})
+            Rule(
+                **{
+                    **rule,
+                    "blame": Blame(rule["blame"]),
+                    "match": tuple(rule["match"]),
+                    "remedy": remedies[rule["cause"]],
+                }
+            )
             for rule in rules
         ]
         for group, rules in data.items()

@@ -9,9 +9,13 @@ from compat.diagnose.rules import Rules
 from compat.model import Blame, Diagnosis, Place
 
 _EXCEPTION = re.compile(r"[\s|\u2502]*(?:E\s+)?((?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception))(?::\s*(.*)|$)")
-_FRAME = re.compile(r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$')
+_FRAME = re.compile(
+    r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$'
+)
 _CHAINED = re.compile(r"direct cause of the following|During handling of the above")
-_WRAPPER = re.compile(r"Error compiling objects|Error building extension|CalledProcessError|CompileError|LinkError|BackendException")
+_WRAPPER = re.compile(
+    r"Error compiling objects|Error building extension|CalledProcessError|CompileError|LinkError|BackendException"
+)
 _COMPILE_ERROR = re.compile(
     r"\s*(?P<file>[^\s:(][^:(]*(?:\([^\d][^:(]*)?)(?::(?P<line>\d+)(?::\d+)?|\((?P<edg>\d+)(?:,\d+)?\))\s?: "
     r"(?:fatal |catastrophic )?error(?: C\d+| #[\w-]+)?: (?P<message>.*)"
@@ -41,7 +45,9 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
     context = (context or Context()).guessing_from(paths)
     rules = Rules(context, lines)
     text = "\n".join(line for line in lines if not _SOURCE_ECHO.match(line))
-    raised = [_from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)]
+    raised = [
+        _from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)
+    ]
     candidates = [*raised, _from_compiler(lines, rules, context)]
     found = (
         rules.first("decisive", text)
@@ -59,13 +65,21 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
 
 
 def _was_not_asked_for(arch: str, log: str) -> bool:
-    asked = re.findall(r"""(?:TORCH_CUDA_ARCH_LIST|CUDAARCHS|PYTORCH_ROCM_ARCH)[=:] ?["']?([\w.;+: -]+)""", log)
-    return bool(asked) and arch.rpartition("_")[2] not in re.split(r"[;+ -]", ";".join(asked).replace(".", ""))
+    asked = re.findall(
+        r"""(?:TORCH_CUDA_ARCH_LIST|CUDAARCHS|PYTORCH_ROCM_ARCH)[=:] ?["']?([\w.;+: -]+)""", log
+    )
+    return bool(asked) and arch.rpartition("_")[2] not in re.split(
+        r"[;+ -]", ";".join(asked).replace(".", "")
+    )
 
 
 def _telling_line(lines: list[str]) -> str:
     said = [line.strip() for line in lines if line.strip() and not line.startswith(("$ ", "compat: "))]
-    errors = [line for line in said if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")]
+    errors = [
+        line
+        for line in said
+        if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")
+    ]
     return next(iter(errors or said[-1:] or [line for line in lines if line][-1:]), "")
 
 
@@ -76,12 +90,16 @@ def _last_chain(lines: list[str]) -> list[_Raised]:
     linked = False
     for at, line in enumerate(lines):
         if frame := _FRAME.match(line):
-            frames.append((Place(frame[1] or frame[4], int(frame[2] or frame[5])), frame[3] or frame[6] or ""))
+            frames.append(
+                (Place(frame[1] or frame[4], int(frame[2] or frame[5])), frame[3] or frame[6] or "")
+            )
         elif _CHAINED.search(line):
             linked = True
         elif found := _EXCEPTION.match(line):
             more = [following.strip() for following in lines[at + 1 : at + 4]] if not found[2] else []
-            raised = _Raised(at, " ".join([f"{found[1]}: {found[2] or ''}".strip(), *more]).strip(), tuple(frames))
+            raised = _Raised(
+                at, " ".join([f"{found[1]}: {found[2] or ''}".strip(), *more]).strip(), tuple(frames)
+            )
             # A parent that reports its child's exit says nothing new, and neither does a bare repeat.
             continues = linked or _WRAPPER.search(raised.text) or (chain and not frames)
             chain = [*chain[-20:], raised] if continues else [raised]
@@ -101,7 +119,14 @@ def _from_exception(raised: _Raised, rules: Rules, context: Context, log: str) -
     # A module's own `__getattr__` raises on behalf of whoever asked.
     users = [o for o, _, function in origins if o is not Origin.SYSTEM and "getattr" not in function.lower()]
     user = users[-1] if users else Origin.PROJECT
-    if found.cause in ("missing-name", "missing-module", "missing-attribute", "removed-api", "syntax-error", "version-assert"):
+    if found.cause in (
+        "missing-name",
+        "missing-module",
+        "missing-attribute",
+        "removed-api",
+        "syntax-error",
+        "version-assert",
+    ):
         if user is Origin.COMPANION:
             return _instead(rules, found, "companion")
         if user is Origin.FRAMEWORK and found.cause in ("missing-name", "missing-module", "syntax-error"):
@@ -111,7 +136,9 @@ def _from_exception(raised: _Raised, rules: Rules, context: Context, log: str) -
 
 def _instead(rules: Rules, found: Diagnosis, ruling: str) -> Diagnosis:
     other = rules.first("ruling", ruling) or _UNKNOWN
-    return replace(found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control)
+    return replace(
+        found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control
+    )
 
 
 def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosis | None:
@@ -124,7 +151,9 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
         origin = context.origin(error["file"])
         places = [Place(error["file"], int(error["line"] or error["edg"]))]
         for before in reversed(lines[max(at - 30, 0) : at]):
-            if ("required from here" in before or " from " in before[:24]) and (outer := _INCLUDED.match(before)):
+            if ("required from here" in before or " from " in before[:24]) and (
+                outer := _INCLUDED.match(before)
+            ):
                 places.append(Place(outer[1], int(outer[2])))
         own = [place for place in places if context.origin(place.file) is Origin.PROJECT]
         found = replace(found, error=line.strip(), place=own[0] if own else None)
@@ -142,7 +171,9 @@ def _by_symbol(found: Diagnosis, context: Context) -> Diagnosis:
         return found
     symbol, library = found.subject, found.error.partition(": undefined symbol")[0].rpartition(": ")[2]
     plain = symbols.demangle(symbol)
-    theirs = any(symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks)
+    theirs = any(
+        symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks
+    )
     origin = context.guessing_from([library]).origin(library)
     if symbols.GPU_SYMBOL.match(symbol) or "nvJitLink" in symbol:
         ruling = "gpu-symbol"

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-_NOT_CODE = re.compile(r'//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z)|R"(\w{0,16})\(.*?(?:\)\1"|\Z)|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+_NOT_CODE = re.compile(
+    r'//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z)|R"(\w{0,16})\(.*?(?:\)\1"|\Z)|("(?:\\.|[^"\\\n])*")', re.DOTALL
+)
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)[ \t]*(.*)")
 
 

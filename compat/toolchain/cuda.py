@@ -14,7 +14,14 @@ from compat.toolchain.toolkit import Toolkit
 
 # Only saves a download that cannot help; the fetched nvcc is still asked.
 _OLDEST_ARCH = {"13": 75, "12": 50}
-_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", "cuda-driver-dev", "cuda-cccl", "cuda-profiler-api"]
+_PACKAGES = [
+    "cuda-nvcc-impl",
+    "cuda-cudart-dev",
+    "cuda-cudart-static",
+    "cuda-driver-dev",
+    "cuda-cccl",
+    "cuda-profiler-api",
+]
 
 
 def inspect(nvcc: Path) -> Toolkit | None:
@@ -41,8 +48,14 @@ def inspect(nvcc: Path) -> Toolkit | None:
 
 def on_machine() -> list[Toolkit]:
     homes = [Path(home) for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))]
-    paths = [*(home / "bin/nvcc" for home in homes), shutil.which("nvcc"), *sorted(Path("/usr/local").glob("cuda*/bin/nvcc"))]
-    found = map(inspect, dict.fromkeys(Path(path).resolve() for path in paths if path and os.path.isfile(path)))
+    paths = [
+        *(home / "bin/nvcc" for home in homes),
+        shutil.which("nvcc"),
+        *sorted(Path("/usr/local").glob("cuda*/bin/nvcc")),
+    ]
+    found = map(
+        inspect, dict.fromkeys(Path(path).resolve() for path in paths if path and os.path.isfile(path))
+    )
     return list({toolkit.compiler: toolkit for toolkit in found if toolkit}.values())
 
 
@@ -62,17 +75,23 @@ def choose(setting: str | None, own: str | None, release: str, target: Target, p
     def impossible(version: str, archs: list[str]) -> Unavailable:
         whose = f"{release} is built with CUDA {own}, and " if own and not setting else ""
         remedy = "Give this arch another `floor` or `cuda` in an override, or `skip` it."
-        return Unavailable("arch-not-in-toolkit", f"{whose}CUDA {version} has no {', '.join(archs)}", remedy, archs[0])
+        return Unavailable(
+            "arch-not-in-toolkit", f"{whose}CUDA {version} has no {', '.join(archs)}", remedy, archs[0]
+        )
 
     def check_major(version: str) -> None:
         if own and version.partition(".")[0] != own.partition(".")[0]:
             message = f"{release} is built with CUDA {own}, and `cuda` names {version}"
-            raise Unavailable("cuda-version-mismatch", message, "Leave `cuda` unset, or name the same major.", version)
+            raise Unavailable(
+                "cuda-version-mismatch", message, "Leave `cuda` unset, or name the same major.", version
+            )
 
     if setting and not setting[0].isdigit():
         toolkit = inspect(Path(setting, "bin", "nvcc"))
         if not toolkit:
-            raise Unavailable("missing-toolkit", f"{setting} has no working bin/nvcc", "Correct `cuda`.", "nvcc")
+            raise Unavailable(
+                "missing-toolkit", f"{setting} has no working bin/nvcc", "Correct `cuda`.", "nvcc"
+            )
         check_major(toolkit.version)
     else:
         wanted = setting or own
@@ -96,19 +115,27 @@ def choose(setting: str | None, own: str | None, release: str, target: Target, p
 def fetch(version: str, progress: Progress) -> Toolkit:
     version = ".".join(version.split(".")[:2])
     if int(version.partition(".")[0]) < 12:
-        message = f"this cell needs CUDA {version}; this machine has none, and conda-forge has no nvcc before 12"
-        raise Unavailable("missing-toolkit", message, "Install that toolkit and name its folder in `cuda`.", "nvcc")
+        message = (
+            f"this cell needs CUDA {version}; this machine has none, and conda-forge has no nvcc before 12"
+        )
+        raise Unavailable(
+            "missing-toolkit", message, "Install that toolkit and name its folder in `cuda`.", "nvcc"
+        )
     prefix = conda.fetch(f"nvcc-{version}", [f"cuda-version={version}", *_PACKAGES], 2 * 10**9, progress)
     toolkit = inspect(prefix / "bin" / "nvcc")
     if not toolkit:
-        raise Unavailable("missing-toolkit", f"the nvcc in {prefix} does not start", "Run `compat cache prune`.", "nvcc")
+        raise Unavailable(
+            "missing-toolkit", f"the nvcc in {prefix} does not start", "Run `compat cache prune`.", "nvcc"
+        )
     return toolkit
 
 
 def newest_gcc(toolkit: Toolkit) -> int | None:
     for folder in toolkit.includes:
         header = folder / "crt" / "host_config.h"
-        if header.is_file() and (found := re.search(r"#if __GNUC__ > (\d+)", header.read_text(errors="replace"))):
+        if header.is_file() and (
+            found := re.search(r"#if __GNUC__ > (\d+)", header.read_text(errors="replace"))
+        ):
             return int(found[1])
     return None
 

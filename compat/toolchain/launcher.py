@@ -37,7 +37,10 @@ def _expanded(arguments: list[str]) -> list[str]:
 
 def _take_slot(folder: str, jobs: int) -> None:
     """The lock lasts until this process ends, and children do not inherit it."""
-    slots = [os.open(os.path.join(folder, f"slot-{n}"), os.O_CREAT | os.O_RDWR, 0o666) for n in range(min(jobs, 512))]
+    slots = [
+        os.open(os.path.join(folder, f"slot-{n}"), os.O_CREAT | os.O_RDWR, 0o666)
+        for n in range(min(jobs, 512))
+    ]
     while True:
         for slot in slots:
             with contextlib.suppress(BlockingIOError):
@@ -48,7 +51,11 @@ def _take_slot(folder: str, jobs: int) -> None:
 
 def _real_host(arguments: list[str], config: dict[str, Any]) -> list[str]:
     """nvcc must call a real compiler: a wrapped one would wait for the slot that nvcc holds."""
-    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith(_HOST_FLAGS) else [word])]
+    words = [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.startswith(_HOST_FLAGS) else [word])
+    ]
     at = next((index + 1 for index, word in enumerate(words[:-1]) if word in _HOST_FLAGS), None)
     if at is None:
         return ["-ccbin", config["tools"]["c++"][0], *words]
@@ -57,9 +64,13 @@ def _real_host(arguments: list[str], config: dict[str, Any]) -> list[str]:
     return words
 
 
-def _through_sccache(command: list[str], config: dict[str, Any], env: dict[str, str]) -> tuple[int, str | None]:
+def _through_sccache(
+    command: list[str], config: dict[str, Any], env: dict[str, str]
+) -> tuple[int, str | None]:
     """The exit code, and why sccache had to be left out, if it had."""
-    done = subprocess.run([config["sccache"], *command], env={**env, **config["sccache_env"]}, capture_output=True)
+    done = subprocess.run(
+        [config["sccache"], *command], env={**env, **config["sccache_env"]}, capture_output=True
+    )
     its_own_fault = b"sccache: error" in done.stderr or not _SOURCE_ERROR.search(done.stderr)
     if done.returncode and its_own_fault and not _STARVED.search(done.stderr):
         code = subprocess.call(command, env=env)
@@ -84,7 +95,11 @@ def main(config_path: str, name: str, *given: str) -> int:
         config = json.load(stream)
     env = dict(os.environ)
     for variable in ("PATH", "COMPILER_PATH"):
-        kept = [part for part in env.pop(variable, "").split(":") if part and part.rstrip("/") not in config["hidden"]]
+        kept = [
+            part
+            for part in env.pop(variable, "").split(":")
+            if part and part.rstrip("/") not in config["hidden"]
+        ]
         env.update({variable: ":".join(kept)} if kept else {})
     if name in _GCC_PARTS:
         # A build that names gcc by its full path goes round the wrappers; gcc still finds these by COMPILER_PATH.

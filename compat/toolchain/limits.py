@@ -24,8 +24,14 @@ class Limits:
         cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
         memory = [psutil.virtual_memory().available]
         for group in _groups(proc):
-            memory += [n for name in ("memory.max", "memory.high", "memory.limit_in_bytes") for n in _numbers(group / name)]
-            quota = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+            memory += [
+                n
+                for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
+                for n in _numbers(group / name)
+            ]
+            quota = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us") + _numbers(
+                group / "cpu.cfs_period_us"
+            )
             if len(quota) == 2:
                 cores.append(math.ceil(quota[0] / quota[1]))
         return cls(min(cores), min(memory))
@@ -53,7 +59,9 @@ def _groups(proc: Path) -> Iterator[Path]:
     for fields in mounts:
         kind, options = fields[fields.index("-") + 1], set(fields[-1].split(","))
         for _, controllers, path in memberships:
-            if (kind == "cgroup2" and not controllers) or (kind == "cgroup" and options & set(controllers.split(","))):
+            if (kind == "cgroup2" and not controllers) or (
+                kind == "cgroup" and options & set(controllers.split(","))
+            ):
                 # In a container the mount's root is already this group, or an ancestor of it.
                 inside = Path(path).relative_to(fields[3]) if Path(path).is_relative_to(fields[3]) else Path()
                 yield from (Path(fields[4], part) for part in (inside, *inside.parents))

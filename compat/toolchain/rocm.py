@@ -14,7 +14,9 @@ from compat.toolchain.toolkit import Toolkit
 
 def inspect(hipcc: Path) -> Toolkit | None:
     # Without an arch, hipcc looks for a GPU even to print its version.
-    version = re.search(r"HIP version: (\d+\.\d+)", process.capture([hipcc, "--offload-arch=gfx900", "--version"]).out)
+    version = re.search(
+        r"HIP version: (\d+\.\d+)", process.capture([hipcc, "--offload-arch=gfx900", "--version"]).out
+    )
     if not version:
         return None
     root = hipcc.resolve().parent.parent
@@ -23,8 +25,16 @@ def inspect(hipcc: Path) -> Toolkit | None:
 
 def on_machine() -> list[Toolkit]:
     homes = [Path(home) for name in ("ROCM_HOME", "ROCM_PATH") if (home := os.environ.get(name))]
-    paths = [*(home / "bin/hipcc" for home in homes), shutil.which("hipcc"), *sorted(Path("/opt").glob("rocm*/bin/hipcc"))]
-    return list(filter(None, map(inspect, dict.fromkeys(Path(path) for path in paths if path and os.path.isfile(path)))))
+    paths = [
+        *(home / "bin/hipcc" for home in homes),
+        shutil.which("hipcc"),
+        *sorted(Path("/opt").glob("rocm*/bin/hipcc")),
+    ]
+    return list(
+        filter(
+            None, map(inspect, dict.fromkeys(Path(path) for path in paths if path and os.path.isfile(path)))
+        )
+    )
 
 
 def refusal(toolkit: Toolkit, target: Target) -> str | None:
@@ -32,7 +42,9 @@ def refusal(toolkit: Toolkit, target: Target) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "empty.hip").touch()
         flags = [f"--offload-arch={arch}" for arch in target.archs]
-        done = process.capture([toolkit.compiler, *flags, "-c", "empty.hip", "-o", "empty.o"], cwd=Path(folder))
+        done = process.capture(
+            [toolkit.compiler, *flags, "-c", "empty.hip", "-o", "empty.o"], cwd=Path(folder)
+        )
     errors = [line for line in done.err.splitlines() if "error" in line]
     return next(iter(errors), process.describe_exit(done.code)) if done.code else None
 
@@ -51,13 +63,17 @@ def choose(setting: str | None, own: str | None, target: Target) -> Toolkit:
         if not (why := refusal(toolkit, target)):
             return toolkit
     message = f"hipcc {toolkit.version} cannot build {target}: {why}"
-    raise Unavailable("arch-not-in-toolkit", message, "Name a ROCm that has this arch in `rocm`.", str(target))
+    raise Unavailable(
+        "arch-not-in-toolkit", message, "Name a ROCm that has this arch in `rocm`.", str(target)
+    )
 
 
 def variables(home: Path, target: Target) -> dict[str, str]:
     cmake = [f"-D{name}={target.rocm_archs}" for name in ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS")]
     return {
-        **dict.fromkeys(("PYTORCH_ROCM_ARCH", "GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS"), target.rocm_archs),
+        **dict.fromkeys(
+            ("PYTORCH_ROCM_ARCH", "GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS"), target.rocm_archs
+        ),
         "HCC_AMDGPU_TARGET": ",".join(target.archs),
         "CMAKE_ARGS": " ".join([os.environ.get("CMAKE_ARGS", ""), *cmake]).strip(),
         "ROCM_HOME": str(home),

@@ -39,7 +39,9 @@ class Attempt:
         self.inputs = inputs
         self.reuse = reuse and inputs.options.read_wheels
         self.lift_project = lift_project
-        self.result = replace(cell.blank(), rerun=shlex.join(["compat", "verify", cell.id, *inputs.options.flags]))
+        self.result = replace(
+            cell.blank(), rerun=shlex.join(["compat", "verify", cell.id, *inputs.options.flags])
+        )
         self.diagnosis: Diagnosis | None = None
         self.replay: Replay | None = None
         self.dated = False
@@ -122,7 +124,12 @@ class Attempt:
             chosen = Choice(self.installed.release(name), self.installed.python, bound, None, None)
         else:
             chosen = choice.choose(cell, self.inputs, native=self.native)
-        self._set(version=chosen.release, python=chosen.python.minor, floor=chosen.floor, admitted=chosen.bound.admits(chosen.release))
+        self._set(
+            version=chosen.release,
+            python=chosen.python.minor,
+            floor=chosen.floor,
+            admitted=chosen.bound.admits(chosen.release),
+        )
         if chosen.floor and chosen.floor not in self.inputs.index(cell.settings).files(name):
             self._note(f"the index starts above {name} {chosen.floor}, so that release cannot be tested")
         self.choice = replace(chosen, python=pythons.provide(chosen.python, self._say))
@@ -136,7 +143,9 @@ class Attempt:
             self._locks: dict[Wishes, Lock] = {}
         if wishes not in self._locks:
             where = (self.workspace.path, self.inputs.matrix.root, self.requirements.indexes)
-            self._locks[wishes] = Resolver(self.cell, self.choice, *where, self.runner, self.installed, self.lift_project).lock(wishes)
+            self._locks[wishes] = Resolver(
+                self.cell, self.choice, *where, self.runner, self.installed, self.lift_project
+            ).lock(wishes)
         lock = self._locks[wishes]
         self.dated |= lock.dated
         self._set(lifted=tuple(sorted({*self.result.lifted, *lock.lifted})))
@@ -150,9 +159,13 @@ class Attempt:
         if self.cell.target.archs and self.choice.file:
             own = choice.built_with(framework, self.choice.file, self.inputs.index(self.cell.settings))
         elif self.installed and framework.toolkit_file:
-            files = [path for site in self.installed.sites if (path := site / framework.toolkit_file).is_file()]
+            files = [
+                path for site in self.installed.sites if (path := site / framework.toolkit_file).is_file()
+            ]
             own = choice.toolkit_versions(framework, files[0].read_text() if files else "")
-        chosen = tools.choose(self.cell, f"{framework.name} {self.choice.release}", own, self._say, native=self.native)
+        chosen = tools.choose(
+            self.cell, f"{framework.name} {self.choice.release}", own, self._say, native=self.native
+        )
         self._set(toolchain=str(chosen) if self.has_sources or self.native else None)
         return chosen
 
@@ -162,12 +175,24 @@ class Attempt:
             return self._handed_over(handover)
         source = self.inputs.tree(settings.project).build_key
         steering = (settings.env, settings.config_settings, self.native, tools.lasting_variables())
-        key = cache.key(source, str(self.workspace.path), lock.text, self.choice.file, self.choice.python, self.tools, self.cell.target, steering)
+        key = cache.key(
+            source,
+            str(self.workspace.path),
+            lock.text,
+            self.choice.file,
+            self.choice.python,
+            self.tools,
+            self.cell.target,
+            steering,
+        )
         return wheels.Entry(cache.area("wheels") / key, key)
 
     def _handed_over(self, folder: Path) -> wheels.Entry:
         built_by = replace(self.cell, gpu_job=False).id
-        return wheels.Entry(folder / plan.slug(built_by), cache.key(self.inputs.source, built_by, self.choice.release, self.choice.python.minor))
+        return wheels.Entry(
+            folder / plan.slug(built_by),
+            cache.key(self.inputs.source, built_by, self.choice.release, self.choice.python.minor),
+        )
 
     def _kept_wheel(self, entry: wheels.Entry) -> BuiltWheel | None:
         # An installed framework can change under the same version, as a nightly does.
@@ -181,14 +206,18 @@ class Attempt:
             return self._read(entry.folder / record.name)
         if self.cell.gpu_job:
             message = "the build job left no wheel for this source, release and Python"
-            raise Unavailable("no-wheel-handed-over", message, "Run the build job again; set `python` so that both agree.")
+            raise Unavailable(
+                "no-wheel-handed-over", message, "Run the build job again; set `python` so that both agree."
+            )
         self._note(*["a cached wheel did not match its record, and was thrown out and rebuilt"] * existed)
         return None
 
     def _read(self, path: Path) -> BuiltWheel:
         wheel, project = proof.read(path, self.tools), self.cell.settings.project
         key, env = (self.cell.framework.name, project), bounds.markers(self.choice.python.version)
-        if key not in self.inputs.restated and (final := metadata.restate(self.cell.framework, self.choice, wheel, project, env)):
+        if key not in self.inputs.restated and (
+            final := metadata.restate(self.cell.framework, self.choice, wheel, project, env)
+        ):
             self.inputs.restated[key] = final
             raise Restated
         return wheel
@@ -204,7 +233,9 @@ class Attempt:
 
     def _wrap_compilers(self) -> None:
         self.project = self.workspace.copy(self.inputs.tree(self.cell.settings.project))
-        self.wrappers = Wrappers(self.workspace.path / "tools", self.tools.host, self.tools.toolkit, self.cell.target)
+        self.wrappers = Wrappers(
+            self.workspace.path / "tools", self.tools.host, self.tools.toolkit, self.cell.target
+        )
         self._wrapped = self.wrappers.install(self.workspace.variables(), self.workspace.site)
         self._set(jobs=self.cell.settings.jobs or default_jobs(self.workspace))
         self.wrappers.configure(self.result.jobs or 1, None, self.project, ())
@@ -213,12 +244,25 @@ class Attempt:
         return tools.placeholders(self.cell, self.project, self.choice.release, jobs)
 
     def _variables(self, jobs: int) -> dict[str, str]:
-        given = {name: value.format(**self._values(jobs)) for name, value in self.cell.settings.env.items() if name not in ("CC", "CXX")}
+        given = {
+            name: value.format(**self._values(jobs))
+            for name, value in self.cell.settings.env.items()
+            if name not in ("CC", "CXX")
+        }
         return {**self._wrapped, **job_variables(jobs), **given}
 
     def _build(self) -> Path:
         manifest, jobs = self.requirements.manifest, self.result.jobs or 1
-        build = self.build = Build(self.workspace, manifest, self.project, self.wrappers, self._variables, jobs, self.meter, self._say)
+        build = self.build = Build(
+            self.workspace,
+            manifest,
+            self.project,
+            self.wrappers,
+            self._variables,
+            jobs,
+            self.meter,
+            self._say,
+        )
         try:
             if more := build.more_requirements():
                 self.workspace.sync(self._lock(self.requirements.to_build(more)), self.requirements.indexes)
@@ -226,7 +270,11 @@ class Attempt:
         finally:
             calls = self.wrappers.calls()
             self.replay = Replay.of(self.cell.framework, self.workspace.site, calls)
-            self._set(jobs=build.jobs, sccache=build.counts, compiled=len({s for c in calls if not c.code for s in c.sources}))
+            self._set(
+                jobs=build.jobs,
+                sccache=build.counts,
+                compiled=len({s for c in calls if not c.code for s in c.sources}),
+            )
             self._note(*build.notes)
             self.workspace.require_release()
 
@@ -240,7 +288,9 @@ class Attempt:
 
     def _require_symbols(self, wheel: BuiltWheel) -> None:
         if lacking := proof.lacking_symbols(wheel, self.cell.framework, [self.workspace.site]):
-            raise Unavailable("bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks")
+            raise Unavailable(
+                "bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks"
+            )
         self._set(reached=Stage.AUDIT)
 
     def _check(self, wheel: BuiltWheel) -> None:
@@ -254,7 +304,10 @@ class Attempt:
             for name, path in borrowed.items():
                 (folder / name).symlink_to(path)
             env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), str(folder)]))
-            self._note(*["no driver here: imports went through the toolkit's libcuda stub"] * ("libcuda.so.1" in borrowed))
+            self._note(
+                *["no driver here: imports went through the toolkit's libcuda stub"]
+                * ("libcuda.so.1" in borrowed)
+            )
         try:
             self._note(*checks.imports(workspace, wheel, env))
             for done in checks.user_checks(workspace, own, env, self._values(jobs)):
@@ -267,7 +320,11 @@ class Attempt:
         ran = zip(self.cell.settings.checks, self.result.checks, strict=True)
         self._set(ran_on_gpu=any(check.needs_gpu and done.verdict is Verdict.PASS for check, done in ran))
         if self.cell.target.archs and not self.result.ran_on_gpu:
-            self._note(f"{self.cell.target} compiled, not run" if self.result.archs_built else f"no {self.cell.target} code was built or run")
+            self._note(
+                f"{self.cell.target} compiled, not run"
+                if self.result.archs_built
+                else f"no {self.cell.target} code was built or run"
+            )
 
     def _keep(self, wheel: BuiltWheel, entry: wheels.Entry) -> None:
         options, project = self.inputs.options, self.cell.settings.project

@@ -91,7 +91,9 @@ def _admits(specifier: SpecifierSet, python: Python) -> bool:
     return specifier.contains(f"{python.version}.99" if is_minor else python.version, prereleases=True)
 
 
-def _installable(index: Index, framework: Framework, wanted: Sequence[Version], python: Python) -> Iterator[tuple[Version, File]]:
+def _installable(
+    index: Index, framework: Framework, wanted: Sequence[Version], python: Python
+) -> Iterator[tuple[Version, File]]:
     for release in wanted:
         file = wheel_for(index.files(framework.name).get(release, ()), python)
         if file and (not framework.twin or wheel_for(_twin_files(index, framework.twin, release), python)):
@@ -99,7 +101,9 @@ def _installable(index: Index, framework: Framework, wanted: Sequence[Version], 
 
 
 def _twin_files(index: Index, twin: str, release: Version) -> list[File]:
-    usable = [files for v, files in index.files(twin).items() if v <= release and not all(f.yanked for f in files)]
+    usable = [
+        files for v, files in index.files(twin).items() if v <= release and not all(f.yanked for f in files)
+    ]
     return usable[-1] if usable else []
 
 
@@ -108,7 +112,10 @@ def wheel_for(files: Sequence[File], python: Python) -> File | None:
     platforms = list(tags.platform_tags())
     interpreter = f"cp{number[0]}{number[1]}"
     abis = [interpreter + ("m" if number < (3, 8) else "")]
-    accepted = {*tags.cpython_tags(number, abis, platforms), *tags.compatible_tags(number, interpreter, platforms)}
+    accepted = {
+        *tags.cpython_tags(number, abis, platforms),
+        *tags.compatible_tags(number, interpreter, platforms),
+    }
     fitting = []
     for file in files:
         with contextlib.suppress(InvalidWheelFilename, InvalidSpecifier):
@@ -118,7 +125,9 @@ def wheel_for(files: Sequence[File], python: Python) -> File | None:
     return max(fitting, key=lambda pair: pair[0])[1] if fitting else None
 
 
-def _refusal(cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], allowed: SpecifierSet) -> NoChoice:
+def _refusal(
+    cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], allowed: SpecifierSet
+) -> NoChoice:
     name, twin = cell.framework.name, cell.framework.twin
     remedy = "Declare a bound that can be installed, or set `python` or `index`."
     if not wanted:
@@ -132,13 +141,21 @@ def _refusal(cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], 
     native = _twin_files(index, twin, release) if twin and any(file.is_wheel for file in files) else files
     offered = sorted({file.name.split("-")[-3] for file in native if file.is_for_this_machine})
     python = cell.settings.python or str(allowed)
-    has = f"has wheels for {', '.join(offered)}, none for Python {python or 'here'}" if offered else "has no wheel for this platform"
+    has = (
+        f"has wheels for {', '.join(offered)}, none for Python {python or 'here'}"
+        if offered
+        else "has no wheel for this platform"
+    )
     return NoChoice(release, "no-wheel", f"{name} {release} {has}", remedy)
 
 
 def toolkit_versions(framework: Framework, text: str) -> dict[str, str]:
     """The `cuda` and `hip` versions that a framework's `toolkit_file` assigns."""
-    return dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text)) if framework.toolkit_file else {}
+    return (
+        dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text))
+        if framework.toolkit_file
+        else {}
+    )
 
 
 def built_with(framework: Framework, file: File, index: Index) -> dict[str, str]:

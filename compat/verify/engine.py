@@ -39,7 +39,11 @@ class Engine:
             ran = next((result for result in found if result.framework == name and result.log), None)
             releases = []
             with contextlib.suppress(Unavailable):
-                releases = self.inputs.index(cell.settings).releases(name) if ran and ran.role is not Role.INSTALLED else []
+                releases = (
+                    self.inputs.index(cell.settings).releases(name)
+                    if ran and ran.role is not Role.INSTALLED
+                    else []
+                )
             bound = choice.bound_for(cell, self.inputs, ran.python if ran else cell.settings.python)
             frameworks.setdefault(name, bounds.summary(bound, self.inputs.matrix.root, releases))
         return model.conclude(self.inputs.source, frameworks, found, self.inputs.matrix.on_drift)
@@ -54,7 +58,9 @@ class Engine:
             return [left_out]
         attempt = self.settled(cell)
         result = attempt.result
-        if not (attempt.diagnosis and attempt.diagnosis.wants_control and self.inputs.options.control) or cell.gpu_job:
+        if not (attempt.diagnosis and attempt.diagnosis.wants_control and self.inputs.options.control):
+            return [result]
+        if cell.gpu_job or cell.role is Role.INSTALLED:  # these stand on what they were given
             return [result]
         control = replace(cell, role=Role.CONTROL, named=None, at_newest=cell.role is not Role.LATEST)
         with contextlib.suppress(Unavailable):
@@ -63,18 +69,23 @@ class Engine:
         other = self._attempt(control).result
         return [result.blamed_on_release(other.version) if other.verdict is Verdict.PASS else result, other]
 
-    def settled(self, cell: Cell, *, review: bool = True) -> Attempt:
+    def settled(self, cell: Cell, *, ask_others: bool = True) -> Attempt:
         """A cell's outcome, once a kept wheel and the age of its dependencies are ruled out as the cause."""
         _ = self.inputs.source  # taken before the build, which the user may go on editing through
         attempt = self._attempt(cell)
         found = attempt.diagnosis
         got_to_project = attempt.result.reached in (Stage.TOOLCHAIN, Stage.BUILD, Stage.AUDIT)
-        if found and attempt.dated and got_to_project and (found.wants_control or found.cause in _AGE_MAY_EXPLAIN):
+        if (
+            found
+            and attempt.dated
+            and got_to_project
+            and (found.wants_control or found.cause in _AGE_MAY_EXPLAIN)
+        ):
             again = self._attempt(cell, lift_project=True)
             if again.result.verdict is Verdict.PASS or again.result.blame is Blame.RELEASE:
                 note = "the project's requirements are as of today; those of the release's time failed"
                 attempt, again.result = again, replace(again.result, notes=(*again.result.notes, note))
-        if review and (reviewed := opinion.review(attempt)):
+        if reviewed := opinion.review(attempt, ask_others=ask_others):
             attempt.diagnosis, attempt.result = reviewed, attempt.result.diagnosed(reviewed)
         self.inputs.progress(f"{cell.id}: {attempt.result.verdict}")
         return attempt
@@ -88,7 +99,9 @@ class Engine:
             return self._attempt(cell, reuse=reuse, lift_project=lift_project)
         except (Unavailable, OSError) as error:
             problem = error if isinstance(error, Unavailable) else cache.from_os_error(error)
-            attempt.result = attempt.result.diagnosed(Diagnosis(Blame.MACHINE, problem.cause, None, str(problem), problem.remedy))
+            attempt.result = attempt.result.diagnosed(
+                Diagnosis(Blame.MACHINE, problem.cause, None, str(problem), problem.remedy)
+            )
         found = attempt.diagnosis
         if found and attempt.result.wheel_reused and not cell.gpu_job and found.cause != "timeout":
             again = self._attempt(cell, reuse=False, lift_project=lift_project)
@@ -108,5 +121,7 @@ def not_run(cell: Cell) -> CellResult | None:
         return replace(cell.blank(), verdict=Verdict.SKIPPED, cause="other-platform", error=reason)
     if sys.platform != "linux":
         error = f"cells run only on Linux, and this is {here}"
-        return cell.blank().diagnosed(Diagnosis(Blame.MACHINE, "unsupported-platform", here, error, "Give the cell a `skip`."))
+        return cell.blank().diagnosed(
+            Diagnosis(Blame.MACHINE, "unsupported-platform", here, error, "Give the cell a `skip`.")
+        )
     return None

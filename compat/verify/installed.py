@@ -19,7 +19,11 @@ _SITES = "import json, sys; print(json.dumps([p for p in sys.path[1:] if p.endsw
 
 
 def distributions(site: Path) -> dict[str, str]:
-    found = [name.rpartition(".")[0].split("-") for name in os.listdir(site) if name.endswith((".dist-info", ".egg-info"))]
+    found = [
+        name.rpartition(".")[0].split("-")
+        for name in os.listdir(site)
+        if name.endswith((".dist-info", ".egg-info"))
+    ]
     return {canonicalize_name(parts[0]): parts[1] for parts in found if len(parts) > 1}
 
 
@@ -32,15 +36,23 @@ class Installed:
     @classmethod
     def find(cls, name: str) -> "Installed":
         """In compat's own Python, or else the one on PATH, as when compat comes from pipx."""
-        tried = list(dict.fromkeys(filter(None, [sys.executable, shutil.which("python"), shutil.which("python3")])))
+        tried = list(
+            dict.fromkeys(filter(None, [sys.executable, shutil.which("python"), shutil.which("python3")]))
+        )
         for path in tried:
             done = process.capture([path, "-B", "-c", _SITES], cwd=Path("/"))
-            sites = [Path(site) for site in json.loads(done.out.splitlines()[-1]) if os.path.isdir(site)] if not done.code else []
+            sites = (
+                [Path(site) for site in json.loads(done.out.splitlines()[-1]) if os.path.isdir(site)]
+                if not done.code
+                else []
+            )
             packages = {key: value for site in reversed(sites) for key, value in distributions(site).items()}
             if name in packages and (python := pythons.inspect(Path(path))):
                 return cls(python, tuple(sites), packages)
         message = f"{name} is not installed for {' or '.join(tried)}"
-        raise Unavailable("not-installed", message, "Activate the environment that has it, or drop --installed.", name)
+        raise Unavailable(
+            "not-installed", message, "Activate the environment that has it, or drop --installed.", name
+        )
 
     def release(self, name: str) -> Version:
         return Version(self.packages[name])

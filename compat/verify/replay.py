@@ -47,7 +47,9 @@ class Replay:
     def macros(self) -> dict[str, frozenset[str]]:
         """By source. If these differ between two releases, the build adapts to the release and a replay misleads."""
         return {
-            Path(call.sources[0]).name: frozenset(word for word in call.command if not _INCIDENTAL.match(word))
+            Path(call.sources[0]).name: frozenset(
+                word for word in call.command if not _INCIDENTAL.match(word)
+            )
             for call in self.calls
         }
 
@@ -55,7 +57,11 @@ class Replay:
         """The first error, or None if all compiles."""
         folders = [wheel.headers() for wheel in wheels]
         for call in self.calls:
-            done = process.capture([*self._command(call, folders), "-fsyntax-only", "-w"], cwd=Path(call.cwd), timeout=_TIME_LIMIT)
+            done = process.capture(
+                [*self._command(call, folders), "-fsyntax-only", "-w"],
+                cwd=Path(call.cwd),
+                timeout=_TIME_LIMIT,
+            )
             if done.code:
                 text = done.err
                 for folder in folders:
@@ -72,7 +78,11 @@ class Replay:
             elif word not in _DROPPED:
                 for module in self.framework.modules:
                     folder = next((f for f in folders if (f / module).is_dir()), folders[0])
-                    word = re.sub(rf"{re.escape(str(self.site))}(?=/{module}(/|$))", str(folder).replace("\\", r"\\"), word)
+                    word = re.sub(
+                        rf"{re.escape(str(self.site))}(?=/{module}(/|$))",
+                        str(folder).replace("\\", r"\\"),
+                        word,
+                    )
                 yield word
 
 

@@ -30,7 +30,9 @@ def name_of(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def active(requirements: Iterable[str], own: str | None, extras: Sequence[str], env: Mapping[str, str]) -> list[Requirement]:
+def active(
+    requirements: Iterable[str], own: str | None, extras: Sequence[str], env: Mapping[str, str]
+) -> list[Requirement]:
     """Those whose marker holds, without the marker. An extra may name the project's other extras."""
     try:
         parsed = [Requirement(text) for text in requirements]
@@ -77,8 +79,13 @@ class Requirements:
             return
         bound = Bound.choose(framework, self.inputs.declarations(name, settings.project), self.markers)
         with contextlib.suppress(Unavailable):  # if it is needed after all, uv reports the same trouble
-            if floor := settings.floor or bounds.lowest_admitted(bound, self.inputs.index(settings).releases(name)):
-                self._constraints += [f"{name}=={floor}", *([f"{framework.twin}<={floor}"] if framework.twin else [])]
+            if floor := settings.floor or bounds.lowest_admitted(
+                bound, self.inputs.index(settings).releases(name)
+            ):
+                self._constraints += [
+                    f"{name}=={floor}",
+                    *([f"{framework.twin}<={floor}"] if framework.twin else []),
+                ]
 
     @property
     def extras(self) -> tuple[str, ...]:
@@ -87,11 +94,20 @@ class Requirements:
         source, spellings = self.choice.bound.source, self.cell.framework.spellings
         if source and source.kind in (Kind.RUNTIME, Kind.EXTRA):
             return (source.extra,) if source.extra else ()
-        return tuple({d.extra for d in self.choice.bound.declarations if d.kind is Kind.EXTRA and d.extra in spellings if d.extra})
+        return tuple(
+            {
+                d.extra
+                for d in self.choice.bound.declarations
+                if d.kind is Kind.EXTRA and d.extra in spellings
+                if d.extra
+            }
+        )
 
     def to_build(self, more: Sequence[str] = ()) -> Wishes:
         found = active([*self.manifest.build_requires, *more], None, (), self.markers)
-        others = {name for other in self.inputs.matrix.frameworks for name in frameworks.get(other).distributions}
+        others = {
+            name for other in self.inputs.matrix.frameworks for name in frameworks.get(other).distributions
+        }
         for requirement in found:
             if requirement.name in others:
                 requirement.specifier = SpecifierSet()
@@ -114,7 +130,9 @@ class Requirements:
     def _wishes(self, found: list[Requirement], *, replace_twin: bool) -> Wishes:
         framework, file = self.cell.framework, self.choice.file
         requires = active(self.cell.settings.requires, None, (), self.markers)
-        extras = sorted({extra for r in (*found, *requires) if r.name == framework.name for extra in r.extras})
+        extras = sorted(
+            {extra for r in (*found, *requires) if r.name == framework.name for extra in r.extras}
+        )
         head = framework.name + (f"[{','.join(extras)}]" if extras else "")
         pins = []
         if file:

@@ -24,7 +24,13 @@ class Entry:
         """None if there is none. A bad entry is thrown out."""
         record = results.recall(self.folder / "record.json", Record)
         wheel = self.folder / Path(record.name).name if record else None
-        if record and wheel and record.key == self.key and wheel.is_file() and cache.file_digest(wheel) == record.digest:
+        if (
+            record
+            and wheel
+            and record.key == self.key
+            and wheel.is_file()
+            and cache.file_digest(wheel) == record.digest
+        ):
             self.folder.touch()
             return record
         self.discard()
@@ -34,7 +40,9 @@ class Entry:
         self.discard()
         self.folder.mkdir(parents=True)
         shutil.copyfile(wheel, self.folder / wheel.name)
-        results.save(self.folder / "record.json", Record(self.key, wheel.name, cache.file_digest(wheel), archs))
+        results.save(
+            self.folder / "record.json", Record(self.key, wheel.name, cache.file_digest(wheel), archs)
+        )
 
     def discard(self) -> None:
         cache.remove(self.folder)

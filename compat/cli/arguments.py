@@ -1,0 +1,246 @@
+"""Every command and flag."""
+
+import argparse
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from packaging.version import Version
+
+from compat.archs import Target
+from compat.config import values
+from compat.errors import did_you_mean
+
+T = TypeVar("T")
+Parser = argparse.ArgumentParser
+
+
+class _Parser(Parser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a later flag shares its start.
+        super().__init__(*args, **{**kwargs, "allow_abbrev": False})
+
+    def error(self, message: str) -> NoReturn:
+        if found := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
+            message = f'unknown "{found[1]}"' + did_you_mean(found[1], re.findall(r"[\w-]+", found[2]))
+        super().error(message)
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: Parser, *_: object, **__: object) -> None:
+        from importlib import metadata
+
+        print(f"compat {metadata.version('compat-matrix')}")
+        parser.exit()
+
+
+def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _pin(text: str) -> tuple[str, Version]:
+    if not (found := re.fullmatch(r"([A-Za-z0-9][\w.-]*)==(.+)", text)):
+        raise values.expected("NAME==VERSION", text)
+    return re.sub(r"[-_.]+", "-", found[1]).lower(), values.parse_version(found[2])
+
+
+def parse_size(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", text.lower())):
+        raise values.expected('a size such as "20GB"', text)
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+
+
+def _toolkit(text: str) -> str:
+    return text if values.parse_toolkit(text)[0].isdigit() else os.path.abspath(text)
+
+
+def _cells(command: Parser) -> None:
+    add = command.add_argument
+    add(
+        "--arch",
+        action="append",
+        default=[],
+        type=_checked(lambda text: Target.parse([text])),
+        help="this arch in place of the matrix's; repeat it for more cells",
+    )
+    add("--tier", choices=values.TIERS, help="only this tier's cells, with its overrides")
+    add("--python", type=_checked(values.parse_python), help="the Python version")
+    add("--cuda", type=_checked(_toolkit), help="a CUDA version or toolkit folder")
+    add("--rocm", type=_checked(_toolkit), help="a ROCm version or toolkit folder")
+
+
+def _release(command: Parser) -> None:
+    command.add_argument("names", nargs="*", metavar="FRAMEWORK|CELL")
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--version", type=_checked(values.parse_version), help="this release in place of the floor")
+    add(
+        "--latest",
+        action="store_true",
+        help="the newest release that the bounds admit, with today's dependencies",
+    )
+    add("--installed", action="store_true", help="the release in this environment, which is left unchanged")
+
+
+def _building(command: Parser) -> None:
+    add = command.add_argument
+    add(
+        "--jobs",
+        type=_checked(lambda text: values.parse_jobs(int(text))),
+        help="how many compilers may run at once",
+    )
+    add("--timeout", type=_checked(values.parse_duration), help="the time limit of one cell, such as 90m")
+    add("--no-cache", action="store_true", help="neither reuse nor keep a wheel")
+    add("--refresh", action="store_true", help="build again, and overwrite the kept wheel")
+    add("--no-sccache", action="store_true", help="compile without sccache")
+
+
+def parser() -> Parser:
+    top = _Parser(
+        prog="compat", description="Checks the torch and jax lower bounds that a native extension declares."
+    )
+    top.add_argument("--version", action=_ShowVersion, nargs=0, help="show compat's version")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def shared(command: Parser, *, is_top: bool = False) -> None:
+        default = Path(os.environ["COMPAT_MATRIX"]) if os.environ.get("COMPAT_MATRIX") else None
+        # Suppressed below the top, or a subcommand's default would undo a flag given before it.
+        command.add_argument(
+            "--matrix",
+            type=Path,
+            metavar="FILE",
+            default=default if is_top else argparse.SUPPRESS,
+            help="default: ./matrix.toml",
+        )
+        command.add_argument(
+            "--json",
+            action="store_true",
+            default=False if is_top else argparse.SUPPRESS,
+            help="print one JSON document",
+        )
+
+    def command(name: str, handler: str, text: str, under: Any = commands) -> Parser:
+        made: Parser = under.add_parser(name, help=text, description=text)
+        made.set_defaults(command=handler.split("."))
+        shared(made)
+        return made
+
+    shared(top, is_top=True)
+    command("init", "project.init", "write matrix.toml and the noxfile lines").add_argument(
+        "names", nargs="*", metavar="FRAMEWORK"
+    )
+
+    listing = command("list", "project.list_cells", "show the cells, with every override applied")
+    _release(listing)
+    _cells(listing)
+
+    command("lint", "project.lint", "check that declarations, pins and the matrix agree")
+
+    add = command(
+        "scan", "reading.scan", "find what the source uses that the declared floor lacks"
+    ).add_argument
+    add("names", nargs="*", metavar="FRAMEWORK")
+    add(
+        "--from",
+        dest="start",
+        type=_checked(values.parse_version),
+        metavar="VERSION",
+        help="start here, not at the floor",
+    )
+
+    verify = command("verify", "building.verify", "build and check the cells")
+    for group in (_release, _cells, _building):
+        group(verify)
+    verify.add_argument(
+        "--no-control",
+        action="store_true",
+        help="do not try the newest release after an unrecognised failure",
+    )
+
+    find = command("find", "building.find", "find the lowest release that passes")
+    find.add_argument("name", metavar="FRAMEWORK")
+    find.add_argument("--below", action="store_true", help="also try releases below the declared floor")
+    find.add_argument("--all", action="store_true", help="build every release")
+    _cells(find)
+    _building(find)
+
+    add = command("fix", "project.fix", "raise the declarations to the last verified floor").add_argument
+    add(
+        "--to",
+        action="append",
+        default=[],
+        type=_checked(_pin),
+        metavar="NAME==VERSION",
+        help="this floor instead",
+    )
+    add("--dry-run", action="store_true", help="show the diff and change nothing")
+    add("--lower", action="store_true", help="also lower bounds that are above the floor")
+
+    add = command("report", "reporting.report", "merge results and print them").add_argument
+    add(
+        "files",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="result files or folders of them; default: this project's last",
+    )
+    add("--format", choices=("text", "markdown", "html", "junit"), default="text")
+    add("--update", type=Path, metavar="FILE", help="rewrite the support table in this Markdown file")
+    add(
+        "--check",
+        action="store_true",
+        help="with --update: change nothing, and fail if the table is out of date",
+    )
+
+    command("explain", "reading.explain", "give cause, blame and remedy for a log").add_argument(
+        "log", metavar="LOG", help="a file, or - for standard input"
+    )
+
+    add = command("audit", "reading.audit", "list a wheel's archs and undefined symbols").add_argument
+    add("wheel", type=Path, metavar="WHEEL")
+    add(
+        "--against",
+        type=_checked(_pin),
+        metavar="NAME==VERSION",
+        help="also the symbols that this release lacks",
+    )
+
+    ci = commands.add_parser("ci", help="write a CI pipeline").add_subparsers(
+        required=True, metavar="COMMAND"
+    )
+    for service in ("github", "gitlab"):
+        pipeline = command(service, "ci.pipeline", f"print the {service} pipeline", ci)
+        pipeline.set_defaults(service=service)
+        pipeline.add_argument(
+            "--install", metavar="SOURCE", help="where the pipeline gets compat: a git URL or a path"
+        )
+        pipeline.add_argument("--output", type=Path, metavar="FILE", help="the file for --write and --check")
+        add = pipeline.add_mutually_exclusive_group().add_argument
+        add("--write", action="store_true", help="save it")
+        add("--check", action="store_true", help="fail if the saved one is out of date")
+    command("plan", "ci.make_plan", "a pipeline's first job", ci).add_argument(
+        "--outputs", nargs="*", default=[], help="GitHub job outputs to set"
+    )
+    command("run", "ci.run", "a pipeline's job for the cell in COMPAT_CELL", ci).add_argument(
+        "--unlisted", action="store_true", help="the cells that have no job of their own"
+    )
+    command("merge", "ci.merge", "a pipeline's last job", ci)
+
+    command("doctor", "machine.doctor", "show what this machine can test")
+    add = command("cache", "machine.cache", "show what is kept between runs, or prune it").add_argument
+    add("action", nargs="?", choices=("show", "prune"), default="show")
+    add("areas", nargs="*", metavar="AREA", help="prune only these")
+    add(
+        "--max-size",
+        type=_checked(parse_size),
+        metavar="SIZE",
+        help="prune, oldest first, until the cache fits",
+    )
+    return top

@@ -1,0 +1,119 @@
+"""`compat ci`: writing a pipeline, and the three steps that its jobs run."""
+
+import os
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
+from compat import model, plan, results, tree
+from compat.cli import output, reporting, selection
+from compat.errors import Unavailable, UsageError
+from compat.model import Exit
+from compat.pipelines import runs, services
+from compat.report import pages, text
+from compat.textfile import TextFile, write_atomically
+from compat.verify import Engine, Options
+
+_FOLDER = Path(services.FOLDER)
+
+
+def pipeline(args: Namespace) -> int:
+    matrix = selection.matrix(args)
+    content = services.render(args.service, matrix, args.install)
+    path = args.output or services.repository_of(matrix) / services.FILES[args.service]
+    saved = TextFile.read(path).text.replace("\r\n", "\n") if path.is_file() else None
+    shown = content
+    if args.write:
+        if saved and not saved.startswith(services.MARK):
+            raise UsageError(
+                f"{path}: was not written by compat, and is left as it is; name another with --output"
+            )
+        write_atomically(path, content.encode())
+        shown = f"wrote {path}\n"
+    elif args.check:
+        shown = (
+            f"{path} is up to date\n"
+            if saved == content
+            else f"{path} is out of date; run `compat ci {args.service} --write`\n"
+        )
+    if not (args.install or matrix.ci.install) and '"file:' in content:
+        output.say(
+            "compat: this pipeline installs compat from a path on this machine; set `install` under [ci]"
+        )
+    document = {
+        "format": model.FORMAT,
+        "file": str(path),
+        "stale": saved != content and not args.write,
+        "pipeline": content,
+    }
+    output.result(args, document, lambda: shown)
+    return Exit.FAILED if args.check and saved != content else Exit.OK
+
+
+def make_plan(args: Namespace) -> int:
+    matrix, request = selection.matrix(args), runs.Request.of(os.environ)
+    planned = runs.make(matrix, request, tree.digest_of(matrix.path, matrix.projects))
+    results.save(_FOLDER / "plan.json", planned)
+    if args.outputs:
+        declared = {name: framework.declared for name, framework in planned.expected.frameworks.items()}
+        matrices = services.github_matrices(request.cells(matrix), declared, args.outputs)
+        with open(os.environ.get("GITHUB_OUTPUT", os.devnull), "a", encoding="utf-8") as stream:
+            stream.writelines(f"{name}={entries}\n" for name, entries in matrices.items())
+    rows = [
+        (cell.id, cell.error if cell.verdict is model.Verdict.SKIPPED else "")
+        for cell in planned.expected.cells
+    ]
+    output.result(args, planned, lambda: text.table((f"cells of the {request.tier} tier", "skipped"), rows))
+    return Exit.OK
+
+
+def _plan() -> runs.Plan:
+    if not (_FOLDER / "plan.json").is_file():
+        raise Unavailable("missing-plan", "the plan job left no plan", "Read that job's log.")
+    return results.load(_FOLDER / "plan.json", runs.Plan, "a plan of compat")
+
+
+def run(args: Namespace) -> int:
+    matrix, request, wanted = selection.matrix(args), _plan().request, os.environ.get("COMPAT_CELL")
+    cells = [cell for cell in request.cells(matrix) if not cell.settings.skip]
+    if args.unlisted:
+        listed = set(map(runs.slot, runs.Request(request.tier).cells(matrix)))
+        cells = [cell for cell in cells if runs.slot(cell) not in listed]
+    elif wanted:
+        cells = [cell for cell in cells if wanted in (cell.id, runs.slot(cell))]
+    else:
+        raise UsageError("set COMPAT_CELL to a cell's id")
+    if not cells:
+        output.result(
+            args, {"format": model.FORMAT, "cells": []}, lambda: "This run has no cell for this job.\n"
+        )
+        return Exit.OK
+    toolkit = [f"--{kind}={request.toolkit}" for kind in ("cuda", "rocm") if request.toolkit]
+    flags = ("--tier", request.tier, *toolkit, *selection.rerun_flags(args, matrix))
+    with output.progress() as progress:
+        report = Engine(
+            matrix, Options(handover=(_FOLDER / "wheels").absolute(), flags=flags), progress
+        ).verify(cells)
+    results.save(_FOLDER / "results" / f"{plan.slug(cells[0].id)}.json", report)
+    for cell in report.cells:
+        if cell.log:
+            shutil.copy(matrix.root / cell.log, _FOLDER / "results")
+    reporting.show(args, report, matrix.root, tell_ci=False)
+    return model.exit_code(report)
+
+
+def merge(args: Namespace) -> int:
+    reports = []
+    for path in sorted((_FOLDER / "results").glob("*.json")):
+        try:
+            reports += reporting.load([path])
+        except UsageError as error:  # its cell then counts as missing
+            output.say(f"compat: {error}")
+    merged = runs.merge(_plan(), reports)
+    results.save(_FOLDER / "report.json", merged)
+    for template in reporting.TEMPLATES.values():
+        write_atomically(
+            _FOLDER / f"report{Path(template).suffix}", pages.render(merged, template, excerpts=True).encode()
+        )
+    reporting.show(args, merged, selection.matrix_path(args).parent.resolve())
+    return model.exit_code(merged)

@@ -1,0 +1,76 @@
+"""Standard output for results, standard error for progress and refusals."""
+
+import contextlib
+import io
+import json
+import os
+import sys
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+
+_HEARTBEAT = 60
+
+
+def tolerate_any_text() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def refuse(args: Namespace, code: int, problems: Sequence[str]) -> int:
+    from compat.redact import redact
+
+    problems = [redact(problem) for problem in problems]
+    for problem in problems:
+        say(f"compat: {problem}")
+    if args.json:
+        print(json.dumps({"format": 1, "exit": code, "errors": problems}, indent=2))
+    return code
+
+
+def result(args: Namespace, value: object, text: Callable[[], str]) -> None:
+    from compat import results
+
+    print(results.to_json(value) if args.json else text(), end="", flush=True)
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A live line on a terminal. In a log, a line for each step, repeated while a step is long."""
+    if sys.stderr.isatty() and not os.environ.get("CI"):
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True) as live:
+            task = live.add_task("starting")
+            yield lambda text: live.reset(task, description=text)
+        return
+    step, since = "", time.monotonic()
+    ended = threading.Event()
+
+    def announce(text: str) -> None:
+        nonlocal step, since
+        step, since = text, time.monotonic()
+        say(f"compat: {text}")
+
+    def beat() -> None:
+        while not ended.wait(_HEARTBEAT):
+            if step and (waited := time.monotonic() - since) >= _HEARTBEAT:
+                say(f"compat: {step} ({waited / 60:.0f} min)")
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield announce
+    finally:
+        ended.set()

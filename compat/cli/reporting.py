@@ -1,0 +1,71 @@
+"""Prints a report, and `compat report`."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from compat import bounds, model, results
+from compat.cli import output, selection
+from compat.errors import UsageError
+from compat.model import Exit, Report
+from compat.report import github, pages, text
+from compat.textfile import TextFile, write_atomically
+
+TEMPLATES = {"markdown": "report.md", "html": "report.html", "junit": "junit.xml"}
+
+
+def show(args: Namespace, report: Report, root: Path, *, tell_ci: bool = True) -> None:
+    output.result(args, report, lambda: text.render(report, colour=output.wants_colour()))
+    if tell_ci and os.environ.get("GITHUB_ACTIONS") == "true":
+        # The runner reads commands from both streams, and standard output may have to be JSON alone.
+        for line in github.annotations(
+            report, bounds.shown(root, Path(os.environ.get("GITHUB_WORKSPACE", ".")))
+        ):
+            print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
+    if tell_ci and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        with open(summary, "ab") as stream:
+            stream.write(github.summary(report, github.SUMMARY_LIMIT - stream.tell()).encode())
+
+
+def load(paths: Sequence[Path]) -> list[Report]:
+    files = [file for path in paths for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
+    return [results.load(file, Report, "a result of compat") for file in files]
+
+
+def report(args: Namespace) -> int:
+    root = selection.matrix_path(args).parent.resolve()
+    reports = load(args.files) if args.files else results.Folder(root).stored()
+    if not reports:
+        raise UsageError("there are no results. Run `compat verify`, or name result files")
+    merged = results.merge(
+        reports if args.files else [one for one in reports if one.source == reports[-1].source]
+    )
+    if args.update:
+        return _update(args, merged)
+    if args.check:
+        raise UsageError("--check goes with --update FILE")
+    if args.format == "text" or args.json:
+        show(args, merged, root)
+    else:
+        sys.stdout.buffer.write(pages.render(merged, TEMPLATES[args.format], excerpts=True).encode())
+    return model.exit_code(merged)
+
+
+def _update(args: Namespace, merged: Report) -> int:
+    file = TextFile.read(args.update)
+    new = pages.with_support_table(file.raw, merged, str(args.update))
+    stale = new != file.raw
+    if stale and not args.check:
+        try:
+            write_atomically(args.update, file.encode(new))
+        except UnicodeEncodeError:
+            raise UsageError(f"{args.update}: is not UTF-8; save it as UTF-8") from None
+    state = "is up to date" if not stale else "is out of date" if args.check else "was updated"
+    output.result(
+        args,
+        {"format": model.FORMAT, "file": str(args.update), "stale": stale},
+        lambda: f"{args.update}: the table {state}\n",
+    )
+    return Exit.FAILED if stale and args.check else Exit.OK

@@ -1,0 +1,56 @@
+"""From flags to a matrix and its cells."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from compat import bounds, config, frameworks, plan
+from compat.config import Matrix
+from compat.model import Role
+
+_SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout")
+
+
+def matrix_path(args: Namespace) -> Path:
+    path: Path = args.matrix or Path("matrix.toml")
+    return path / "matrix.toml" if path.is_dir() else path
+
+
+def matrix(args: Namespace) -> Matrix:
+    return config.load(matrix_path(args))
+
+
+def matrix_or_bare(args: Namespace, names: Sequence[str] = ()) -> Matrix:
+    """With `names` among its frameworks, whether or not the file has them."""
+    path = matrix_path(args)
+    names = [frameworks.get(name).name for name in names]
+    if not path.exists() and (not args.matrix or args.matrix.is_dir()):
+        return bounds.bare_matrix(path.parent.resolve(), names or list(frameworks.KNOWN))
+    loaded = config.load(path)
+    return Matrix(
+        **{
+            **vars(loaded),
+            "frameworks": {**bounds.bare_matrix(loaded.root, names).frameworks, **loaded.frameworks},
+        }
+    )
+
+
+def cells(args: Namespace, loaded: Matrix, names: Sequence[str]) -> list[plan.Cell]:
+    given = vars(args)
+    role = Role.LATEST if given.get("latest") else Role.INSTALLED if given.get("installed") else Role.MIN
+    changes = {name: given[name] for name in _SETTINGS if given.get(name)}
+    changes.update({"sccache": False} if given.get("no_sccache") else {})
+    return plan.select(
+        loaded, plan.Selection(names, args.arch, given.get("version"), role, args.tier, changes)
+    )
+
+
+def rerun_flags(args: Namespace, loaded: Matrix) -> tuple[str, ...]:
+    flags = [
+        word
+        for name in ("tier", "python", "cuda", "rocm")
+        if vars(args).get(name)
+        for word in (f"--{name}", vars(args)[name])
+    ]
+    shown = bounds.shown(loaded.path, Path.cwd())
+    return (*flags, *(["--matrix", shown] if shown != "matrix.toml" else []))

@@ -1,0 +1,22 @@
+"""Where this copy of compat came from, which is where a noxfile or a pipeline can get it again."""
+
+import json
+from importlib import metadata
+
+from compat.releases.sources import without_credentials
+
+DISTRIBUTION = "compat-matrix"
+
+
+def source() -> str | None:
+    """A URL for pip or uv. None if it was installed by name: it is on no public index, so a name is no source."""
+    try:
+        direct = json.loads(metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or "{}")
+    except (metadata.PackageNotFoundError, ValueError):
+        return None
+    if "url" not in direct:
+        return None
+    url = direct["url"] if direct["url"].startswith("ssh:") else without_credentials(direct["url"])
+    if vcs := direct.get("vcs_info"):
+        return f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return str(url)

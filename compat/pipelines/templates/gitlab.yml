@@ -1,0 +1,109 @@
+{% macro route(tags, image) %}
+{% if tags %}
+  tags: << tags | text >>
+{% endif %}
+{% if image %}
+  image: << image | text >>
+{% endif %}
+{% endmacro %}
+# Written by `compat ci gitlab` from matrix.toml. Change that file, not this one.
+workflow:
+  auto_cancel:
+    on_new_commit: interruptible
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_OPEN_MERGE_REQUESTS
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+      variables: { COMPAT_TIER: nightly }
+    - if: $CI_PIPELINE_SOURCE =~ /^(web|api|trigger)$/
+      variables: { COMPAT_TIER: manual }
+    - when: always
+
+stages: [plan, cells, gpu, report]
+
+variables:
+  COMPAT_SOURCE: << source | text >>
+  COMPAT_MATRIX: << matrix_file | text >>
+  COMPAT_TIER: pr
+  COMPAT_FRAMEWORK: { value: "", description: "One framework (default all)" }
+  COMPAT_VERSION: { value: "", description: "Its version (default the floor)" }
+  COMPAT_TOOLKIT: { value: "", description: "A CUDA or ROCm version" }
+  COMPAT_ARCHS: { value: "", description: "Archs, such as cpu sm_80 sm_90" }
+  GIT_DEPTH: "0"
+  GIT_SUBMODULE_STRATEGY: recursive
+
+.compat:
+  interruptible: true
+  before_script:
+    - python3 -m venv .compat/tool || (apt-get update && apt-get install -y python3-venv && python3 -m venv .compat/tool)
+    - .compat/tool/bin/python -m pip install --quiet -- "$COMPAT_SOURCE"
+
+.compat-cell:
+  extends: .compat
+  stage: cells
+  dependencies: [plan]
+  script:
+    - COMPAT_CACHE_DIR="${COMPAT_CACHE_DIR:-$CI_PROJECT_DIR/.compat/cache}" .compat/tool/bin/compat ci run
+  artifacts:
+    name: compat-$COMPAT_LABEL-$COMPAT_VERSION-$COMPAT_TOOLKIT
+    when: always
+    paths: [<< folder >>/results, << folder >>/wheels]
+    expire_in: 1 week
+{% if ci.sccache == "folder" %}
+  cache:
+    key: compat-sccache-$COMPAT_LABEL-$COMPAT_VERSION-$COMPAT_TOOLKIT
+    when: always
+    paths: [.compat/cache/compat-v1/sccache]
+{% endif %}
+
+plan:
+  extends: .compat
+  stage: plan
+<< route(tags, image) >>  script:
+    - .compat/tool/bin/compat ci plan
+  artifacts:
+    paths: [<< folder >>/plan.json]
+
+{% for job in jobs %}
+<< job.name | text >>:
+  extends: .compat-cell
+{% if job.cell.gpu_job %}
+  stage: gpu
+  dependencies: null
+{% endif %}
+<< route(job.tags, job.cell.settings.container) >>  variables: { COMPAT_CELL: << slot(job.cell) | text >>, COMPAT_LABEL: << job.label | text >> }
+  rules:
+    - if: $COMPAT_TIER =~ /^(<< job.tiers | join("|") >>)$/
+{% if job.cell.platform.startswith("windows") %}
+  hooks:
+    pre_get_sources_script: [git config --global core.autocrlf false]
+  before_script:
+    - python -m venv .compat/tool
+    - .compat/tool/Scripts/python -m pip install --quiet "$env:COMPAT_SOURCE"
+  script:
+    - .compat/tool/Scripts/compat ci run
+{% endif %}
+
+{% endfor %}
+# A manual run can name archs that have no job above.
+other archs:
+  extends: .compat-cell
+<< route(tags, image) >>  variables: { COMPAT_LABEL: other }
+  rules:
+    - if: $COMPAT_ARCHS != ""
+  script:
+    - .compat/tool/bin/compat ci run --unlisted
+  cache: []
+
+# The one job to require. A cell that left no result fails it.
+compat:
+  extends: .compat
+  stage: report
+  when: always
+<< route(tags, image) >>  script:
+    - .compat/tool/bin/compat ci merge
+  artifacts:
+    when: always
+    paths: [<< folder >>/report.json, << folder >>/report.html, << folder >>/report.md]
+    reports:
+      junit: << folder >>/report.xml

@@ -1,0 +1,92 @@
+"""A search from start to report."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from compat import cache, model, scan
+from compat.errors import Unavailable, UsageError
+from compat.model import CellResult, Outcome, Report, Search, Tried, Verdict
+from compat.plan import Cell
+from compat.search import strategy
+from compat.search.prober import GiveUp, Prober
+from compat.verify import Engine, choice
+from compat.verify.engine import not_run
+
+
+def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) -> Report:
+    cells = sorted((cell for cell in selected if not not_run(cell)), key=lambda cell: bool(cell.target.archs))
+    if not cells:
+        return engine.verify(selected)
+    inputs, first = engine.inputs, cells[0]
+    name = first.framework.name
+    inputs.manifest(first.settings.project)
+    bound = choice.bound_for(first, inputs, first.settings.python)
+    history = scan.History(inputs.index(first.settings), first.framework)
+    everything = history.index.releases(name)
+    admitted = [release for release in everything if bound.admits(release)]
+    if not admitted:
+        raise UsageError(f"the index has no {name} that the declared bound, {bound.specifier}, admits")
+    releases = [release for release in everything if release in admitted or (below and release < admitted[0])]
+    at_least = None
+    inputs.progress(f"{name}: scanning the source")
+    with contextlib.suppress(Unavailable):
+        at_least = scan.scan(history, bound, first.settings.project, inputs.matrix.root).at_least
+    start = at_least if at_least in admitted else admitted[0] if bound.source else admitted[-1]
+    with cache.locked(inputs.folder.file("search", name)):
+        prober = Prober(engine, cells, history, releases[-1])
+        outcomes, broken = _walk(prober, releases, releases.index(start), every)
+        found, search = _conclude(prober, releases, outcomes, broken)
+        report = engine.report(cells, found)
+        framework = replace(report.frameworks[name], at_least=at_least, search=search)
+        report = model.conclude(report.source, {name: framework}, found, report.on_drift)
+        inputs.folder.store(f"find-{name}", report)
+        if search.settled:
+            prober.path.unlink(missing_ok=True)
+    return report
+
+
+def _walk(
+    prober: Prober, releases: Sequence[Version], start: int, every: bool
+) -> tuple[dict[int, Outcome], bool]:
+    while True:
+        walk = strategy.Walk(releases, prober.build, prober.screen)
+        try:
+            walk.run(start, every=every)
+        except GiveUp as stop:
+            return walk.known, stop.broken
+        screened = [
+            release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.SCREENED
+        ]
+        passed = [
+            release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.PASSED
+        ]
+        # Headers that rule out a release which passes cannot be believed about any other.
+        if screened and passed and prober.screen(passed[0]):
+            prober.journal.trusted = False
+        if prober.journal.trusted or not screened:
+            return walk.known, False
+
+
+def _conclude(
+    prober: Prober, releases: Sequence[Version], outcomes: dict[int, Outcome], broken: bool
+) -> tuple[list[CellResult], Search]:
+    journal = prober.journal
+    lowest, _ = strategy.answer(outcomes, len(releases))
+    floor = None if lowest is None else releases[lowest]
+    cells = [
+        cell.blamed_on_release(floor) if floor and cell.id in journal.controllable else cell
+        for cell in sorted(journal.cells.values(), key=lambda cell: cell.version or Version("0"))
+    ]
+    stoppers = {cell.version: cell for cell in cells if cell.verdict is not Verdict.PASS}
+    tried = []
+    for index, release in enumerate(releases):
+        if stopper := stoppers.get(release):
+            outcomes[index] = Outcome.FAILED if stopper.verdict is Verdict.FAIL else Outcome.INCONCLUSIVE
+        outcome = outcomes.get(index, Outcome.NOT_TRIED)
+        screened = journal.screens.get(str(release)) if outcome is Outcome.SCREENED else None
+        tried.append(Tried(release, outcome, stopper.error if stopper else screened))
+    _, settled = strategy.answer(outcomes, len(releases))
+    return cells, Search(floor, settled or (broken and floor is None), tuple(tried))

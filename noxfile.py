@@ -1,0 +1,3 @@
+import compat
+
+compat.register_sessions()
