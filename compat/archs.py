@@ -55,7 +55,7 @@ class Target:
 
     @property
     def cmake_archs(self) -> str:
-        forms = {("sm",): "-real", ("compute",): "-virtual"}
+        forms: dict[tuple[str, ...], str] = {("sm",): "-real", ("compute",): "-virtual"}
         return ";".join(code + forms.get(tuple(kinds), "") for code, kinds in self._codes.items())
 
     @property

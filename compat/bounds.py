@@ -25,7 +25,7 @@ def declarations(matrix: Matrix, name: str, project: Path | None = None) -> tupl
 
 def markers(python: str | None, platform: str | None = None) -> dict[str, str]:
     """What differs from this process in a cell's marker environment."""
-    env = {}
+    env: dict[str, str] = {}
     if python:
         parts = python.split(".")
         full = ".".join([*parts, "0"][:3])

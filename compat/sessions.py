@@ -37,8 +37,12 @@ def _register(matrix: "Matrix", name: str, role: str) -> None:
     import nox
 
     def run(session: "nox.Session") -> None:
+        import logging
+
         from compat.cli import main
 
+        for library in ("urllib3", "filelock"):  # nox shows every logger's debug lines
+            logging.getLogger(library).setLevel(logging.ERROR)
         latest = ["--latest"] if role == "latest" else []
         if code := main(["verify", name, *latest, "--matrix", str(matrix.path), *session.posargs]):
             session.error(f"{_MEANING.get(code, 'interrupted')} (compat exit {code})")

@@ -15,6 +15,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+__all__ = ["Decimal", "KeyPath", "TomlFile", "tomllib"]
+
 KeyPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(

@@ -75,7 +75,7 @@ class _Reader:
             return self.problem(at, "cannot be empty")
         items = [self.read(kind.item, item, (*at, index)) for index, item in enumerate(value)]
         # A bad table keeps its position, which is how its line is found.
-        kept = [{} if item is _BAD and isinstance(kind.item, Table) else item for item in items]
+        kept: list[Any] = [{} if item is _BAD and isinstance(kind.item, Table) else item for item in items]
         return tuple(item for item in kept if item is not _BAD)
 
     def read_entry(self, kind: MapOf | Table, key: str, value: Any, at: KeyPath) -> Any:

@@ -341,7 +341,7 @@ class Flow:
 
     def _scalars(self, node: ast.expr, scope: Scope) -> list[Traced]:
         unknown = (scope.piece(UNKNOWN, node),)
-        found = []
+        found: list[Traced] = []
         for origin, at in self.origins(node, scope):
             if isinstance(origin, ast.Constant) and type(origin.value) is int:
                 found.append((at.piece(str(origin.value), origin),))

@@ -59,7 +59,7 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
     found = _by_symbol(found, context)
     if found.cause == "unsupported-gpu-arch" and _was_not_asked_for(found.subject or "", text):
         found = _instead(rules, found, "hard-coded-arch")
-    at = next((i for i, line in enumerate(lines) if found.error and found.error in line), len(lines) - 1)
+    at = next((i for i, line in enumerate(lines) if found.error and found.error[:40] in line), len(lines) - 1)
     excerpt = "\n".join(line[:300] for line in lines[max(at - 8, 0) : at + 5]).strip("\n")
     return replace(found, error=found.error[:1000], excerpt=excerpt)
 
@@ -80,6 +80,8 @@ def _telling_line(lines: list[str]) -> str:
         for line in said
         if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")
     ]
+    if errors and errors[0].endswith(":"):  # as CMake does, with the message on the next line
+        return " ".join(said[said.index(errors[0]) :][:2])
     return next(iter(errors or said[-1:] or [line for line in lines if line][-1:]), "")
 
 

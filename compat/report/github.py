@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from compat.model import Blame, Drift, Report, Verdict
+from compat.model import Blame, DeclaredAt, Drift, Place, Report, Verdict
 from compat.report import pages, words
 
 SUMMARY_LIMIT = 2**20
@@ -20,10 +20,10 @@ def _escaped(text: str, also: str = "") -> str:
 def annotations(report: Report, folder: str) -> list[str]:
     """`folder` is the matrix's, relative to the repository."""
 
-    def command(level: str, file: str | None, line: int, title: str, message: str) -> str:
+    def command(level: str, at: Place | DeclaredAt | None, title: str, message: str) -> str:
         place = (
-            f"file={_escaped(posixpath.normpath(posixpath.join(folder, file)), ':,')},line={line},"
-            if file
+            f"file={_escaped(posixpath.normpath(posixpath.join(folder, at.file)), ':,')},line={at.line},"
+            if at
             else ""
         )
         return f"::{level} {place}title={_escaped(title, ':,')}::{_escaped(message[:1000])}"
@@ -33,9 +33,8 @@ def annotations(report: Report, folder: str) -> list[str]:
         for name, framework in report.frameworks.items():
             if framework.drift not in (Drift.HOLDS, Drift.UNKNOWN):
                 first = next(iter(framework.declarations), None)
-                where = (first.file, first.line) if first else (None, 0)
                 yield command(
-                    drift_level, *where, f"{name}: {framework.drift}", words.advice(name, framework) or ""
+                    drift_level, first, f"{name}: {framework.drift}", words.advice(name, framework) or ""
                 )
         for cell in filter(lambda cell: words.is_of_interest(cell, report), report.cells):
             level = (
@@ -45,9 +44,8 @@ def annotations(report: Report, folder: str) -> list[str]:
                 if cell.verdict is Verdict.FAIL
                 else "warning"
             )
-            where = (cell.place.file, cell.place.line) if cell.place else (None, 0)
             title = f"{cell.framework} {cell.version or ''}: {words.problem(cell)}"[:200]
-            yield command(level, *where, title, "\n".join(filter(None, [cell.error, cell.remedy])))
+            yield command(level, cell.place, title, "\n".join(filter(None, [cell.error, cell.remedy])))
 
     return list(dict.fromkeys(commands()))[:_SHOWN_ANNOTATIONS]
 

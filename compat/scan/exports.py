@@ -98,7 +98,7 @@ def _lazy(module: ast.Module, exports: Exports) -> None:
         elif isinstance(node, ast.Dict):
             # jax keeps a removed name in its table of deprecations, with None for a value.
             for key, value in zip(node.keys, node.values, strict=True):
-                entry = getattr(value, "elts", ())
+                entry: list[ast.expr] = getattr(value, "elts", [])
                 if isinstance(key, ast.Constant) and len(entry) == 2 and ast.unparse(entry[1]) == "None":
                     removed.add(key.value)
         elif isinstance(node, ast.FunctionDef) and node.name == "__getattr__" and len(node.args.args) == 1:

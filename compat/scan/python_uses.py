@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 from compat.scan.exports import absolute
 
@@ -172,7 +173,8 @@ class _Reader(ast.NodeVisitor):
         self.block([*node.body, *node.handlers, *node.orelse], When.GUARDED if node.handlers else self.when)
         self.block(node.finalbody)
 
-    visit_TryStar = visit_Try
+    def visit_TryStar(self, node: Any) -> None:
+        self.visit_Try(node)
 
     def visit_With(self, node: ast.With) -> None:
         self.block(node.items)

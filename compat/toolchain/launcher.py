@@ -6,6 +6,7 @@ records what was compiled and linked. It runs once for each compile, so it impor
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import re
@@ -20,6 +21,8 @@ _SOURCE_ERROR = re.compile(rb"(:\d+|\(\d+\)): (fatal |catastrophic )?error")
 _STARVED = re.compile(rb"Killed|signal:? 9|[Oo]ut of memory|memory exhausted|No space left")
 _GCC_PARTS = ("cc1", "cc1plus", "collect2")
 _HOST_FLAGS = ("-ccbin", "--compiler-bindir")
+# torch passes the long forms, which sccache 0.11 takes for input files.
+_SHORT = {"--generate-dependencies-with-compile": "-MD", "--dependency-output": "-MF"}
 _HELD = "COMPAT_HOLDS_SLOT"
 
 
@@ -107,9 +110,11 @@ def main(config_path: str, name: str, *given: str) -> int:
         real = [subprocess.run(ask, env=env, capture_output=True, text=True).stdout.strip()]
     else:
         real = config["tools"][name]
-    arguments = _real_host(list(given), config) if name == "nvcc" else list(given)
+    arguments = (
+        _real_host([_SHORT.get(word, word) for word in given], config) if name == "nvcc" else list(given)
+    )
     command, words = [*real, *arguments], _expanded(arguments)
-    output = next((after for flag, after in zip(words, words[1:], strict=False) if flag == "-o"), "")
+    output = next((after for flag, after in itertools.pairwise(words) if flag == "-o"), "")
     sources = [os.path.abspath(word) for word in words if _SOURCE.match(word) and os.path.isfile(word)]
     if not (sources or output) or _HELD in env:
         os.execvpe(command[0], command, env)

@@ -21,7 +21,7 @@ def restate(
     manifest = next(
         (path for name in ("setup.py", "pyproject.toml") if (path := project / name).is_file()), project
     )
-    stated = []
+    stated: list[Declaration] = []
     for text in wheel.requires:
         extra = re.search(r"""extra\s*==\s*["']([^"']+)""", text)
         piece = Piece(text, TextFile(manifest, text), 0, len(text))

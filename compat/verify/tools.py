@@ -27,7 +27,7 @@ class Tools:
 
     def __str__(self) -> str:
         gpu = f"{self.toolkit.compiler.name} {self.toolkit.version}" if self.toolkit else None
-        return "; ".join(filter(None, [self.host and self.host.version, gpu]))
+        return "; ".join(filter(None, [self.host.version if self.host else None, gpu]))
 
 
 def choose(

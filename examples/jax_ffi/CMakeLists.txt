@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
 project(jax_ffi LANGUAGES CXX)
 
+if("$ENV{FORCE_CUDA}" STREQUAL "1")
+  enable_language(CUDA)
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import jax; print(jax.ffi.include_dir())"
@@ -10,8 +14,7 @@ add_library(axpy MODULE csrc/axpy.cc)
 target_compile_features(axpy PRIVATE cxx_std_17)
 target_include_directories(axpy SYSTEM PRIVATE "${XLA_INCLUDE}")
 
-if("$ENV{FORCE_CUDA}" STREQUAL "1")
-  enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_LOADED)
   target_sources(axpy PRIVATE csrc/axpy_kernel.cu)
   target_compile_definitions(axpy PRIVATE WITH_CUDA)
 endif()

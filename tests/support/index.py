@@ -1,0 +1,102 @@
+import base64
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from packaging.utils import canonicalize_name
+
+
+class Index(ThreadingHTTPServer):
+    """A package index on loopback. `faults` holds what goes wrong with the next requests, one each."""
+
+    daemon_threads = True
+
+    def __init__(self, *folders):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.folders = list(folders)
+        self.dates = {}
+        self.yanked = set()
+        self.faults = []
+        self.ranges = self.json = True
+        self.login = None
+        self.requests = []
+        self.closing = threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/simple"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def files(self):
+        return {path.name: path for folder in self.folders for path in sorted(folder.glob("*-*.*"))}
+
+    def stop(self):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client that hangs up is no error here."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        index = self.server
+        index.requests.append((self.path, self.headers.get("Range")))
+        self.fault = index.faults.pop(0) if index.faults else None
+        if self.fault == "stall":
+            index.closing.wait(30)
+        elif isinstance(self.fault, int):
+            self.reply(self.fault, b"", {"Retry-After": "0"})
+        elif (
+            index.login
+            and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode()
+        ):
+            self.reply(401, b"", {"WWW-Authenticate": "Basic"})
+        elif self.path.startswith("/simple/"):
+            self.page(self.path.split("/")[2])
+        else:
+            self.file(index.files()[self.path.rpartition("/")[2]].read_bytes())
+
+    do_HEAD = do_GET
+
+    def page(self, name):
+        index = self.server
+        files = [
+            {
+                "filename": file,
+                "url": f"/files/{file}",
+                "hashes": {},
+                "size": path.stat().st_size,
+                "yanked": (stem := "-".join(file.removesuffix(".tar.gz").split("-")[:2])) in index.yanked,
+                **(
+                    {"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.dates else {}
+                ),
+            }
+            for file, path in index.files().items()
+            if canonicalize_name(file.partition("-")[0]) == name
+        ]
+        if not files:
+            self.reply(404, b"", {})
+        elif index.json:
+            body = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files})
+            self.reply(200, body.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
+        else:
+            links = [f"<a href='{f['url']}' {'data-yanked' * f['yanked']}>{f['filename']}</a>" for f in files]
+            self.reply(200, "\n".join(links).encode(), {"Content-Type": "text/html"})
+
+    def file(self, data):
+        asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if not (asked and self.server.ranges):
+            return self.reply(200, data, {})
+        start, end = int(asked[1]), min(int(asked[2]), len(data) - 1)
+        return self.reply(206, data[start : end + 1], {"Content-Range": f"bytes {start}-{end}/{len(data)}"})
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body), "Cache-Control": "no-cache"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[: len(body) // 2] if self.fault == "cut" else body)

@@ -1,0 +1,108 @@
+import base64
+import hashlib
+import re
+import subprocess
+import tempfile
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+RELEASES = ["1.0.0", "1.1.0", "1.1.1", "1.2.0", "1.3.0", "2.0.0"]
+BUILD_TOOLS = ["setuptools", "setuptools-scm", "scikit-build-core", "meson-python", "ninja", "patchelf"]
+
+
+def wheel(folder, name, version, files, requires=(), tag="py3-none-any"):
+    stem = f"{name.replace('-', '_')}-{version}"
+    about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    files = {
+        f"{stem}.dist-info/METADATA": about + "".join(f"Requires-Dist: {one}\n" for one in requires),
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+        **files,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    path, record = folder / f"{stem}-{tag}.whl", ""
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in files.items():
+            data = content if isinstance(content, bytes) else content.encode()
+            info = zipfile.ZipInfo(member)
+            info.external_attr = 0o100755 << 16
+            archive.writestr(info, data, zipfile.ZIP_DEFLATED, 1)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+            record += f"{member},sha256={digest},{len(data)}\n"
+        archive.writestr(f"{stem}.dist-info/RECORD", f"{record}{stem}.dist-info/RECORD,,\n")
+    return path
+
+
+def library(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            "g++",
+            "-shared",
+            "-fPIC",
+            "-x",
+            "c++",
+            "-",
+            "-x",
+            "none",
+            "-o",
+            f"{folder}/out.so",
+            *flags,
+        ]
+        subprocess.run(command, input=source.encode(), check=True)
+        return Path(folder, "out.so").read_bytes()
+
+
+def fakefw(folder, version):
+    """`newer` and `layers.Norm` come with 1.2, and `older` goes in 2.0. `size` turns from 1 to 2 with 1.1."""
+    has_newer, has_older = version >= "1.2", version < "2"
+    header = f"#pragma once\n#define FAKEFW_VERSION {version.replace('.', '')}\nnamespace fakefw {{\n"
+    header += "inline int base() { return 1; }\nint exported();\nint exported_later();\n"
+    header += (
+        "inline int newer() { return 2; }\n" * has_newer + "inline int older() { return 0; }\n" * has_older
+    )
+    exports = "int exported() { return 3; }" + "int exported_later() { return 4; }" * has_newer
+    init = f"""\
+import ctypes, os
+from . import layers
+from .layers import *
+__version__ = "{version}"
+size = {1 if version < "1.1" else 2}
+include = os.path.join(os.path.dirname(__file__), "include")
+ctypes.CDLL(os.path.join(os.path.dirname(__file__), "lib", "libfakefw.so"), ctypes.RTLD_GLOBAL)
+"""
+    files = {
+        "fakefw/__init__.py": init + "def newer(): pass\n" * has_newer + "def older(): pass\n" * has_older,
+        "fakefw/layers.py": "class Dense: pass\n" + "class Norm: pass\n" * has_newer,
+        "fakefw/include/fakefw/api.h": header + "}\n",
+        "fakefw/lib/libfakefw.so": library(f"namespace fakefw {{ {exports} }}"),
+    }
+    if has_newer:
+        files.update({"fakefw/mesh.py": "", "fakefw/include/fakefw/mesh.h": "#pragma once\n"})
+    return wheel(folder, "fakefw", version, files)
+
+
+def repack(folder, names):
+    """Installed packages and their dependencies as wheels again, so that the tests need no other index."""
+    pending, done = list(names), set()
+    while pending:
+        if (name := canonicalize_name(pending.pop())) in done:
+            continue
+        done.add(name)
+        dist = metadata.distribution(name)
+        needs = map(Requirement, dist.requires or ())
+        pending += [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+        scripts = {point.name for point in dist.entry_points}
+        files = {}
+        for file in dist.files:
+            if file.parts[0] != ".." and not re.search(
+                r"\.pyc$|\.dist-info/(RECORD|WHEEL|INSTALLER|REQUESTED)$", str(file)
+            ):
+                files[str(file)] = file.read_binary()
+            elif file.parent.name == "bin" and file.name not in scripts:
+                files[f"{name.replace('-', '_')}-{dist.version}.data/scripts/{file.name}"] = (
+                    file.read_binary()
+                )
+        wheel(folder, name, dist.version, files)

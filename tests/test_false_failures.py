@@ -1,0 +1,124 @@
+"""None of these is the release's fault: each passes, or is "could not tell"."""
+
+import sys
+
+import pytest
+from support import wheels
+from support.project import COULD_NOT_TELL, HOLDS
+
+from compat.toolchain import pythons
+
+
+@pytest.fixture
+def aged(published):
+    """A framework that its dependency's later release breaks."""
+    wheels.wheel(published, "oldfw", "1.0", {"oldfw.py": "from arrays import legacy"}, ["arrays"])
+    wheels.wheel(published, "arrays", "1", {"arrays.py": "legacy = 1"})
+    wheels.wheel(published, "arrays", "2", {"arrays.py": ""})
+    return {"oldfw-1.0": "2021-01-01", "arrays-2": "2023-01-01"}
+
+
+def test_dependencies_are_of_the_releases_time(project, index, aged):
+    index.dates = aged
+    run = project.pure(dependencies=["oldfw>=1"], framework="oldfw").verify()
+    assert (run.summary, run.cell["lifted"]) == (HOLDS, [])
+
+
+def test_without_upload_times_a_broken_framework_cannot_tell(project, aged):
+    run = project.pure(dependencies=["oldfw>=1"], framework="oldfw").verify()
+    assert (run.summary, run.cell["reached"]) == (COULD_NOT_TELL, "resolve")
+    assert project.matrix('requires = ["arrays<2"]', "oldfw").verify().summary == HOLDS
+
+
+def test_only_what_the_project_demands_is_lifted(project, index, published, aged):
+    for release, date in (("1", "2020-01-01"), ("2", "2021-06-01"), ("3", "2025-01-01")):
+        wheels.wheel(published, "helper", release, {"helper.py": ""})
+        aged[f"helper-{release}"] = date
+    index.dates = aged
+    run = project.pure(dependencies=["oldfw>=1", "helper>=2"], framework="oldfw").verify()
+    assert (run.summary, run.cell["lifted"]) == (HOLDS, ["helper 2"])
+
+
+def test_an_unbounded_dependency_that_is_too_old_is_tried_again(project, index, published, aged):
+    wheels.wheel(published, "helper", "1", {"helper.py": ""})
+    wheels.wheel(published, "helper", "2", {"helper.py": "fresh = 1"})
+    index.dates = {**aged, "helper-2": "2024-01-01"}
+    run = project.pure("from helper import fresh", ["oldfw>=1", "helper"], "oldfw").verify()
+    assert (run.summary, run.cell["lifted"]) == (HOLDS, ["helper 2"]), run
+
+
+def test_a_companion_that_needs_a_newer_release(project, published):
+    wheels.wheel(published, "addon", "1", {"addon.py": "from fakefw import newer"}, ["fakefw"])
+    run = project.pure("import addon", ["fakefw>=1.0", "addon"]).verify()
+    assert (run.summary, run.cell["cause"]) == (COULD_NOT_TELL, "companion-mismatch")
+
+
+def test_an_absent_optional_package_is_listed(project):
+    run = project.pure().write({"demo/fakefw.py": "import plotting"}).verify()
+    assert run.summary == HOLDS
+    assert "demo.fakefw needs plotting" in run.cell["notes"][0]
+    assert project.matrix('imports = ["demo.fakefw"]').verify().summary == COULD_NOT_TELL
+    assert project.pure("import plotting").verify().summary == COULD_NOT_TELL
+
+
+def test_the_python_suits_the_floor(project, published):
+    others = [
+        p
+        for p in pythons.on_machine()
+        if 9 <= int(p.minor[2:]) != sys.version_info.minor and int(p.minor[2:]) >= 10
+    ]
+    if not others:
+        pytest.skip("this machine has one Python")
+    wheels.wheel(
+        published, "onepy", "1.0", {"onepy.py": ""}, tag=f"cp{others[0].minor.replace('.', '')}-none-any"
+    )
+    run = project.pure(dependencies=["onepy>=1"], framework="onepy").verify()
+    assert (run.summary, run.cell["python"]) == (HOLDS, others[0].minor), run
+
+
+def test_a_cpu_cell_hides_nvcc(project):
+    project.script("nvcc", "exit 1")
+    project.script("neighbour", "exit 0")
+    before = "assert not shutil.which('nvcc') and shutil.which('neighbour') and 'CUDA_HOME' not in os.environ"
+    assert (
+        project.native(before=before).verify(PATH=project.path_with_scripts, CUDA_HOME="/somewhere").summary
+        == HOLDS
+    )
+
+
+def test_a_stale_extension_in_the_tree_is_left_behind(project):
+    project.native().write({"demo/_C.abi3.so": b"old", "build/lib.linux/demo/_C.so": b"old"})
+    assert project.write({"setup.cfg": "[options.package_data]\ndemo = *.so"}).verify().summary == HOLDS
+
+
+def test_a_compiler_probe_that_fails_on_purpose(project):
+    before = "open('/tmp/probe-%d.cpp' % os.getpid(), 'w').write('nonsense')\nsubprocess.run(['c++', '-c', '/tmp/probe-%d.cpp' % os.getpid(), '-o', os.devnull])\nos.remove('/tmp/probe-%d.cpp' % os.getpid())"
+    assert project.native(before=before).verify().summary == HOLDS
+
+
+def test_a_dead_index(project, index):
+    index.stop()
+    run = project.pure().verify()
+    assert (run.summary, run.cell["cause"], run.framework["declared"]) == (COULD_NOT_TELL, "network", "1.0")
+
+
+def test_an_index_that_dies_once_its_page_is_known(project, index):
+    project.pure().compat("scan")
+    index.stop()
+    run = project.verify()
+    assert (run.summary, run.cell["cause"]) == (COULD_NOT_TELL, "network"), run
+
+
+@pytest.mark.parametrize(
+    ("does", "cause"),
+    [
+        ("echo 'cc1plus: fatal error: cannot write: No space left on device' >&2; exit 1", "disk-full"),
+        ("kill -9 $$", "out-of-memory"),
+        ("kill -15 $$", "killed"),
+    ],
+)
+def test_a_compiler_that_the_machine_stops(project, does, cause):
+    compiler = project.script("g++", f'case "$*" in *ext.cpp*) {does};; esac\nexec g++ "$@"')
+    run = project.native().verify("--no-sccache", CXX=compiler)
+    assert (run.summary, run.cell["cause"]) == (COULD_NOT_TELL, cause), run
+    assert cause != "out-of-memory" or "limit" in run.cell["error"]
