@@ -1,3 +1,85 @@
+"""`min_torch` and `min_jax` verify the examples. The other sessions are for working on compat."""
+
+import json
+from pathlib import Path
+
+import nox
+
 import compat
 
 compat.register_sessions()
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+
+PIPELINES = [
+    ("github", "matrix.toml", ".github/workflows/compat.yml"),
+    ("github", "ci/examples/matrix.toml", "ci/examples/github.yml"),
+    ("gitlab", "ci/examples/matrix.toml", "ci/examples/gitlab.yml"),
+]
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    session.install("--editable", ".", *(f"--group={group}" for group in groups))
+
+
+@nox.session(default=False)
+def tests(session: nox.Session) -> None:
+    """Run the tests, on made-up frameworks."""
+    install(session, "test")
+    session.run("pytest", "--numprocesses=auto", *session.posargs)
+
+
+@nox.session(default=False)
+def lint(session: nox.Session) -> None:
+    """Run ruff, mypy and import-linter."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session(default=False)
+def pipelines(session: nox.Session) -> None:
+    """Check the generated pipelines with actionlint, zizmor and their services' schemas."""
+    from compat.toolchain import conda
+
+    install(session, "pipelines")
+    actionlint = conda.fetch("actionlint", ["actionlint"], 10**8, session.log) / "bin" / "actionlint"
+    for service, matrix, path in PIPELINES:
+        session.run("compat", "ci", service, "--check", "--matrix", matrix, "--output", path)
+        schema = "vendor.github-workflows" if service == "github" else "vendor.gitlab-ci"
+        session.run("check-jsonschema", "--builtin-schema", schema, path)
+        if service == "github":
+            session.run(str(actionlint), path, external=True)
+            session.run("zizmor", "--offline", path)
+    session.run("check-jsonschema", "--builtin-schema", "vendor.github-actions", "ci/action.yml")
+    session.run("zizmor", "--offline", "ci/action.yml")
+
+
+@nox.session(default=False)
+@nox.parametrize("name", [nox.param(name, id=name) for name in ("toolchains", "gitlab", "published")])
+def real(session: nox.Session, name: str) -> None:
+    """Run one file of tests/real, which downloads what it tests against."""
+    install(session, "test")
+    session.run("pytest", "-o", "addopts=-ra", f"tests/real/test_{name}.py", *session.posargs)
+
+
+@nox.session(default=False)
+def benchmarks(session: nox.Session) -> None:
+    """Measure compat and a hand-written noxfile side by side. Name benchmarks after `--` to run only those."""
+    install(session)
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session(default=False, python=False)
+def generate(session: nox.Session) -> None:
+    """Write the JSON schema and the pipelines again."""
+    from compat.cli import main
+    from compat.config import schema
+
+    Path("docs/matrix.schema.json").write_text(json.dumps(schema.json_schema(), indent=1) + "\n")
+    for service, matrix, path in PIPELINES:
+        if main(["ci", service, "--write", "--matrix", matrix, "--output", path]):
+            session.error(f"could not write {path}")

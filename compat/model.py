@@ -279,18 +279,15 @@ def _drift(known: FrameworkResult, ran: Sequence[CellResult], proofs: Sequence[C
         if cell.blame is Blame.RELEASE and cell.admitted and cell.role is not Role.CONTROL
     ]
 
+    lowest_pass: dict[str, Version] = {}
+    for cell in ran:
+        if cell.verdict is Verdict.PASS and cell.admitted and cell.version:
+            lowest_pass[cell.arch] = min(cell.version, lowest_pass.get(cell.arch, cell.version))
+
     def above_a_pass(cell: CellResult) -> bool:
         if cell.role is Role.LATEST:
             return cell.version != cell.floor
-        return any(
-            other.verdict is Verdict.PASS
-            and other.admitted
-            and other.arch == cell.arch
-            and other.version is not None
-            and cell.version is not None
-            and other.version < cell.version
-            for other in ran
-        )
+        return cell.version is not None and lowest_pass.get(cell.arch, cell.version) < cell.version
 
     if not all(map(above_a_pass, against)) or _screened_out(known, proofs):
         return Drift.STALE

@@ -3,6 +3,7 @@
 import json
 from importlib import metadata
 
+from compat.releases.index import local_path
 from compat.releases.sources import without_credentials
 
 DISTRIBUTION = "compat-matrix"
@@ -15,6 +16,8 @@ def source() -> str | None:
     except (metadata.PackageNotFoundError, ValueError):
         return None
     if "url" not in direct:
+        return None
+    if (path := local_path(direct["url"])) and not path.exists():
         return None
     url = direct["url"] if direct["url"].startswith("ssh:") else without_credentials(direct["url"])
     if vcs := direct.get("vcs_info"):

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,9 +21,10 @@ _OUTSIDE = re.compile(r"(UV|COMPAT|GITHUB|SCCACHE|PIP|CI|GITLAB|NOX)(_|$)|(CC|CX
 
 
 @pytest.fixture(scope="session")
-def wheelhouse(tmp_path_factory):
+def wheelhouse(tmp_path_factory, base_env):
     folder = tmp_path_factory.mktemp("wheelhouse")
-    wheels.repack(folder, wheels.BUILD_TOOLS)
+    has_cmake = shutil.which("cmake", path=base_env["PATH"])
+    wheels.repack(folder, [*wheels.BUILD_TOOLS, *([] if has_cmake else ["cmake"])])
     for release in wheels.RELEASES:
         wheels.fakefw(folder, release)
     return folder

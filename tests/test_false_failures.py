@@ -44,7 +44,7 @@ def test_an_unbounded_dependency_that_is_too_old_is_tried_again(project, index, 
     wheels.wheel(published, "helper", "2", {"helper.py": "fresh = 1"})
     index.dates = {**aged, "helper-2": "2024-01-01"}
     run = project.pure("from helper import fresh", ["oldfw>=1", "helper"], "oldfw").verify()
-    assert (run.summary, run.cell["lifted"]) == (HOLDS, ["helper 2"]), run
+    assert (run.summary, run.cell["lifted"][0]) == (HOLDS, "helper 2"), run
 
 
 def test_a_companion_that_needs_a_newer_release(project, published):

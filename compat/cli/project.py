@@ -11,7 +11,7 @@ from compat.report import text, words
 
 
 def init(args: Namespace) -> int:
-    from compat import scaffold
+    from compat import origin, scaffold
 
     done = scaffold.init(selection.matrix_path(args).absolute(), args.names)
     lines = [*(f"wrote {name}" for name in done.written), *(f"kept {name} as it is" for name in done.kept)]
@@ -20,6 +20,10 @@ def init(args: Namespace) -> int:
         if done.frameworks
         else []
     )
+    if "noxfile.py" in done.written and "file:" in (origin.source() or ""):
+        lines.insert(
+            -1, "note: compat was installed from a path; for other machines, name a git URL in noxfile.py"
+        )
     output.result(args, {"format": model.FORMAT, **asdict(done)}, lambda: "\n".join(lines) + "\n")
     return Exit.OK
 

@@ -24,6 +24,7 @@ _PROBE = re.compile(r"CMakeScratch|CMakeTmp|meson-private|conftest\.c|/tmp\w{6,8
 _INCLUDED = re.compile(r"\s*(?:In file included )?(?:from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]")
 _SOURCE_ECHO = re.compile(r"\s*\d*\s+\|( |$)")
 _ANY_ERROR = re.compile(r"(?i)\b(error|fatal|failed)\b")
+_TEMPLATE_DEPTH = 600
 _UNKNOWN = Diagnosis(
     Blame.UNKNOWN,
     "unrecognised",
@@ -151,6 +152,8 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
             continue
         found = rules.first("compile", error["message"].replace('"', "'")) or _UNKNOWN
         origin = context.origin(error["file"])
+        if found is _UNKNOWN and origin is Origin.FRAMEWORK:
+            line, found = _root_of_template_error(lines[at:], rules, context) or (line, found)
         places = [Place(error["file"], int(error["line"] or error["edg"]))]
         for before in reversed(lines[max(at - 30, 0) : at]):
             if ("required from here" in before or " from " in before[:24]) and (
@@ -165,6 +168,18 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
             return _instead(rules, found, "toolchain")
         is_its_own_affair = found.blame is Blame.PROJECT or found.cause == "missing-header"
         return _instead(rules, found, "unsure") if origin is Origin.FRAMEWORK and is_its_own_affair else found
+    return None
+
+
+def _root_of_template_error(lines: list[str], rules: Rules, context: Context) -> tuple[str, Diagnosis] | None:
+    """A template that fails in the framework's headers names the type at fault only several errors later."""
+    for line in lines[:_TEMPLATE_DEPTH]:
+        if error := _COMPILE_ERROR.match(line) if "error" in line else None:
+            if context.origin(error["file"]) is Origin.PROJECT:
+                break
+            found = rules.first("compile", error["message"])
+            if found and found.cause == "compile-api-mismatch":
+                return line, found
     return None
 
 

@@ -4,10 +4,12 @@ import contextlib
 import os
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from packaging.version import Version
 
 from compat import bounds, cache, plan, tree
 from compat.binary import BuiltWheel
@@ -27,6 +29,10 @@ from compat.verify.replay import Replay
 from compat.verify.requirements import Requirements, Wishes
 from compat.verify.resolve import Lock, Resolver
 from compat.verify.workspace import Workspace
+
+
+_BUILDS_WHEELS_ALONE = Version("70.1")
+"""An older setuptools needs the `wheel` package."""
 
 
 class Restated(Exception):
@@ -73,7 +79,7 @@ class Attempt:
         self._choose()
         with self.workspace.entered(self._say):
             with self._stage(Stage.RESOLVE):
-                lock = self._lock(self.requirements.to_build())
+                lock = self._build_lock()
                 self._lock(self.requirements.to_run_as_declared())
             # Before the download, so that an impossible cell costs nothing.
             self.tools = self._choose_tools()
@@ -149,6 +155,14 @@ class Attempt:
         lock = self._locks[wishes]
         self.dated |= lock.dated
         self._set(lifted=tuple(sorted({*self.result.lifted, *lock.lifted})))
+        return lock
+
+    def _build_lock(self, more: Sequence[str] = ()) -> Lock:
+        lock = self._lock(self.requirements.to_build(more))
+        version = lock.packages.get("setuptools", {}).get("version")
+        version = version or (self.installed.packages.get("setuptools") if self.installed else None)
+        if version and Version(str(version)) < _BUILDS_WHEELS_ALONE:
+            return self._lock(self.requirements.to_build([*more, "wheel"]))
         return lock
 
     def _run_lock(self, wheel: BuiltWheel) -> Lock:
@@ -265,7 +279,7 @@ class Attempt:
         )
         try:
             if more := build.more_requirements():
-                self.workspace.sync(self._lock(self.requirements.to_build(more)), self.requirements.indexes)
+                self.workspace.sync(self._build_lock(more), self.requirements.indexes)
             return build.wheel(cached=self.cell.settings.sccache and (self.has_sources or self.native))
         finally:
             calls = self.wrappers.calls()

@@ -86,7 +86,8 @@ class Engine:
                 note = "the project's requirements are as of today; those of the release's time failed"
                 attempt, again.result = again, replace(again.result, notes=(*again.result.notes, note))
         if reviewed := opinion.review(attempt, ask_others=ask_others):
-            attempt.diagnosis, attempt.result = reviewed, attempt.result.diagnosed(reviewed)
+            attempt.diagnosis = opinion.without_workspace(reviewed, attempt)
+            attempt.result = attempt.result.diagnosed(attempt.diagnosis)
         self.inputs.progress(f"{cell.id}: {attempt.result.verdict}")
         return attempt
 

@@ -44,6 +44,17 @@ def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
     return found
 
 
+def without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
+    """Paths in the cache are long, and differ between machines whose results are compared."""
+    if not attempt.result.log:
+        return found
+
+    def short(text: str) -> str:
+        return text.replace(f"{attempt.workspace.source}/", "").replace(f"{attempt.workspace.site}/", "")
+
+    return replace(found, error=short(found.error), excerpt=short(found.excerpt))
+
+
 def _others(history: History, release: Version) -> list[Version]:
     later = [other for other in history.releases if other > release]
     earlier = [other for other in history.releases if other < release]

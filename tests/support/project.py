@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 COMPAT = str(Path(sys.executable).with_name("compat"))
 
@@ -126,6 +128,8 @@ class Project:
         return self.compat("verify", "--json", *arguments, **env)
 
     def git(self, *arguments):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
         identity = [
             "-c",
             "user.name=test",

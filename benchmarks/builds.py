@@ -1,0 +1,153 @@
+"""Cells and searches on real torch and jax."""
+
+import json
+import os
+import shutil
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from benchmarks import sdists
+from benchmarks.harness import REPEATS, Measure, emptied, measure, median, show
+from compat.releases import Index
+from compat.toolchain import sccache
+
+HERE = Path(__file__).parent
+JOBS = "2"
+
+
+def torch_pins(release: str) -> list[str]:
+    old = Version(release) < Version("2.3")
+    return [
+        f"torch=={release}",
+        "ninja",
+        "wheel",
+        *(["numpy<2", "setuptools<70"] if old else ["numpy", "setuptools"]),
+    ]
+
+
+def prepared(project: Path, framework: str, more: str = "") -> Path:
+    (project / "matrix.toml").write_text(f"[framework.{framework}]\njobs = {JOBS}\n{more}")
+    (project / "noxfile.py").write_text("import compat\n\ncompat.register_sessions()\n")
+    return project
+
+
+def example(name: str, scratch: Path) -> Path:
+    return shutil.copytree(HERE.parent / "examples" / name, scratch / name)
+
+
+def by_hand(
+    scratch: Path, project: Path, pins: Sequence[str], imports: str, codes: Sequence[int] = (0,)
+) -> Measure:
+    job = json.dumps({"project": str(project), "pins": pins, "imports": imports, "jobs": JOBS})
+    argv = ["nox", "-f", HERE / "by_hand.py", "--envdir", emptied(scratch / "by-hand")]
+    return measure(argv, scratch, {"BASELINE": job, "UV_CACHE_DIR": scratch / "uv"}, codes)
+
+
+def ours(scratch: Path, project: Path, argv: Sequence[str], codes: Sequence[int] = (0,)) -> Measure:
+    path = os.pathsep.join([os.path.dirname(sccache.provide(print)), os.environ["PATH"]])
+    return measure(
+        argv,
+        project,
+        {"COMPAT_CACHE_DIR": scratch / "cache", "UV_CACHE_DIR": scratch / "uv", "PATH": path},
+        codes,
+    )
+
+
+def first_run(scratch: Path, project: Path, framework: str, pins: Sequence[str], imports: str) -> float:
+    """Returns the baseline's time."""
+    session = ["nox", "-s", f"min_{framework}"]
+    by_hand(scratch, project, pins, imports)  # these two fill uv's cache
+    ours(scratch, project, session)
+    baseline, first = [], []
+    for _ in range(REPEATS):
+        baseline.append(by_hand(scratch, project, pins, imports).seconds)
+        emptied(scratch / "cache")
+        first.append(ours(scratch, project, session).seconds)
+    python = scratch / "by-hand" / "floor" / "bin" / "python"
+    bare = median(lambda: measure([python, "-c", f"import {framework}"], scratch, {}))
+    hand = statistics.median(baseline)
+    show(f"First run, {project.name}", statistics.median(first), hand, at_most=1.15 + bare / hand)
+    return hand
+
+
+def torch_example(scratch: Path) -> None:
+    first_run(
+        scratch, prepared(example("torch_op", scratch), "torch"), "torch", torch_pins("2.4.0"), "torch_op"
+    )
+
+
+def jax_example(scratch: Path) -> None:
+    pins = ["jax==0.5.3", "jaxlib==0.5.3", "scikit-build-core"]
+    first_run(scratch, prepared(example("jax_ffi", scratch), "jax"), "jax", pins, "jax_ffi")
+
+
+def torchlpc(scratch: Path) -> None:
+    project = sdists.unpack("torchlpc", "0.7.2", scratch)
+    script = project / "setup.py"
+    script.write_text(script.read_text().replace("torch>=2.0", "torch>=2.1"))
+    prepared(project, "torch")
+    hand = first_run(scratch, project, "torch", [*torch_pins("2.1.0"), "numba"], "torchlpc, torchlpc._C")
+
+    def rerun() -> Measure:
+        return ours(scratch, project, ["nox", "-s", "min_torch"])
+
+    def edited() -> Measure:
+        with (project / "torchlpc" / "core.py").open("a") as source:
+            source.write("\n# an edit\n")
+        return rerun()
+
+    show("Rerun after editing one Python file, torchlpc", median(edited), hand, at_most=1 / 3)
+    show("Rerun with nothing changed, torchlpc", median(rerun), hand, at_most=1 / 5)
+
+
+def find(scratch: Path) -> None:
+    project = prepared(example("torch_op", scratch), "torch")
+    manifest = project / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("torch>=2.4", "torch>=2.1"))
+    found = ours(scratch, project, ["compat", "find", "torch"], codes=(1,))
+    assert "The floor of torch is 2.4.0" in found.output, found.output
+    emptied(scratch / "cache")
+    emptied(scratch / "uv")
+    releases = [str(release) for release in Index(scratch).releases("torch") if release >= Version("2.1")]
+    low, high, tries = 0, len(releases), []
+    while low < high:
+        middle = (low + high) // 2
+        tries.append(by_hand(scratch, project, torch_pins(releases[middle]), "torch_op", codes=(0, 1)))
+        low, high = (middle + 1, high) if tries[-1].code else (low, middle)
+    assert releases[low] == "2.4.0", releases[low]
+    show("`find`, time", found.seconds, sum(one.seconds for one in tries), at_most=1 / 2.5)
+    show(
+        "`find`, bytes",
+        found.received / 1e9,
+        sum(one.received for one in tries) / 1e9,
+        at_most=0.45,
+        unit="GB",
+    )
+
+
+def scan(scratch: Path) -> None:
+    project = sdists.unpack("opacus", "1.5.4", scratch)
+
+    def run() -> Measure:
+        return ours(scratch, project, ["compat", "scan", "--json"], codes=(1,))
+
+    cold = []
+    for _ in range(REPEATS):
+        emptied(scratch / "cache")
+        cold.append(run())
+    seconds, warm = statistics.median(one.seconds for one in cold), median(run)
+    install = measure(
+        ["uv", "pip", "install", "--target", "one", "torch==2.4.0"], scratch, {"UV_CACHE_DIR": scratch / "uv"}
+    )
+    show("`scan` of opacus, against installing one torch", seconds, install.seconds, at_most=1)
+    show("`scan` again, against the first", warm, seconds, at_most=1 / 10)
+    show(
+        "`scan`, bytes, against installing one torch",
+        cold[0].received / 1e6,
+        install.received / 1e6,
+        at_most=0.01,
+        unit="MB",
+    )

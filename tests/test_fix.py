@@ -1,0 +1,89 @@
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.version import Version
+
+from compat import bounds, fix
+
+LINES = {
+    "requirements.txt": "# caf\u00e9 torch>=1.0{end}numpy>={old}{end}{requirement}  # was {old}{end}",
+    "pyproject.toml": "[project]{end}version = '{old}' # caf\u00e9{end}dependencies = [ 'x>={old}',{end}  {quote}{requirement}{quote} ]",
+    "setup.py": "# caf\u00e9{end}setup(version='{old}', author='\u00e9', install_requires=[{quote}{requirement}{quote}]){end}",
+    "setup.cfg": "[options]{end}install_requires ={end}  {requirement}{end}[x]{end}y = {old}",
+}
+VERSIONS = st.lists(st.integers(0, 12), min_size=1, max_size=3).map(lambda parts: ".".join(map(str, parts)))
+
+
+@given(
+    name=st.sampled_from(sorted(LINES)),
+    head=st.sampled_from(["torch>=", "Torch >= ", "torch[opt]>=", "torch<99,>=", "torch!=0.0.0.1,>="]),
+    tail=st.sampled_from(["", ",<99", " , != 98.1", "+cu118"]),
+    old=VERSIONS,
+    new=VERSIONS,
+    end=st.sampled_from(["\n", "\r\n"]),
+    quote=st.sampled_from("'\""),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "latin-1"]),
+)
+def test_only_the_version_changes_and_never_downwards(
+    tmp_path_factory, name, head, tail, old, new, end, quote, encoding
+):
+    def saved(version):
+        return (
+            LINES[name]
+            .format(requirement=head + version + tail, old=old, end=end, quote=quote)
+            .encode(encoding)
+        )
+
+    path = tmp_path_factory.mktemp("fix") / name
+    path.write_bytes(saved(old))
+    fix.apply(
+        path.parent, fix.rewrite(bounds.bare_matrix(path.parent, ["torch"]), {"torch": Version(new)}).files
+    )
+    assert path.read_bytes() == saved(new if Version(new) > Version(old) else old)
+
+
+@pytest.mark.parametrize("bound", ["==2.1", ">=2.1,<2.3", "~=2.1.0", ">2.0", ">=2.6", ""])
+def test_what_is_left_is_listed(project, bound):
+    run = project.write({"requirements.txt": f"torch{bound}"}).compat("fix", "--to", "torch==2.4.0", "--json")
+    assert (run.code, project.read("requirements.txt"), len(run.json["left"])) == (0, f"torch{bound}", 1)
+
+
+def test_lowering_is_asked_for_and_dry_run_changes_nothing(project):
+    run = project.write({"requirements.txt": "torch>=2.6\n"}).compat(
+        "fix", "--to", "torch==2.4", "--lower", "--dry-run"
+    )
+    assert "-torch>=2.6\n+torch>=2.4\n" in run.out
+    assert project.read("requirements.txt") == "torch>=2.6\n"
+
+
+def test_a_result_that_the_source_has_outdated_is_refused(project):
+    assert project.pure().compat("fix").code == 2
+    project.verify("--version", "1.2")
+    run = project.write({"demo/more.py": ""}).compat("fix")
+    assert (run.code, "source has changed" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "between"), [("raise OSError(28, 'full')", 0), ("os.kill(os.getpid(), 9)", 1)]
+)
+def test_all_files_change_or_none(project, fault, between):
+    names = ["requirements.txt", "README.md", "requirements-gpu.txt"]
+    project.write(dict.fromkeys(names, "torch>=2.1\n"))
+    script = f"""\
+import os, pathlib, compat.cli
+replace, seen = pathlib.Path.replace, []
+def faulty(self, target):
+    seen.append(target.parent.name)
+    if seen.count("project") == 2:
+        {fault}
+    return replace(self, target)
+pathlib.Path.replace = faulty
+raise SystemExit(compat.cli.main(["fix", "--to", "torch==2.4"]))
+"""
+    assert project.call(sys.executable, "-c", script).code != 0
+    assert sum("2.4" in project.read(name) for name in names) == between
+    project.compat("fix", "--to", "torch==2.0")
+    assert {project.read(name) for name in names} == {"torch>=2.4\n" if between else "torch>=2.1\n"}
+    assert not list(project.root.glob("*partial"))
