@@ -20,12 +20,7 @@ JOBS = "2"
 
 def torch_pins(release: str) -> list[str]:
     old = Version(release) < Version("2.3")
-    return [
-        f"torch=={release}",
-        "ninja",
-        "wheel",
-        *(["numpy<2", "setuptools<70"] if old else ["numpy", "setuptools"]),
-    ]
+    return [f"torch=={release}", "ninja", "wheel", *(["numpy<2", "setuptools<70"] if old else ["numpy", "setuptools"])]
 
 
 def prepared(project: Path, framework: str, more: str = "") -> Path:
@@ -38,9 +33,7 @@ def example(name: str, scratch: Path) -> Path:
     return shutil.copytree(HERE.parent / "examples" / name, scratch / name)
 
 
-def by_hand(
-    scratch: Path, project: Path, pins: Sequence[str], imports: str, codes: Sequence[int] = (0,)
-) -> Measure:
+def by_hand(scratch: Path, project: Path, pins: Sequence[str], imports: str, codes: Sequence[int] = (0,)) -> Measure:
     job = json.dumps({"project": str(project), "pins": pins, "imports": imports, "jobs": JOBS})
     argv = ["nox", "-f", HERE / "by_hand.py", "--envdir", emptied(scratch / "by-hand")]
     return measure(argv, scratch, {"BASELINE": job, "UV_CACHE_DIR": scratch / "uv"}, codes)
@@ -49,10 +42,7 @@ def by_hand(
 def ours(scratch: Path, project: Path, argv: Sequence[str], codes: Sequence[int] = (0,)) -> Measure:
     path = os.pathsep.join([os.path.dirname(sccache.provide(print)), os.environ["PATH"]])
     return measure(
-        argv,
-        project,
-        {"COMPAT_CACHE_DIR": scratch / "cache", "UV_CACHE_DIR": scratch / "uv", "PATH": path},
-        codes,
+        argv, project, {"COMPAT_CACHE_DIR": scratch / "cache", "UV_CACHE_DIR": scratch / "uv", "PATH": path}, codes
     )
 
 
@@ -74,9 +64,7 @@ def first_run(scratch: Path, project: Path, framework: str, pins: Sequence[str],
 
 
 def torch_example(scratch: Path) -> None:
-    first_run(
-        scratch, prepared(example("torch_op", scratch), "torch"), "torch", torch_pins("2.4.0"), "torch_op"
-    )
+    first_run(scratch, prepared(example("torch_op", scratch), "torch"), "torch", torch_pins("2.4.0"), "torch_op")
 
 
 def jax_example(scratch: Path) -> None:
@@ -119,13 +107,7 @@ def find(scratch: Path) -> None:
         low, high = (middle + 1, high) if tries[-1].code else (low, middle)
     assert releases[low] == "2.4.0", releases[low]
     show("`find`, time", found.seconds, sum(one.seconds for one in tries), at_most=1 / 2.5)
-    show(
-        "`find`, bytes",
-        found.received / 1e9,
-        sum(one.received for one in tries) / 1e9,
-        at_most=0.45,
-        unit="GB",
-    )
+    show("`find`, bytes", found.received / 1e9, sum(one.received for one in tries) / 1e9, at_most=0.45, unit="GB")
 
 
 def scan(scratch: Path) -> None:

@@ -27,9 +27,7 @@ class Measure:
     output: str
 
 
-def measure(
-    argv: Sequence[str | Path], cwd: Path, env: Mapping[str, object], codes: Sequence[int] = (0,)
-) -> Measure:
+def measure(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, object], codes: Sequence[int] = (0,)) -> Measure:
     merged = {**os.environ, **{name: str(value) for name, value in env.items()}}
     merged.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryFile("w+") as log:
@@ -39,11 +37,7 @@ def measure(
         seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         log.seek(0)
         found = Measure(
-            seconds,
-            psutil.net_io_counters().bytes_recv - before,
-            usage.ru_maxrss * 1024,
-            child.returncode,
-            log.read(),
+            seconds, psutil.net_io_counters().bytes_recv - before, usage.ru_maxrss * 1024, child.returncode, log.read()
         )
     if found.code not in codes:
         raise SystemExit(f"{argv} ended with {found.code}:\n{found.output[-3000:]}")
@@ -65,6 +59,5 @@ def show(work: str, ours: float, baseline: float, *, at_most: float, unit: str =
     ratio = ours / baseline
     verdict = "met" if ratio <= at_most else "MISSED"
     print(
-        f"| {work} | {ours:.2f} {unit} | {baseline:.2f} {unit} | {ratio:.3f} | {at_most:.3f} | {verdict} |",
-        flush=True,
+        f"| {work} | {ours:.2f} {unit} | {baseline:.2f} {unit} | {ratio:.3f} | {at_most:.3f} | {verdict} |", flush=True
     )

@@ -14,8 +14,7 @@ def listing(scratch: Path) -> None:
     (scratch / "noxfile.py").write_text("import compat\ncompat.register_sessions()")
     (scratch / "empty.py").write_text("import nox")
     ours, empty = (
-        median(lambda f=name: measure(["nox", "-l", "-f", f], scratch, {}), 11)
-        for name in ("noxfile.py", "empty.py")
+        median(lambda f=name: measure(["nox", "-l", "-f", f], scratch, {}), 11) for name in ("noxfile.py", "empty.py")
     )
     show("`nox -l`, against an empty noxfile", ours, empty, at_most=1.5)
 
@@ -35,9 +34,7 @@ def cells(scratch: Path) -> None:
         measure(["compat", "ci", "plan"], scratch, {})
 
     tenfold(
-        "cells (5,000 merged into every format)",
-        prepare,
-        lambda: measure(["compat", "ci", "merge"], scratch, {}, (3,)),
+        "cells (5,000 merged into every format)", prepare, lambda: measure(["compat", "ci", "merge"], scratch, {}, (3,))
     )
 
 

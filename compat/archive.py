@@ -20,8 +20,6 @@ def check(members: Sequence[zipfile.ZipInfo]) -> None:
         if re.search(r"^[/\\]|^\w:|(^|[/\\])\.\.([/\\]|$)", member.filename):
             raise ValueError(f"the member {member.filename!r} points outside the wheel")
         if member.file_size > min(MAX_MEMBER, (member.compress_size + 1024) * _DEFLATE_RATIO):
-            raise ValueError(
-                f"the member {member.filename!r} claims an absurd size, {member.file_size} bytes"
-            )
+            raise ValueError(f"the member {member.filename!r} claims an absurd size, {member.file_size} bytes")
     if sum(member.file_size for member in members) > MAX_TOTAL:
         raise ValueError(f"unpacked, it is larger than the limit of {MAX_TOTAL >> 30} GB")

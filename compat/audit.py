@@ -66,9 +66,7 @@ def audit(path: Path, against: tuple[str, Version] | None, index: Index, progres
         release = _Release(*against, wheel, index, progress)
         undefined = [pair for pair in undefined if not release.defines(*pair)]
         missing = [
-            pair
-            for pair in symbols.unresolved(wheel.binaries)
-            if pair not in undefined and release.lacks(*pair)
+            pair for pair in symbols.unresolved(wheel.binaries) if pair not in undefined and release.lacks(*pair)
         ]
     return Audit(
         model.FORMAT,
@@ -88,24 +86,16 @@ def _listed(pairs: Sequence[tuple[Binary, Symbol]]) -> tuple[Undefined, ...]:
 class _Release:
     """A release's libraries, each fetched only when a symbol is not in those read so far."""
 
-    def __init__(
-        self, name: str, version: Version, wheel: BuiltWheel, index: Index, progress: Progress
-    ) -> None:
+    def __init__(self, name: str, version: Version, wheel: BuiltWheel, index: Index, progress: Progress) -> None:
         self.framework = frameworks.get(name)
         self.index = index
         self.progress = progress
         python = wheel.path.name.split("-")[-3] if wheel.path.name.count("-") >= 4 else ""
-        files = [
-            f
-            for f in index.files(self.framework.name).get(Version(version.public), ())
-            if f.is_for_this_machine
-        ]
+        files = [f for f in index.files(self.framework.name).get(Version(version.public), ()) if f.is_for_this_machine]
         files = [file for file in files if not version.local or file.version == version]
         if not files:
             raise Unavailable(
-                "no-release",
-                f"the index has no wheel of {name} {version} for this platform",
-                "Check the version.",
+                "no-release", f"the index has no wheel of {name} {version} for this platform", "Check the version."
             )
         self.file = max(files, key=lambda file: f"-{python}-" in file.name)
         self.own = self._libraries([self.file])
@@ -114,9 +104,7 @@ class _Release:
 
     def _libraries(self, files: Sequence[File]) -> dict[str, tuple[Wheel, str]]:
         wheels = [Wheel(file, self.index.client) for file in files]
-        return {
-            m.rpartition("/")[2]: (w, m) for w in wheels for m in w.members if re.search(r"\.so(\.\d+)*$", m)
-        }
+        return {m.rpartition("/")[2]: (w, m) for w in wheels for m in w.members if re.search(r"\.so(\.\d+)*$", m)}
 
     @property
     def companions(self) -> dict[str, tuple[Wheel, str]]:
@@ -130,16 +118,7 @@ class _Release:
         with tempfile.TemporaryDirectory() as folder:
             pin = f" @ {self.file.url}" if self.file.path else f"=={self.file.version}"
             (listing := Path(folder, "wanted.in")).write_text(self.framework.name + pin)
-            argv = [
-                uv.program(),
-                "pip",
-                "compile",
-                str(listing),
-                "--format",
-                "pylock.toml",
-                "--python-version",
-                python,
-            ]
+            argv = [uv.program(), "pip", "compile", str(listing), "--format", "pylock.toml", "--python-version", python]
             argv += (
                 ["--index", self.index.own, "--index-strategy", "unsafe-first-match"]
                 if self.index.own and not self.file.path
@@ -147,9 +126,7 @@ class _Release:
             )
             done = process.capture(argv, cwd=self.index.folder, env=uv.environment(), timeout=600)
         if done.code:
-            raise Unavailable(
-                "resolve-failed", f"cannot resolve {self.file.name}: {redact(done.err.strip())}"
-            )
+            raise Unavailable("resolve-failed", f"cannot resolve {self.file.name}: {redact(done.err.strip())}")
         for package in tomllib.loads(done.out).get("packages", ()):
             if package["name"].startswith("nvidia-") or package["name"] == self.framework.twin:
                 for wheel in package.get("wheels", [])[:1]:
@@ -176,11 +153,7 @@ class _Release:
     def defines(self, binary: Binary, symbol: Symbol) -> bool:
         """Looks in the libraries that the binary links, and in those that importing the framework loads."""
         linked = [name for name in binary.needed if name in self.own]
-        rest = [
-            name
-            for name in self.own
-            if name not in linked and not re.search(r"test|cuda|cud?nn|cublas|nv", name)
-        ]
+        rest = [name for name in self.own if name not in linked and not re.search(r"test|cuda|cud?nn|cublas|nv", name)]
         is_theirs = symbols.belongs_to(symbol.name, self.framework)
         ordered = sorted(linked, key=self._size) + sorted(rest if is_theirs else [], key=self._size)
         return any(symbol.name in self._exports(name).defined for name in ordered)

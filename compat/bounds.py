@@ -56,9 +56,7 @@ def shown(path: Path, root: Path) -> str:
 
 def summary(chosen: Bound, root: Path, releases: Sequence[Version] = ()) -> FrameworkResult:
     places = [
-        DeclaredAt(
-            shown(d.path, root), d.line, d.bound, str(d.kind), d.package, d.extra, d.marker, d.computed
-        )
+        DeclaredAt(shown(d.path, root), d.line, d.bound, str(d.kind), d.package, d.extra, d.marker, d.computed)
         for d in chosen.declarations
     ]
     return FrameworkResult(chosen.floor, declarations=tuple(places), releases=tuple(releases))

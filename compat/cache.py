@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -47,17 +48,27 @@ def area(name: str) -> Path:
     return path
 
 
+def plain_alias(folder: Path) -> Path:
+    """The folder under a stable name that survives being split into words, as CC and CUDA_HOME are."""
+    if re.fullmatch(r"[\w./+-]+", str(folder), re.ASCII):
+        return folder
+    links = Path(f"/tmp/compat-{os.getuid()}")
+    links.mkdir(mode=0o700, exist_ok=True)
+    if links.is_symlink() or links.stat().st_uid != os.getuid():
+        raise Unavailable("read-only", f"{links} belongs to someone else", "Use a cache path without spaces.")
+    alias = links / key(str(folder))
+    with contextlib.suppress(FileExistsError):
+        alias.symlink_to(folder)
+    return alias
+
+
 def from_os_error(error: OSError) -> Unavailable:
     import errno
 
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return Unavailable(
-            "disk-full", str(error), "Free some disk; `compat cache prune` helps.", error.strerror
-        )
+        return Unavailable("disk-full", str(error), "Free some disk; `compat cache prune` helps.", error.strerror)
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
-        return Unavailable(
-            "read-only", str(error), "Point COMPAT_CACHE_DIR at a writable folder.", error.strerror
-        )
+        return Unavailable("read-only", str(error), "Point COMPAT_CACHE_DIR at a writable folder.", error.strerror)
     return Unavailable("system-error", str(error), subject=error.strerror)
 
 
@@ -108,9 +119,7 @@ def in_use(*, alone: bool = False) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except BlockingIOError:
-            raise Unavailable(
-                "cache-busy", "another compat is using the cache", "Prune when it ends."
-            ) from None
+            raise Unavailable("cache-busy", "another compat is using the cache", "Prune when it ends.") from None
         yield
 
 

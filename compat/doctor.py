@@ -63,28 +63,19 @@ def examine(matrix: Matrix | None) -> Machine:
         tuple(" ".join([t.compiler.name, t.version, f"in {t.root}", *t.archs]) for t in toolkits),
         tuple(gpus.present()),
         tuple(dict.fromkeys(python.version for python in pythons.candidates(None) if python.path)),
-        tuple(_prospect(cell, inputs) for cell in plan.select(inputs.matrix, plan.Selection()))
-        if inputs
-        else (),
+        tuple(_prospect(cell, inputs) for cell in plan.select(inputs.matrix, plan.Selection())) if inputs else (),
     )
 
 
 def _prospect(cell: Cell, inputs: Inputs) -> Prospect:
     if left_out := not_run(cell):
         return Prospect(cell.id, False, left_out.error or "")
-    native = (
-        tree.has_native_sources(cell.settings.project)
-        if cell.settings.native is None
-        else cell.settings.native
-    )
+    native = tree.has_native_sources(cell.settings.project) if cell.settings.native is None else cell.settings.native
     detail = []
     try:
         chosen = choice.choose(cell, inputs, native=native)
         release = f"{cell.framework.name} {chosen.release}"
-        detail += [
-            release,
-            f"Python {chosen.python.minor}" + ("" if chosen.python.path else " from conda-forge"),
-        ]
+        detail += [release, f"Python {chosen.python.minor}" + ("" if chosen.python.path else " from conda-forge")]
         own = (
             choice.built_with(cell.framework, chosen.file, inputs.index(cell.settings))
             if cell.target.archs and chosen.file

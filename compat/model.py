@@ -235,9 +235,7 @@ class Report:
         return [cell for cell in self.cells if cell.framework == framework]
 
 
-def conclude(
-    source: str, frameworks: dict[str, FrameworkResult], cells: Iterable[CellResult], on_drift: str
-) -> Report:
+def conclude(source: str, frameworks: dict[str, FrameworkResult], cells: Iterable[CellResult], on_drift: str) -> Report:
     """A report whose `verified` and `drift` follow from its cells."""
     late = {Role.LATEST: 1, Role.CONTROL: 2}
     ordered = tuple(sorted(cells, key=lambda cell: late.get(cell.role, 0)))
@@ -273,11 +271,7 @@ def _drift(known: FrameworkResult, ran: Sequence[CellResult], proofs: Sequence[C
     search = known.search
     if search and search.floor is None and search.settled:
         return Drift.BROKEN
-    against = [
-        cell
-        for cell in ran
-        if cell.blame is Blame.RELEASE and cell.admitted and cell.role is not Role.CONTROL
-    ]
+    against = [cell for cell in ran if cell.blame is Blame.RELEASE and cell.admitted and cell.role is not Role.CONTROL]
 
     lowest_pass: dict[str, Version] = {}
     for cell in ran:

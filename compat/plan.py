@@ -53,13 +53,7 @@ class Cell:
 
     @property
     def id(self) -> str:
-        label = (
-            "latest"
-            if self.wants_newest
-            else "installed"
-            if self.role is Role.INSTALLED
-            else self.named or "min"
-        )
+        label = "latest" if self.wants_newest else "installed" if self.role is Role.INSTALLED else self.named or "min"
         suffix = "-control" if self.role is Role.CONTROL else "-gpu" if self.gpu_job else ""
         return f"{self.framework.name}-{label}-{self.platform}-{self.target}{suffix}"
 
@@ -70,9 +64,7 @@ class Cell:
 
     @property
     def has_gpu_job(self) -> bool:
-        return bool(
-            self.target.archs and self.settings.gpu_runner and any(c.needs_gpu for c in self.settings.checks)
-        )
+        return bool(self.target.archs and self.settings.gpu_runner and any(c.needs_gpu for c in self.settings.checks))
 
     def blank(self) -> CellResult:
         return CellResult(
@@ -109,12 +101,8 @@ class Selection:
 
 
 def select(matrix: Matrix, selection: Selection) -> list[Cell]:
-    whole = [
-        canonicalize_name(name) for name in selection.names if canonicalize_name(name) in matrix.frameworks
-    ]
-    single = [
-        _by_id(matrix, selection, name) for name in selection.names if canonicalize_name(name) not in whole
-    ]
+    whole = [canonicalize_name(name) for name in selection.names if canonicalize_name(name) in matrix.frameworks]
+    single = [_by_id(matrix, selection, name) for name in selection.names if canonicalize_name(name) not in whole]
     # `nox -s min_torch -- CELL` names both the framework and one of its cells, and means the cell.
     narrowed = {cell.framework.name for cell in single}
     names = [name for name in (whole if selection.names else matrix.frameworks) if name not in narrowed]

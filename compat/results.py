@@ -78,9 +78,7 @@ def merge(reports: Sequence[Report]) -> Report:
             old = frameworks.get(name, new)
             # A result that never reached the index knows less about the bound than one that did.
             best = new if new.releases or not old.releases else old
-            frameworks[name] = replace(
-                best, at_least=new.at_least or old.at_least, search=new.search or old.search
-            )
+            frameworks[name] = replace(best, at_least=new.at_least or old.at_least, search=new.search or old.search)
         cells.update((cell.id, cell) for cell in report.cells)
     on_drift = "warn" if all(report.on_drift == "warn" for report in reports) else "fail"
     return model.conclude(reports[0].source, frameworks, cells.values(), on_drift)

@@ -52,8 +52,6 @@ def _register(matrix: "Matrix", name: str, role: str) -> None:
     release = release if role == "min" else f"the newest {name} that the bounds admit"
     run.__doc__ = f"Build and check against {release} ({', '.join(map(str, matrix.frameworks[name].archs))})."
     # Older nox releases have no parallel sessions.
-    parallel = (
-        {"allow_parallel": True} if "allow_parallel" in inspect.signature(nox.session).parameters else {}
-    )
+    parallel = {"allow_parallel": True} if "allow_parallel" in inspect.signature(nox.session).parameters else {}
     options = {"python": False, "default": role == "min", "tags": [f"compat-{role}"], **parallel}
     nox.session(run, name=f"{role}_{name.replace('-', '_')}", **options)  # type: ignore[call-overload]

@@ -36,6 +36,7 @@ def walk(root: Path, *, own_only: bool = False, depth: int = 1000) -> Iterator[s
 
     `own_only` also leaves out what is not the project's shipped code: vendored, tests, examples, docs.
     """
+    packages = _misleading_packages(root) if own_only else set()
     pending = [("", 0)]
     while pending:
         prefix, level = pending.pop()
@@ -53,8 +54,20 @@ def walk(root: Path, *, own_only: bool = False, depth: int = 1000) -> Iterator[s
             if not entry.is_dir(follow_symlinks=False):
                 if entry.is_symlink() or entry.is_file():
                     yield prefix + entry.name
-            elif level < depth and not (own_only and _NOT_THE_PACKAGE.fullmatch(entry.name)):
+            elif level < depth and (
+                not own_only or entry.name in packages or not _NOT_THE_PACKAGE.fullmatch(entry.name)
+            ):
                 pending.append((f"{prefix}{entry.name}/", level + 1))
+
+
+def _misleading_packages(root: Path) -> set[str]:
+    """A project's own package can be called `demo` or `example`: it is the only one, or has the project's name."""
+    found = {path.parent.name for under in ("", "src/", "python/") for path in root.glob(f"{under}*/__init__.py")}
+    found = {name for name in found if not re.fullmatch(r"tests?|testing|docs?|\..*", name)}
+    own = found if all(map(_NOT_THE_PACKAGE.fullmatch, found)) else set()
+    for manifest in filter(Path.is_file, (root / "pyproject.toml", root / "setup.py", root / "setup.cfg")):
+        own.update(re.findall(r"""\bname\s*=\s*["']?(\w+)""", manifest.read_text("latin-1"))[:1])
+    return own
 
 
 def has_native_sources(project: Path) -> bool:
@@ -92,9 +105,7 @@ class Tree:
             files = list(_repository_files(root, "", tracked, repositories))
         else:
             root, files = project, list(walk(project))
-        return cls(
-            root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories)
-        )
+        return cls(root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories))
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -180,9 +191,7 @@ def _without_output(files: list[str], tracked: set[str]) -> Iterator[str]:
         # `build/lib/` can be a folder of real sources; setuptools' other folder names cannot.
         if (found := _SETUPTOOLS_OUTPUT.search(name)) and (found[2] != "lib" or name not in tracked):
             continue
-        if name in tracked or not (
-            _BUILT_IN_PLACE.search(name) or _NEVER_SOURCE.intersection(name.split("/"))
-        ):
+        if name in tracked or not (_BUILT_IN_PLACE.search(name) or _NEVER_SOURCE.intersection(name.split("/"))):
             yield name
 
 

@@ -85,9 +85,7 @@ def test_the_tree_is_not_written_and_edits_tags_and_submodules_are_built(project
     status = project.git("status", "--porcelain")
 
     def snapshot():
-        return {
-            path: path.stat().st_mtime_ns for path in project.root.rglob("*") if ".compat" not in path.parts
-        }
+        return {path: path.stat().st_mtime_ns for path in project.root.rglob("*") if ".compat" not in path.parts}
 
     before = snapshot()
     run = project.verify()
@@ -117,9 +115,7 @@ def test_one_project_for_two_frameworks(project, published):
         "fakefw": "1.1.0",
         "otherfw": "3.0",
     }, run
-    project.matrix(
-        'env = { WANTED = "fakefw otherfw" }\nrequires = ["otherfw"]\nimports = ["demo.otherfw"]' + other
-    )
+    project.matrix('env = { WANTED = "fakefw otherfw" }\nrequires = ["otherfw"]\nimports = ["demo.otherfw"]' + other)
     assert project.verify("fakefw").summary == HOLDS
 
 
@@ -186,14 +182,7 @@ def test_without_sccache_it_builds_and_says_so(project):
 
 def test_a_wheel_is_reused_only_when_all_is_the_same(project, tmp_path):
     project.native().matrix(f'checks = [{{ run = ["sh", "-c", "echo >> {tmp_path}/checked"] }}]')
-    steps = [
-        ((), {}),
-        ((), {}),
-        (("--no-cache",), {}),
-        (("--refresh",), {}),
-        ((), {"CXXFLAGS": "-DX"}),
-        ((), {}),
-    ]
+    steps = [((), {}), ((), {}), (("--no-cache",), {}), (("--refresh",), {}), ((), {"CXXFLAGS": "-DX"}), ((), {})]
     assert [project.verify(*flags, **env).cell["wheel_reused"] for flags, env in steps] == [
         False,
         True,
@@ -212,20 +201,8 @@ def test_a_second_worker_hits_redis_and_one_without_it_passes(project, own_cache
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     secret = "correct-horse-battery"
-    command = [
-        "redis-server",
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--save",
-        "",
-        "--requirepass",
-        secret,
-    ]
-    project.native(before="print(os.environ)\nmodules[0].sources.append('csrc/a.cpp')").write(
-        {"csrc/a.cpp": "int a;"}
-    )
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", secret]
+    project.native(before="print(os.environ)\nmodules[0].sources.append('csrc/a.cpp')").write({"csrc/a.cpp": "int a;"})
     project.env.update(SCCACHE_REDIS_ENDPOINT=f"tcp://127.0.0.1:{port}", SCCACHE_REDIS_PASSWORD=secret)
 
     def fresh_worker():

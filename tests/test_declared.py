@@ -47,8 +47,7 @@ def linted(folder, files):
     Project(folder, {}).write(files)
     path = folder / "matrix.toml"
     return lint(
-        config.load(path) if path.exists() else bounds.bare_matrix(folder, ["torch", "jax"]),
-        datetime.date(2027, 1, 1),
+        config.load(path) if path.exists() else bounds.bare_matrix(folder, ["torch", "jax"]), datetime.date(2027, 1, 1)
     )
 
 
@@ -74,16 +73,13 @@ def test_fix_rewrites_each_form(project, form):
 
 def test_a_computed_bound_is_said_to_be(tmp_path):
     found = linted(
-        tmp_path,
-        {"setup.py": SETUP + 'import torch\nsetup(install_requires=[f"torch=={torch.__version__}"])'},
+        tmp_path, {"setup.py": SETUP + 'import torch\nsetup(install_requires=[f"torch=={torch.__version__}"])'}
     )
     assert (found.frameworks["torch"].declared, found.findings, found.notes[0].rule) == (None, (), "computed")
 
 
 def test_jaxlib_is_a_declaration_of_jax_and_no_source(tmp_path):
-    found = linted(
-        tmp_path, {"pyproject.toml": '[project]\ndependencies = ["jaxlib>=0.4.10", "jax[cuda12]>=0.4.14"]'}
-    )
+    found = linted(tmp_path, {"pyproject.toml": '[project]\ndependencies = ["jaxlib>=0.4.10", "jax[cuda12]>=0.4.14"]'})
     assert (found.frameworks["jax"].declared, len(found.frameworks["jax"].declarations), found.findings) == (
         "0.4.14",
         2,
@@ -133,10 +129,7 @@ def test_pins(tmp_path, line):
 
 def test_lint_runs_none_of_the_projects_code_and_needs_no_matrix(project):
     project.write(
-        {
-            "setup.py": SETUP + 'open("ran", "w")\nsetup(install_requires=["torch>=2.1"])',
-            "README.md": "torch>=2.0",
-        }
+        {"setup.py": SETUP + 'open("ran", "w")\nsetup(install_requires=["torch>=2.1"])', "README.md": "torch>=2.0"}
     )
     run = project.compat("lint", "--json")
     assert (run.code, run.framework["declared"], (project.root / "ran").exists()) == (1, "2.1", False)
@@ -148,7 +141,7 @@ def test_init_then_nox_works_and_overwrites_nothing(project):
     assert project.compat("init", "fakefw").code == 0
     import sys
 
-    assert project.call(sys.executable, "-m", "nox", "-s", "min_fakefw").code == 0
+    assert project.call(sys.executable, "-m", "nox", "-s", "min_fakefw", "--script-mode", "none").code == 0
     project.write({"matrix.toml": "[framework.mine]", "noxfile.py": "# mine"}).compat("init")
     assert project.read("matrix.toml") == "[framework.mine]"
     assert project.read("noxfile.py").startswith("# mine\n")

@@ -22,9 +22,7 @@ def explain(data):
 
 
 def traceback(error, *packages, function="<module>"):
-    frames = [
-        f'  File "/e/lib/python3.11/site-packages/{p}/__init__.py", line 3, in {function}' for p in packages
-    ]
+    frames = [f'  File "/e/lib/python3.11/site-packages/{p}/__init__.py", line 3, in {function}' for p in packages]
     return "\n".join(["Traceback (most recent call last):", *frames, error, ""])
 
 
@@ -57,11 +55,7 @@ def test_labelled_logs(path, expected, saved):
         ("a.cpp:3:9: error: no member named 'f' in namespace 'at'", "release", "at::f"),
         ('a.cu(3): error: namespace "c10::cuda" has no member "f"', "release", "c10::cuda::f"),
         ('a.cu(3): error: class "at::Tensor" has no member "f"', "release", "at::Tensor::f"),
-        (
-            "a.cpp:1:10: fatal error: 'torch/csrc/stable/ops.h' file not found",
-            "release",
-            "torch/csrc/stable/ops.h",
-        ),
+        ("a.cpp:1:10: fatal error: 'torch/csrc/stable/ops.h' file not found", "release", "torch/csrc/stable/ops.h"),
         ("a.cpp:3:9: error: 'AT_CHECK' was not declared in this scope", "release", "AT_CHECK"),
         ("a.cpp:3:9: error: 'mine' was not declared in this scope", "unknown", None),
         ("a.cpp:3:9: error: 'span' is not a member of 'std'", "unknown", None),
@@ -76,11 +70,7 @@ def test_labelled_logs(path, expected, saved):
         ),
         ("nvcc fatal   : Unsupported gpu architecture 'compute_90'", "machine", "compute_90"),
         ('sccache: Compiler killed by signal 2\na.cu(3): error: expected a ";"', "project", None),
-        (
-            traceback("AttributeError: 'Tensor' object has no attribute 'nbytes'", "mine"),
-            "release",
-            "Tensor.nbytes",
-        ),
+        (traceback("AttributeError: 'Tensor' object has no attribute 'nbytes'", "mine"), "release", "Tensor.nbytes"),
         (traceback("AttributeError: module 'jax' has no attribute 'x'", "mine", "flax"), "machine", None),
         (traceback("ModuleNotFoundError: No module named 'torch._C'", "mine", "torch"), "machine", None),
         (traceback("ModuleNotFoundError: No module named 'torch'", "mine"), "machine", "torch"),
@@ -99,23 +89,16 @@ def test_labelled_logs(path, expected, saved):
             "at::foo(int)",
         ),
         (
-            traceback(
-                "ImportError: /e/site-packages/other/_C.so: undefined symbol: _ZN2at3fooEi", "mine", "other"
-            ),
+            traceback("ImportError: /e/site-packages/other/_C.so: undefined symbol: _ZN2at3fooEi", "mine", "other"),
             "machine",
             None,
         ),
         (
-            traceback("ModuleNotFoundError: No module named 'torch.x'", "mine")
-            + traceback("ValueError: no", "mine"),
+            traceback("ModuleNotFoundError: No module named 'torch.x'", "mine") + traceback("ValueError: no", "mine"),
             "unknown",
             None,
         ),
-        (
-            "warning: cannot import name 'f' from 'torch'\n" + traceback("KeyError: 1", "mine"),
-            "unknown",
-            None,
-        ),
+        ("warning: cannot import name 'f' from 'torch'\n" + traceback("KeyError: 1", "mine"), "unknown", None),
         (
             "WARNING: Retrying: Connection reset\n"
             + traceback("ImportError: cannot import name 'f' from 'jax'", "mine"),
@@ -132,13 +115,8 @@ def test_kinds_of_failure(log, blame, subject):
 
 
 def test_a_kill_is_found_among_endless_errors():
-    noise = "".join(
-        f"a.cpp:{n}:1: error: '{'fx'[n % 2] * (n % 900)}' is not a member of 'at'\n" for n in range(9000)
-    )
-    assert (
-        explain(noise + "c++: fatal error: Killed signal terminated program cc1plus\n" + noise).blame
-        == "machine"
-    )
+    noise = "".join(f"a.cpp:{n}:1: error: '{'fx'[n % 2] * (n % 900)}' is not a member of 'at'\n" for n in range(9000))
+    assert explain(noise + "c++: fatal error: Killed signal terminated program cc1plus\n" + noise).blame == "machine"
 
 
 FRAGMENTS = [line for path, _ in EXPECTED for line in path.read_bytes().splitlines(keepends=True)]

@@ -63,15 +63,11 @@ def test_an_absent_optional_package_is_listed(project):
 
 def test_the_python_suits_the_floor(project, published):
     others = [
-        p
-        for p in pythons.on_machine()
-        if 9 <= int(p.minor[2:]) != sys.version_info.minor and int(p.minor[2:]) >= 10
+        p for p in pythons.on_machine() if 9 <= int(p.minor[2:]) != sys.version_info.minor and int(p.minor[2:]) >= 10
     ]
     if not others:
         pytest.skip("this machine has one Python")
-    wheels.wheel(
-        published, "onepy", "1.0", {"onepy.py": ""}, tag=f"cp{others[0].minor.replace('.', '')}-none-any"
-    )
+    wheels.wheel(published, "onepy", "1.0", {"onepy.py": ""}, tag=f"cp{others[0].minor.replace('.', '')}-none-any")
     run = project.pure(dependencies=["onepy>=1"], framework="onepy").verify()
     assert (run.summary, run.cell["python"]) == (HOLDS, others[0].minor), run
 
@@ -80,10 +76,7 @@ def test_a_cpu_cell_hides_nvcc(project):
     project.script("nvcc", "exit 1")
     project.script("neighbour", "exit 0")
     before = "assert not shutil.which('nvcc') and shutil.which('neighbour') and 'CUDA_HOME' not in os.environ"
-    assert (
-        project.native(before=before).verify(PATH=project.path_with_scripts, CUDA_HOME="/somewhere").summary
-        == HOLDS
-    )
+    assert project.native(before=before).verify(PATH=project.path_with_scripts, CUDA_HOME="/somewhere").summary == HOLDS
 
 
 def test_a_stale_extension_in_the_tree_is_left_behind(project):

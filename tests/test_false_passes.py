@@ -71,9 +71,7 @@ class ones(int):
     for release in ("0.4.9", "0.6.0"):
         wheels.wheel(published, "jaxlib", release, {"jaxlib/__init__.py": f"release = '{release}'"})
     project.pure(dependencies=["jax>=0.5.0"], framework="jax")
-    project.write(
-        {"demo/jax/__init__.py": "import jax, jaxlib\nassert jaxlib.release == '0.4.9'\njax.handler = 2"}
-    )
+    project.write({"demo/jax/__init__.py": "import jax, jaxlib\nassert jaxlib.release == '0.4.9'\njax.handler = 2"})
     run = project.verify()
     assert (run.summary, run.cell["cause"]) == (STALE, "ffi-api-mismatch"), run
 
@@ -148,9 +146,7 @@ def test_a_swapped_wheel_in_the_cache_is_rebuilt(project, own_cache):
         wheel.write_bytes(other)
         if forge_digest:
             record = wheel.with_name("record.json")
-            record.write_text(
-                json.dumps({**json.loads(record.read_text()), "digest": cache.file_digest(wheel)})
-            )
+            record.write_text(json.dumps({**json.loads(record.read_text()), "digest": cache.file_digest(wheel)}))
         run = project.verify()
         assert (run.summary, run.cell["wheel_reused"]) == (HOLDS, False)
         assert "thrown out and rebuilt" in run.cell["notes"][0]

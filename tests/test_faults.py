@@ -35,9 +35,7 @@ def test_stopping_leaves_no_compiler_and_no_server(project, tmp_path, how, code)
     compiler = project.script(
         "g++", f'case " $* " in *" -E "*) ;; *ext.cpp*) touch {tmp_path}/on; sleep 100;; esac\nexec g++ "$@"'
     )
-    with project.native().start(
-        COMPAT, "verify", *([] if how else ["--timeout", "6s"]), CXX=compiler
-    ) as child:
+    with project.native().start(COMPAT, "verify", *([] if how else ["--timeout", "6s"]), CXX=compiler) as child:
         if how:
             wait_for((tmp_path / "on").exists)
             assert "sccache" in project.survivors()
@@ -56,11 +54,7 @@ def test_two_runs_at_once(project):
 def test_every_truncated_file_is_made_again(project, own_cache):
     project.native().verify()
     project.compat("scan")
-    kept = [
-        *project.root.glob(".compat/**/*.json"),
-        *own_cache.glob("work/*/*.*"),
-        *own_cache.glob("locks/*"),
-    ]
+    kept = [*project.root.glob(".compat/**/*.json"), *own_cache.glob("work/*/*.*"), *own_cache.glob("locks/*")]
     for area in ("releases", "wheels", "sccache"):
         kept += own_cache.glob(f"{area}/**/*")
     for path in filter(os.path.isfile, kept):
@@ -116,9 +110,7 @@ def test_an_index_that_fails_during_the_resolve(project, index, own_cache, fault
 
 
 def test_output_that_is_not_utf8(project):
-    run = project.native("fakefw::newer()", before=r"sys.stdout.buffer.write(b'\xff\xfe\x00\x80\n')").verify(
-        LC_ALL="C"
-    )
+    run = project.native("fakefw::newer()", before=r"sys.stdout.buffer.write(b'\xff\xfe\x00\x80\n')").verify(LC_ALL="C")
     assert run.summary == STALE
 
 
@@ -133,18 +125,13 @@ def test_output_that_is_not_utf8(project):
 )
 def test_unruly_checks(project, code, verdict, cause):
     limit = 'timeout = "5s"' if cause == "timeout" else ""
-    run = (
-        project.pure()
-        .matrix(f'{limit}\nchecks = [{{ run = ["python", "-c", "{code}"] }}]')
-        .verify("--no-control")
-    )
+    run = project.pure().matrix(f'{limit}\nchecks = [{{ run = ["python", "-c", "{code}"] }}]').verify("--no-control")
     assert (run.cell["verdict"], run.cell["cause"], project.survivors()) == (verdict, cause, [])
 
 
 def test_spaces_accents_symlink_loops_and_a_compat_module(project, tmp_path):
     odd = Project(
-        tmp_path / "my pr\u00f6ject (1)",
-        {**project.env, "COMPAT_CACHE_DIR": str(tmp_path / "c\u00e4che dir")},
+        tmp_path / "my pr\u00f6ject (1)", {**project.env, "COMPAT_CACHE_DIR": str(tmp_path / "c\u00e4che dir")}
     )
     odd.native("fakefw::newer()").write({"compat.py": "raise SystemExit(9)", "demo/compat.py": ""})
     (odd.root / "loop").symlink_to("loop")

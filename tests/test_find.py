@@ -101,9 +101,7 @@ def test_below_and_all(project):
 
 def test_an_interrupted_search_resumes(project, tmp_path):
     log = tmp_path / "tried"
-    check = (
-        f"echo {{version}} >> {log}; [ {{version}} != 1.0.0 ] && ( mkdir {tmp_path}/once && sleep 60; true )"
-    )
+    check = f"echo {{version}} >> {log}; [ {{version}} != 1.0.0 ] && ( mkdir {tmp_path}/once && sleep 60; true )"
     project.pure().matrix(f'checks = [{{ run = ["sh", "-c", "{check}"] }}]')
     with project.start(COMPAT, "find", "fakefw") as child:
         wait_for((tmp_path / "once").exists)

@@ -30,17 +30,11 @@ def test_only_the_version_changes_and_never_downwards(
     tmp_path_factory, name, head, tail, old, new, end, quote, encoding
 ):
     def saved(version):
-        return (
-            LINES[name]
-            .format(requirement=head + version + tail, old=old, end=end, quote=quote)
-            .encode(encoding)
-        )
+        return LINES[name].format(requirement=head + version + tail, old=old, end=end, quote=quote).encode(encoding)
 
     path = tmp_path_factory.mktemp("fix") / name
     path.write_bytes(saved(old))
-    fix.apply(
-        path.parent, fix.rewrite(bounds.bare_matrix(path.parent, ["torch"]), {"torch": Version(new)}).files
-    )
+    fix.apply(path.parent, fix.rewrite(bounds.bare_matrix(path.parent, ["torch"]), {"torch": Version(new)}).files)
     assert path.read_bytes() == saved(new if Version(new) > Version(old) else old)
 
 
@@ -65,9 +59,7 @@ def test_a_result_that_the_source_has_outdated_is_refused(project):
     assert (run.code, "source has changed" in run.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("fault", "between"), [("raise OSError(28, 'full')", 0), ("os.kill(os.getpid(), 9)", 1)]
-)
+@pytest.mark.parametrize(("fault", "between"), [("raise OSError(28, 'full')", 0), ("os.kill(os.getpid(), 9)", 1)])
 def test_all_files_change_or_none(project, fault, between):
     names = ["requirements.txt", "README.md", "requirements-gpu.txt"]
     project.write(dict.fromkeys(names, "torch>=2.1\n"))

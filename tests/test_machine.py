@@ -42,9 +42,7 @@ ENTRIES = b"".join(
 )
 CUDA = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(ENTRIES)) + ENTRIES
 TARGET = b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+"
-HIP = (b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<QQQQ", 1, 128, 4, len(TARGET)) + TARGET).ljust(
-    128, b"\0"
-) + b"code"
+HIP = (b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<QQQQ", 1, 128, 4, len(TARGET)) + TARGET).ljust(128, b"\0") + b"code"
 READERS = [(fatbin.cuda_archs, CUDA, ["sm_90a", "compute_90"]), (fatbin.rocm_archs, HIP, ["gfx90a:xnack+"])]
 DAMAGE = st.lists(st.tuples(st.integers(0, 20_000), st.integers(0, 255)), max_size=6)
 
@@ -76,9 +74,7 @@ def elf():
 
 @given(changes=DAMAGE)
 def test_a_damaged_library_is_read_or_refused(tmp_path, elf, changes):
-    (tmp_path / "x.so").write_bytes(
-        damaged(elf, [(-at % 2000 + len(elf) - 2000, value) for at, value in changes])
-    )
+    (tmp_path / "x.so").write_bytes(damaged(elf, [(-at % 2000 + len(elf) - 2000, value) for at, value in changes]))
     try:
         assert changes or "_Z1fv" in Binary.read(tmp_path / "x.so", "x.so").defined
         Binary.read(tmp_path / "x.so", "x.so")
@@ -92,17 +88,11 @@ def test_audit_names_what_the_wheel_and_the_release_lack(project):
         "demo/libext.so": wheels.library(
             uses + "int f() { return fakefw::exported() + fakefw::exported_later() + core() + left_out(1); }"
         ),
-        "demo/libcore.so": wheels.library(
-            "#include <string>\nint core() { return std::string(99, 'x').size(); }"
-        ),
+        "demo/libcore.so": wheels.library("#include <string>\nint core() { return std::string(99, 'x').size(); }"),
     }
     path = str(wheels.wheel(project.root, "demo", "1", files))
     old, new = (
-        project.compat("audit", path, "--against", f"fakefw=={release}", "--json")
-        for release in ("1.0.0", "1.2.0")
+        project.compat("audit", path, "--against", f"fakefw=={release}", "--json") for release in ("1.0.0", "1.2.0")
     )
     assert (old.code, [one["symbol"] for one in old.json["undefined"]]) == (1, ["left_out(int)"])
-    assert ([one["symbol"] for one in old.json["missing"]], new.json["missing"]) == (
-        ["fakefw::exported_later()"],
-        [],
-    )
+    assert ([one["symbol"] for one in old.json["missing"]], new.json["missing"]) == (["fakefw::exported_later()"], [])

@@ -42,15 +42,9 @@ def load(folder, text):
 
 
 def test_list_applies_every_override_offline(project, index):
-    cells = {
-        cell["id"]: cell
-        for cell in project.write({"matrix.toml": ROUTED}).compat("list", "--json").json["cells"]
-    }
+    cells = {cell["id"]: cell for cell in project.write({"matrix.toml": ROUTED}).compat("list", "--json").json["cells"]}
     assert (len(cells), index.requests) == (8, [])
-    assert (
-        cells["torch-min-linux-x86_64-sm_70"].items()
-        >= {"version": "2.10", "runner": "ubuntu-latest"}.items()
-    )
+    assert cells["torch-min-linux-x86_64-sm_70"].items() >= {"version": "2.10", "runner": "ubuntu-latest"}.items()
     assert (
         cells["torch-min-linux-x86_64-gfx1100"].items()
         >= {"runner": "first", "env": {"A": "build", "B": "override"}}.items()
@@ -74,9 +68,7 @@ def test_all_errors_come_at_once(project):
     run = project.write({"matrix.toml": text}).compat("list")
     assert run.code == 2
     assert [line.split(":")[2] for line in run.err.splitlines()] == ["2", "3", "5", "6", "7", "8"]
-    assert all(
-        said in run.err for said in ('did you mean "jobs"', 'did you mean "cuda_archs"', "never a shell line")
-    )
+    assert all(said in run.err for said in ('did you mean "jobs"', 'did you mean "cuda_archs"', "never a shell line"))
     assert len(project.compat("verify", "--json").json["errors"]) == 6
 
 
@@ -125,25 +117,9 @@ def test_which_gpu_runs_a_build(built, gpu, runs):
 
 
 SCALARS = st.sampled_from(
-    [
-        '"cpu"',
-        '"sm_80"',
-        "2",
-        "2.10",
-        "-1",
-        "true",
-        '""',
-        '"{x"',
-        "2027-04-30",
-        '"pr"',
-        '"60m"',
-        "nan",
-        '"a b"',
-    ]
+    ['"cpu"', '"sm_80"', "2", "2.10", "-1", "true", '""', '"{x"', "2027-04-30", '"pr"', '"60m"', "nan", '"a b"']
 )
-KEYS = st.sampled_from(
-    [*schema.SETTINGS, "archs", "platforms", "when", "arch", "run", "until", "files", "nonsense"]
-)
+KEYS = st.sampled_from([*schema.SETTINGS, "archs", "platforms", "when", "arch", "run", "until", "files", "nonsense"])
 VALUES = st.recursive(
     SCALARS,
     lambda inner: (
@@ -154,9 +130,7 @@ VALUES = st.recursive(
     ),
     max_leaves=4,
 )
-HEADS = st.sampled_from(
-    ["[build]", "[framework.jax]", "[[override]]", "[pin.X]", "[[framework.jax.checks]]", "[ci]"]
-)
+HEADS = st.sampled_from(["[build]", "[framework.jax]", "[[override]]", "[pin.X]", "[[framework.jax.checks]]", "[ci]"])
 
 
 @given(st.lists(st.tuples(HEADS, st.dictionaries(KEYS, VALUES, max_size=3)), max_size=3))

@@ -34,8 +34,7 @@ def planned(project, **env):
     run = project.compat("ci", "plan", "--outputs", *groups, GITHUB_OUTPUT=str(outputs), **env)
     assert run.code == 0, run
     return {
-        name: json.loads(text)
-        for name, _, text in (line.partition("=") for line in outputs.read_text().splitlines())
+        name: json.loads(text) for name, _, text in (line.partition("=") for line in outputs.read_text().splitlines())
     }
 
 
@@ -49,9 +48,7 @@ def test_tiers_routing_and_manual_runs(project):
     ]
     assert [(job["id"], job["runner"]) for job in pr["gpu"]] == [("torch-min-linux-x86_64-sm_90-gpu", "h100")]
     assert (len(nightly["cells"]), nightly["cells"][2]["runner"]) == (10, ["amd", "$(evil); x"])
-    manual = planned(
-        project, COMPAT_TIER="manual", COMPAT_VERSION="2.5.1", COMPAT_TOOLKIT="12.4", COMPAT_ARCHS="8.0"
-    )
+    manual = planned(project, COMPAT_TIER="manual", COMPAT_VERSION="2.5.1", COMPAT_TOOLKIT="12.4", COMPAT_ARCHS="8.0")
     assert manual["cells"][0]["label"] == "torch-2.5.1-12.4-linux-x86_64-sm_80"
     assert project.compat("ci", "plan", COMPAT_VERSION="2; rm -rf /").code == 2
 
@@ -80,17 +77,9 @@ def test_more_than_256_cells_and_none(project):
 @pytest.mark.parametrize("service", ["github", "gitlab"])
 def test_write_and_check(project, service):
     project.write({"matrix.toml": FLEET})
-    assert [project.compat("ci", service, flag).code for flag in ("--check", "--write", "--check")] == [
-        1,
-        0,
-        0,
-    ]
-    assert (
-        project.write({"matrix.toml": FLEET.replace("@v1", "@v2")}).compat("ci", service, "--check").code == 1
-    )
-    assert (
-        project.write({"mine.yml": "mine"}).compat("ci", service, "--write", "--output", "mine.yml").code == 2
-    )
+    assert [project.compat("ci", service, flag).code for flag in ("--check", "--write", "--check")] == [1, 0, 0]
+    assert project.write({"matrix.toml": FLEET.replace("@v1", "@v2")}).compat("ci", service, "--check").code == 1
+    assert project.write({"mine.yml": "mine"}).compat("ci", service, "--write", "--output", "mine.yml").code == 2
 
 
 def test_jobs_merge_to_a_one_machine_run_and_a_missing_result_cannot_tell(project):

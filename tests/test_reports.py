@@ -27,9 +27,7 @@ def result(arch, version="2.1.0", failure=None, source="sha256:a"):
         floor=Version("2.1.0"),
     )
     cell = (
-        cell.diagnosed(
-            Diagnosis(Blame.RELEASE, "missing-member", failure, failure, "", Place("a.cpp", 7), failure)
-        )
+        cell.diagnosed(Diagnosis(Blame.RELEASE, "missing-member", failure, failure, "", Place("a.cpp", 7), failure))
         if failure
         else cell
     )
@@ -115,11 +113,7 @@ def test_a_huge_summary_is_cut_to_the_limit():
 def contains(whole, part):
     if isinstance(part, dict):
         return all(contains(whole[key], value) for key, value in part.items())
-    return (
-        all(contains(*pair) for pair in zip(whole, part, strict=True))
-        if isinstance(part, list)
-        else whole == part
-    )
+    return all(contains(*pair) for pair in zip(whole, part, strict=True)) if isinstance(part, list) else whole == part
 
 
 @pytest.mark.parametrize("path", sorted(FORMATS.glob("*.json")), ids=lambda path: path.name)

@@ -42,10 +42,7 @@ def scanned(project, index, monkeypatch):
         project.pure(dependencies=[f"{name}>=1.0"]).write({"demo/names.py": "import fakefw as fw", **files})
         bound = bounds.bound(bounds.bare_matrix(project.root, [name]), name)
         return scan.scan(
-            scan.History(Index(project.root, index.url), frameworks.get(name)),
-            bound,
-            project.root,
-            project.root,
+            scan.History(Index(project.root, index.url), frameworks.get(name)), bound, project.root, project.root
         )
 
     return run
@@ -76,13 +73,7 @@ def test_function_bodies_are_listed_apart_and_removals_too(scanned):
 @pytest.mark.parametrize(
     ("files", "lines"),
     [
-        (
-            {
-                "a.cu": '#include "a.h"',
-                "a.h": "#ifndef A_H\n#define A_H\n/*\n*/\n#include <fakefw/mesh.h>\n#endif",
-            },
-            [5],
-        ),
+        ({"a.cu": '#include "a.h"', "a.h": "#ifndef A_H\n#define A_H\n/*\n*/\n#include <fakefw/mesh.h>\n#endif"}, [5]),
         ({"a.cpp": "#if NEW\n#include <fakefw/mesh.h>\n#endif\n// #include <fakefw/mesh.h>"}, []),
         ({"a.cpp": '#ifdef NEW\n#include "a.h"\n#endif', "a.h": "#include <fakefw/mesh.h>"}, []),
         ({"a.cpp": "#include <fakefw/mesh.h>", "third_party/fakefw/mesh.h": ""}, []),
@@ -127,9 +118,7 @@ def test_it_skips_yanked_and_pre_releases_and_then_works_offline(project, index,
 def test_awkward_indexes(project, index, wheelhouse, own_cache, trouble):
     project.pure("from fakefw import newer").env.update(UV_HTTP_TIMEOUT="1", UV_HTTP_RETRIES="3")
     index.ranges, index.json = trouble != "no ranges", trouble != "html"
-    index.faults = (
-        [trouble, None, trouble, None, None, trouble] if trouble in (429, 500, "cut", "stall") else []
-    )
+    index.faults = [trouble, None, trouble, None, None, trouble] if trouble in (429, 500, "cut", "stall") else []
     index.login = "me:s3cret-word" if "login" in str(trouble) else None
     if trouble == "login in url":
         project.env["UV_DEFAULT_INDEX"] = index.url.replace("//", "//me:s3cret-word@")

@@ -40,10 +40,7 @@ def test_a_missing_member_is_stale_and_the_report_says_all(project):
 
 @pytest.mark.parametrize(
     ("code", "subject"),
-    [
-        ("import fakefw\nfakefw.layers.Norm", "fakefw.layers.Norm"),
-        ("import os\nimport fakefw.mesh", "fakefw.mesh"),
-    ],
+    [("import fakefw\nfakefw.layers.Norm", "fakefw.layers.Norm"), ("import os\nimport fakefw.mesh", "fakefw.mesh")],
 )
 def test_a_missing_python_name_is_stale(project, code, subject):
     run = project.pure(code).verify()
@@ -99,12 +96,7 @@ def test_latest_finds_a_ceiling_and_verifies_nothing(project):
 
 def test_warn_forgives_drift_only(project):
     warn = {"matrix.toml": 'on-drift = "warn"\n[framework.fakefw]'}
-    assert project.pure("from fakefw import newer").write(warn).verify().summary == (
-        0,
-        "fail",
-        "release",
-        "stale",
-    )
+    assert project.pure("from fakefw import newer").write(warn).verify().summary == (0, "fail", "release", "stale")
     assert project.pure("def (").write(warn).verify().summary == PROJECTS_FAULT
 
 
@@ -158,9 +150,7 @@ def test_a_pin_on_the_installed_release_is_no_floor(project):
 
 
 def test_nox_runs_our_sessions_beside_the_users(project):
-    noxfile = (
-        "import compat, nox\ncompat.register_sessions()\n@nox.session(python=False)\ndef mine(session): pass"
-    )
+    noxfile = "import compat, nox\ncompat.register_sessions()\n@nox.session(python=False)\ndef mine(session): pass"
     project.pure("from fakefw import newer").write({"noxfile.py": noxfile})
     nox = str(Path(sys.executable).with_name("nox"))
     listed = project.call(nox, "-l").out

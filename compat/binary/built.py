@@ -13,9 +13,7 @@ from pathlib import Path
 from compat import archive, cache
 from compat.binary.elf import MAGIC, Binary
 
-_STRAY = re.compile(
-    r"tests?|testing|docs?|examples?|bench(marks?)?|scripts|tools|setup|conftest|noxfile|build"
-)
+_STRAY = re.compile(r"tests?|testing|docs?|examples?|bench(marks?)?|scripts|tools|setup|conftest|noxfile|build")
 _MAX_METADATA = 2**24
 
 
@@ -77,9 +75,7 @@ def _installed(member: str) -> str:
     return re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member)
 
 
-def _binaries(
-    wheel: zipfile.ZipFile, members: Sequence[zipfile.ZipInfo], bundler: str | None
-) -> Iterator[Binary]:
+def _binaries(wheel: zipfile.ZipFile, members: Sequence[zipfile.ZipInfo], bundler: str | None) -> Iterator[Binary]:
     for member in members:
         with wheel.open(member) as stream:
             if stream.read(len(MAGIC)) != MAGIC:

@@ -49,9 +49,7 @@ class Binary:
         return ".".join(parts) if importable and f"PyInit_{parts[-1]}" in self.defined else None
 
     @classmethod
-    def read(
-        cls, path: Path, name: str, *, symbols_only: bool = False, bundler: str | None = None
-    ) -> "Binary":
+    def read(cls, path: Path, name: str, *, symbols_only: bool = False, bundler: str | None = None) -> "Binary":
         """Raises ValueError for a damaged file."""
         from elftools.elf.elffile import ELFFile
 
@@ -87,9 +85,7 @@ def _read(elf: Any, data: mmap.mmap, name: str, symbols_only: bool, bundler: str
     if elf.elfclass != 64 or not elf.little_endian:
         return Binary(name, False, (), frozenset(), frozenset(), (), "")
     wanted = {
-        aux["vna_other"]: (aux.name, need.name)
-        for need, all_aux in versions(".gnu.version_r")
-        for aux in all_aux
+        aux["vna_other"]: (aux.name, need.name) for need, all_aux in versions(".gnu.version_r") for aux in all_aux
     }
     numbers = [number & 0x7FFF for (number,) in struct.iter_unpack("<H", contents(".gnu.version"))]
     defined, undefined = set(), []
@@ -115,9 +111,7 @@ def _read(elf: Any, data: mmap.mmap, name: str, symbols_only: bool, bundler: str
     return Binary(
         name,
         is_library=elf["e_type"] == "ET_DYN" and ".interp" not in index_of,
-        needed=tuple(
-            text(value) for tag, value in struct.iter_unpack("<qQ", contents(".dynamic")) if tag == 1
-        ),
+        needed=tuple(text(value) for tag, value in struct.iter_unpack("<qQ", contents(".dynamic")) if tag == 1),
         defined=frozenset(defined),
         versions=frozenset(next(all_aux).name for _, all_aux in versions(".gnu.version_d")),
         undefined=tuple(undefined),

@@ -44,9 +44,7 @@ def cuda_archs(data: Data, at: int, end: int) -> Iterator[str]:
             if header < 48 or at > stop or not 10 <= arch < 1000:
                 raise ValueError("a CUDA fat binary has an unknown layout")
             if kind in _CUDA_KINDS:
-                yield f"{_CUDA_KINDS[kind]}_{arch}" + "".join(
-                    s for bit, s in _CUDA_SUFFIXES.items() if flags & bit
-                )
+                yield f"{_CUDA_KINDS[kind]}_{arch}" + "".join(s for bit, s in _CUDA_SUFFIXES.items() if flags & bit)
 
 
 def rocm_archs(data: Data, at: int, end: int, bundler: str | None = None) -> Iterator[str]:
@@ -54,9 +52,7 @@ def rocm_archs(data: Data, at: int, end: int, bundler: str | None = None) -> Ite
         base = start.start()
         if data[base : base + 4] == _COMPRESSED_BUNDLE:
             (version,) = _unpack("<4xH", data, base, end)
-            size = (
-                end - base if version < 2 else _unpack("<8xI" if version == 2 else "<8xQ", data, base, end)[0]
-            )
+            size = end - base if version < 2 else _unpack("<8xI" if version == 2 else "<8xQ", data, base, end)[0]
             if not 16 <= size <= end - base:
                 raise ValueError("a compressed HIP bundle is cut short")
             yield from _listed(data[base : base + size], bundler)

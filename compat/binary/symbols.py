@@ -10,12 +10,8 @@ from compat import frameworks
 from compat.binary.elf import Binary, Symbol
 from compat.frameworks import Framework
 
-SYSTEM_LIBRARY = re.compile(
-    r"(ld-linux|lib(c|m|dl|rt|util|pthread|gomp|gcc_s|stdc\+\+|atomic|python[\d.]*)\.so)"
-)
-GPU_SYMBOL = re.compile(
-    r"_*(cu[A-Z]|cuda|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvrtc|nvtx|nvml|hip|roc)"
-)
+SYSTEM_LIBRARY = re.compile(r"(ld-linux|lib(c|m|dl|rt|util|pthread|gomp|gcc_s|stdc\+\+|atomic|python[\d.]*)\.so)")
+GPU_SYMBOL = re.compile(r"_*(cu[A-Z]|cuda|cublas|cudnn|cufft|curand|cusolver|cusparse|nccl|nvrtc|nvtx|nvml|hip|roc)")
 _ALWAYS_THERE = re.compile(
     r"_?Py[A-Z_]|__(cxa|gxx|tls|gmon|stack_chk)|_Unwind_|_ZN?K?S[tasiod]|_ZT[VIS]N?(St|10__cxxabiv1)"
 )
@@ -78,9 +74,7 @@ def _in_c_runtime(name: str) -> bool:
     return library is not None and name.isascii() and hasattr(library, name)
 
 
-def undefined_among(
-    binaries: Sequence[Binary], also: Iterable[Framework] = ()
-) -> list[tuple[Binary, Symbol]]:
+def undefined_among(binaries: Sequence[Binary], also: Iterable[Framework] = ()) -> list[tuple[Binary, Symbol]]:
     """Symbols that only the wheel's own libraries could define, and that none does."""
     known = [*frameworks.KNOWN.values(), *also]
     own_files = {binary.file_name for binary in binaries}

@@ -29,9 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # As exceptions, so that every block that holds a process or a lock is left in order.
     signals = [signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])]
     on_main = threading.current_thread() is threading.main_thread()
-    before = {
-        n: signal.signal(n, _terminate) for n in signals if on_main and signal.getsignal(n) != signal.SIG_IGN
-    }
+    before = {n: signal.signal(n, _terminate) for n in signals if on_main and signal.getsignal(n) != signal.SIG_IGN}
     try:
         module, function = args.command
         return int(getattr(importlib.import_module(f"compat.cli.{module}"), function)(args))

@@ -81,21 +81,13 @@ def _release(command: Parser) -> None:
     command.add_argument("names", nargs="*", metavar="FRAMEWORK|CELL")
     add = command.add_mutually_exclusive_group().add_argument
     add("--version", type=_checked(values.parse_version), help="this release in place of the floor")
-    add(
-        "--latest",
-        action="store_true",
-        help="the newest release that the bounds admit, with today's dependencies",
-    )
+    add("--latest", action="store_true", help="the newest release that the bounds admit, with today's dependencies")
     add("--installed", action="store_true", help="the release in this environment, which is left unchanged")
 
 
 def _building(command: Parser) -> None:
     add = command.add_argument
-    add(
-        "--jobs",
-        type=_checked(lambda text: values.parse_jobs(int(text))),
-        help="how many compilers may run at once",
-    )
+    add("--jobs", type=_checked(lambda text: values.parse_jobs(int(text))), help="how many compilers may run at once")
     add("--timeout", type=_checked(values.parse_duration), help="the time limit of one cell, such as 90m")
     add("--no-cache", action="store_true", help="neither reuse nor keep a wheel")
     add("--refresh", action="store_true", help="build again, and overwrite the kept wheel")
@@ -103,9 +95,7 @@ def _building(command: Parser) -> None:
 
 
 def parser() -> Parser:
-    top = _Parser(
-        prog="compat", description="Checks the torch and jax lower bounds that a native extension declares."
-    )
+    top = _Parser(prog="compat", description="Checks the torch and jax lower bounds that a native extension declares.")
     top.add_argument("--version", action=_ShowVersion, nargs=0, help="show compat's version")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
@@ -143,9 +133,7 @@ def parser() -> Parser:
 
     command("lint", "project.lint", "check that declarations, pins and the matrix agree")
 
-    add = command(
-        "scan", "reading.scan", "find what the source uses that the declared floor lacks"
-    ).add_argument
+    add = command("scan", "reading.scan", "find what the source uses that the declared floor lacks").add_argument
     add("names", nargs="*", metavar="FRAMEWORK")
     add(
         "--from",
@@ -159,9 +147,7 @@ def parser() -> Parser:
     for group in (_release, _cells, _building):
         group(verify)
     verify.add_argument(
-        "--no-control",
-        action="store_true",
-        help="do not try the newest release after an unrecognised failure",
+        "--no-control", action="store_true", help="do not try the newest release after an unrecognised failure"
     )
 
     find = command("find", "building.find", "find the lowest release that passes")
@@ -172,14 +158,7 @@ def parser() -> Parser:
     _building(find)
 
     add = command("fix", "project.fix", "raise the declarations to the last verified floor").add_argument
-    add(
-        "--to",
-        action="append",
-        default=[],
-        type=_checked(_pin),
-        metavar="NAME==VERSION",
-        help="this floor instead",
-    )
+    add("--to", action="append", default=[], type=_checked(_pin), metavar="NAME==VERSION", help="this floor instead")
     add("--dry-run", action="store_true", help="show the diff and change nothing")
     add("--lower", action="store_true", help="also lower bounds that are above the floor")
 
@@ -193,11 +172,7 @@ def parser() -> Parser:
     )
     add("--format", choices=("text", "markdown", "html", "junit"), default="text")
     add("--update", type=Path, metavar="FILE", help="rewrite the support table in this Markdown file")
-    add(
-        "--check",
-        action="store_true",
-        help="with --update: change nothing, and fail if the table is out of date",
-    )
+    add("--check", action="store_true", help="with --update: change nothing, and fail if the table is out of date")
 
     command("explain", "reading.explain", "give cause, blame and remedy for a log").add_argument(
         "log", metavar="LOG", help="a file, or - for standard input"
@@ -205,22 +180,13 @@ def parser() -> Parser:
 
     add = command("audit", "reading.audit", "list a wheel's archs and undefined symbols").add_argument
     add("wheel", type=Path, metavar="WHEEL")
-    add(
-        "--against",
-        type=_checked(_pin),
-        metavar="NAME==VERSION",
-        help="also the symbols that this release lacks",
-    )
+    add("--against", type=_checked(_pin), metavar="NAME==VERSION", help="also the symbols that this release lacks")
 
-    ci = commands.add_parser("ci", help="write a CI pipeline").add_subparsers(
-        required=True, metavar="COMMAND"
-    )
+    ci = commands.add_parser("ci", help="write a CI pipeline").add_subparsers(required=True, metavar="COMMAND")
     for service in ("github", "gitlab"):
         pipeline = command(service, "ci.pipeline", f"print the {service} pipeline", ci)
         pipeline.set_defaults(service=service)
-        pipeline.add_argument(
-            "--install", metavar="SOURCE", help="where the pipeline gets compat: a git URL or a path"
-        )
+        pipeline.add_argument("--install", metavar="SOURCE", help="where the pipeline gets compat: a git URL or a path")
         pipeline.add_argument("--output", type=Path, metavar="FILE", help="the file for --write and --check")
         add = pipeline.add_mutually_exclusive_group().add_argument
         add("--write", action="store_true", help="save it")
@@ -237,10 +203,5 @@ def parser() -> Parser:
     add = command("cache", "machine.cache", "show what is kept between runs, or prune it").add_argument
     add("action", nargs="?", choices=("show", "prune"), default="show")
     add("areas", nargs="*", metavar="AREA", help="prune only these")
-    add(
-        "--max-size",
-        type=_checked(parse_size),
-        metavar="SIZE",
-        help="prune, oldest first, until the cache fits",
-    )
+    add("--max-size", type=_checked(parse_size), metavar="SIZE", help="prune, oldest first, until the cache fits")
     return top

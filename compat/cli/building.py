@@ -45,8 +45,6 @@ def find(args: Namespace) -> int:
     cells = selection.cells(args, matrix, [args.name])
     _keep_within_limit()
     with output.progress() as progress, cache.in_use():
-        report = search.find(
-            Engine(matrix, _options(args, matrix), progress), cells, below=args.below, every=args.all
-        )
+        report = search.find(Engine(matrix, _options(args, matrix), progress), cells, below=args.below, every=args.all)
     reporting.show(args, report, matrix.root)
     return model.exit_code(report)

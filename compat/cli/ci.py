@@ -25,9 +25,7 @@ def pipeline(args: Namespace) -> int:
     shown = content
     if args.write:
         if saved and not saved.startswith(services.MARK):
-            raise UsageError(
-                f"{path}: was not written by compat, and is left as it is; name another with --output"
-            )
+            raise UsageError(f"{path}: was not written by compat, and is left as it is; name another with --output")
         write_atomically(path, content.encode())
         shown = f"wrote {path}\n"
     elif args.check:
@@ -37,9 +35,7 @@ def pipeline(args: Namespace) -> int:
             else f"{path} is out of date; run `compat ci {args.service} --write`\n"
         )
     if not (args.install or matrix.ci.install) and '"file:' in content:
-        output.say(
-            "compat: this pipeline installs compat from a path on this machine; set `install` under [ci]"
-        )
+        output.say("compat: this pipeline installs compat from a path on this machine; set `install` under [ci]")
     document = {
         "format": model.FORMAT,
         "file": str(path),
@@ -59,10 +55,7 @@ def make_plan(args: Namespace) -> int:
         matrices = services.github_matrices(request.cells(matrix), declared, args.outputs)
         with open(os.environ.get("GITHUB_OUTPUT", os.devnull), "a", encoding="utf-8") as stream:
             stream.writelines(f"{name}={entries}\n" for name, entries in matrices.items())
-    rows = [
-        (cell.id, cell.error if cell.verdict is model.Verdict.SKIPPED else "")
-        for cell in planned.expected.cells
-    ]
+    rows = [(cell.id, cell.error if cell.verdict is model.Verdict.SKIPPED else "") for cell in planned.expected.cells]
     output.result(args, planned, lambda: text.table((f"cells of the {request.tier} tier", "skipped"), rows))
     return Exit.OK
 
@@ -84,16 +77,12 @@ def run(args: Namespace) -> int:
     else:
         raise UsageError("set COMPAT_CELL to a cell's id")
     if not cells:
-        output.result(
-            args, {"format": model.FORMAT, "cells": []}, lambda: "This run has no cell for this job.\n"
-        )
+        output.result(args, {"format": model.FORMAT, "cells": []}, lambda: "This run has no cell for this job.\n")
         return Exit.OK
     toolkit = [f"--{kind}={request.toolkit}" for kind in ("cuda", "rocm") if request.toolkit]
     flags = ("--tier", request.tier, *toolkit, *selection.rerun_flags(args, matrix))
     with output.progress() as progress:
-        report = Engine(
-            matrix, Options(handover=(_FOLDER / "wheels").absolute(), flags=flags), progress
-        ).verify(cells)
+        report = Engine(matrix, Options(handover=(_FOLDER / "wheels").absolute(), flags=flags), progress).verify(cells)
     results.save(_FOLDER / "results" / f"{plan.slug(cells[0].id)}.json", report)
     for cell in report.cells:
         if cell.log:

@@ -21,9 +21,7 @@ def init(args: Namespace) -> int:
         else []
     )
     if "noxfile.py" in done.written and "file:" in (origin.source() or ""):
-        lines.insert(
-            -1, "note: compat was installed from a path; for other machines, name a git URL in noxfile.py"
-        )
+        lines.insert(-1, "note: compat was installed from a path; for other machines, name a git URL in noxfile.py")
     output.result(args, {"format": model.FORMAT, **asdict(done)}, lambda: "\n".join(lines) + "\n")
     return Exit.OK
 
@@ -35,8 +33,7 @@ def list_cells(args: Namespace) -> int:
     def described(cell: plan.Cell) -> dict[str, object]:
         blank = cell.blank()
         own = {
-            name: getattr(blank, name)
-            for name in ("id", "framework", "version", "platform", "arch", "role", "runner")
+            name: getattr(blank, name) for name in ("id", "framework", "version", "platform", "arch", "role", "runner")
         }
         return {**own, **vars(cell.settings), **own}
 
@@ -53,9 +50,7 @@ def list_cells(args: Namespace) -> int:
         return cell.id, release, runner, ", ".join(cell.settings.tiers), left_out
 
     document = {"format": model.FORMAT, "cells": list(map(described, cells))}
-    output.result(
-        args, document, lambda: text.table(("cell", "release", "runner", "tiers", ""), list(map(row, cells)))
-    )
+    output.result(args, document, lambda: text.table(("cell", "release", "runner", "tiers", ""), list(map(row, cells))))
     return Exit.OK
 
 
@@ -63,9 +58,7 @@ def lint(args: Namespace) -> int:
     from compat.lint import lint as check
 
     found = check(selection.matrix_or_bare(args), datetime.date.today())
-    rows = [
-        (name, f.declared, words.declared_at(f), len(f.declarations)) for name, f in found.frameworks.items()
-    ]
+    rows = [(name, f.declared, words.declared_at(f), len(f.declarations)) for name, f in found.frameworks.items()]
     head = (
         text.table(("framework", "declared", "at", "declarations"), rows)
         if rows

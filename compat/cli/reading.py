@@ -37,9 +37,7 @@ def scan(args: Namespace) -> int:
         with output.progress() as progress, cache.in_use():
             progress(f"reading releases of {name}")
             index = Index(matrix.root, settings.index)
-            found = scanning.scan(
-                scanning.History(index, framework), bound, settings.project, matrix.root, args.start
-            )
+            found = scanning.scan(scanning.History(index, framework), bound, settings.project, matrix.root, args.start)
         if index.offline:
             output.say("compat: the index did not answer, so its last known releases were used")
         summary = bounds.summary(bound, matrix.root)
@@ -53,19 +51,15 @@ def scan(args: Namespace) -> int:
 
 def _scan_lines(name: str, summary: model.FrameworkResult, found: "Scan") -> Iterator[str]:
     def line(finding: "Finding") -> str:
-        history = [f"exists since {finding.since}"] * bool(finding.since) + [
-            f"removed in {finding.removed}"
-        ] * bool(finding.removed)
+        history = [f"exists since {finding.since}"] * bool(finding.since) + [f"removed in {finding.removed}"] * bool(
+            finding.removed
+        )
         return f"  {finding.file}:{finding.line}: {finding.name} ({', '.join(history)})"
 
     declared = (
-        f"declared {summary.declared} at {words.declared_at(summary)}"
-        if summary.declared
-        else "no floor declared"
+        f"declared {summary.declared} at {words.declared_at(summary)}" if summary.declared else "no floor declared"
     )
-    verdict = (
-        f"needs at least {found.at_least}" if found.at_least else f"nothing found that {found.floor} lacks"
-    )
+    verdict = f"needs at least {found.at_least}" if found.at_least else f"nothing found that {found.floor} lacks"
     yield f"{name}: {declared}; {verdict}"
     groups = {
         f"Not in {found.floor}:": found.missing,
@@ -75,7 +69,7 @@ def _scan_lines(name: str, summary: model.FrameworkResult, found: "Scan") -> Ite
     for title, findings in groups.items():
         yield from [title, *map(line, findings)] if findings else ()
     yield from (f"note: {file} could not be parsed, and was not scanned" for file in found.unreadable)
-    yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. Only `compat verify` proves a pass."
+    yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. A scan proves no pass."
 
 
 def explain(args: Namespace) -> int:
@@ -84,17 +78,12 @@ def explain(args: Namespace) -> int:
 
     names = [*frameworks.KNOWN, *selection.matrix_or_bare(args).frameworks]
     try:
-        with open(
-            sys.stdin.fileno() if args.log == "-" else args.log, "rb", closefd=args.log != "-"
-        ) as stream:
+        with open(sys.stdin.fileno() if args.log == "-" else args.log, "rb", closefd=args.log != "-") as stream:
             lines = redact("\n".join(read_log(stream))).split("\n")
     except OSError as error:
         raise UsageError(f"{args.log}: cannot be read: {error.strerror}") from None
     found = diagnose(lines, Context(tuple(map(frameworks.get, dict.fromkeys(names)))))
-    fields = {
-        name: getattr(found, name) or None
-        for name in ("blame", "cause", "subject", "error", "place", "remedy")
-    }
+    fields = {name: getattr(found, name) or None for name in ("blame", "cause", "subject", "error", "place", "remedy")}
     text = "".join(f"{name + ':':9}{words.printable(value)}\n" for name, value in fields.items() if value)
     output.result(args, {"format": model.FORMAT, **fields, "excerpt": found.excerpt}, lambda: text)
     return Exit.OK
@@ -125,6 +114,5 @@ def _audit_lines(found: "Audit") -> Iterator[str]:
     for title, symbols in groups.items():
         yield f"{title}: {len(symbols) or 'none'}"
         yield from (
-            f"  {s.symbol}{f' (version {s.version})' if s.version else ''}, wanted by {s.binary}"
-            for s in symbols
+            f"  {s.symbol}{f' (version {s.version})' if s.version else ''}, wanted by {s.binary}" for s in symbols
         )

@@ -20,9 +20,7 @@ def show(args: Namespace, report: Report, root: Path, *, tell_ci: bool = True) -
     output.result(args, report, lambda: text.render(report, colour=output.wants_colour()))
     if tell_ci and os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads commands from both streams, and standard output may have to be JSON alone.
-        for line in github.annotations(
-            report, bounds.shown(root, Path(os.environ.get("GITHUB_WORKSPACE", ".")))
-        ):
+        for line in github.annotations(report, bounds.shown(root, Path(os.environ.get("GITHUB_WORKSPACE", ".")))):
             print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
     if tell_ci and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(summary, "ab") as stream:
@@ -39,9 +37,7 @@ def report(args: Namespace) -> int:
     reports = load(args.files) if args.files else results.Folder(root).stored()
     if not reports:
         raise UsageError("there are no results. Run `compat verify`, or name result files")
-    merged = results.merge(
-        reports if args.files else [one for one in reports if one.source == reports[-1].source]
-    )
+    merged = results.merge(reports if args.files else [one for one in reports if one.source == reports[-1].source])
     if args.update:
         return _update(args, merged)
     if args.check:

@@ -28,10 +28,7 @@ def matrix_or_bare(args: Namespace, names: Sequence[str] = ()) -> Matrix:
         return bounds.bare_matrix(path.parent.resolve(), names or list(frameworks.KNOWN))
     loaded = config.load(path)
     return Matrix(
-        **{
-            **vars(loaded),
-            "frameworks": {**bounds.bare_matrix(loaded.root, names).frameworks, **loaded.frameworks},
-        }
+        **{**vars(loaded), "frameworks": {**bounds.bare_matrix(loaded.root, names).frameworks, **loaded.frameworks}}
     )
 
 
@@ -40,9 +37,7 @@ def cells(args: Namespace, loaded: Matrix, names: Sequence[str]) -> list[plan.Ce
     role = Role.LATEST if given.get("latest") else Role.INSTALLED if given.get("installed") else Role.MIN
     changes = {name: given[name] for name in _SETTINGS if given.get(name)}
     changes.update({"sccache": False} if given.get("no_sccache") else {})
-    return plan.select(
-        loaded, plan.Selection(names, args.arch, given.get("version"), role, args.tier, changes)
-    )
+    return plan.select(loaded, plan.Selection(names, args.arch, given.get("version"), role, args.tier, changes))
 
 
 def rerun_flags(args: Namespace, loaded: Matrix) -> tuple[str, ...]:

@@ -80,8 +80,7 @@ class Override:
             "release": [release],
         }
         return all(
-            any(fnmatchcase(fact, glob) for fact in facts[axis] for glob in globs)
-            for axis, globs in self.when.items()
+            any(fnmatchcase(fact, glob) for fact in facts[axis] for glob in globs) for axis, globs in self.when.items()
         )
 
 

@@ -108,16 +108,9 @@ class _Reader:
             frameworks,
             data.get("on-drift", "fail"),
             self.layer(data.get("build", {}), ("build",)),
+            tuple(self.override(i, table, list(frameworks)) for i, table in enumerate(data.get("override", ()))),
             tuple(
-                self.override(i, table, list(frameworks)) for i, table in enumerate(data.get("override", ()))
-            ),
-            tuple(
-                Pin(
-                    pin.get("name", key),
-                    self.toml.line(("pin", key)),
-                    pin.get("files", ()),
-                    pin.get("except", ()),
-                )
+                Pin(pin.get("name", key), self.toml.line(("pin", key)), pin.get("files", ()), pin.get("except", ()))
                 for key, pin in data.get("pin", {}).items()
             ),
             Ci(**data.get("ci", {})),
@@ -145,19 +138,11 @@ class _Reader:
             when["arch"] = tuple(map(_arch_glob, when["arch"]))
         if "framework" in when:
             when["framework"] = tuple(map(canonicalize_name, when["framework"]))
-        for axis, known in (
-            ("framework", frameworks),
-            ("platform", values.PLATFORMS),
-            ("tier", values.TIERS),
-        ):
+        for axis, known in (("framework", frameworks), ("platform", values.PLATFORMS), ("tier", values.TIERS)):
             for glob in when.get(axis, ()):
                 if known and not matching(known, glob):
-                    self.problem(
-                        (*at, "when", axis), f'"{glob}" matches no {axis}{did_you_mean(glob, known)}'
-                    )
-        return Override(
-            self.toml.line(at), when, self.layer(table, at), table.get("reason"), table.get("until")
-        )
+                    self.problem((*at, "when", axis), f'"{glob}" matches no {axis}{did_you_mean(glob, known)}')
+        return Override(self.toml.line(at), when, self.layer(table, at), table.get("reason"), table.get("until"))
 
     def layer(self, table: dict[str, Any], at: KeyPath) -> Layer:
         layer = {key.replace("-", "_"): value for key, value in table.items() if key in schema.SETTINGS}
@@ -172,9 +157,7 @@ class _Reader:
             if key in layer and not layer[key][0].isdigit():
                 layer[key] = str(locate(root, layer[key]))
         if "checks" in layer:
-            layer["checks"] = tuple(
-                Check(c.get("run", ()), c.get("needs-gpu", False)) for c in layer["checks"]
-            )
+            layer["checks"] = tuple(Check(c.get("run", ()), c.get("needs-gpu", False)) for c in layer["checks"])
         return layer
 
 

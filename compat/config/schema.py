@@ -72,10 +72,7 @@ _CI = Table(
     {
         "install": (v.TEXT, "Where pipelines get compat: a git URL, a wheel's URL or a path."),
         "sccache": (v.one_of("folder", "github", "s3", "redis"), "Where pipelines keep compiled objects."),
-        "schedule": (
-            v.matching(r"[\w*/,-]+( [\w*/,-]+){4}", "five cron fields"),
-            "The nightly run on GitHub.",
-        ),
+        "schedule": (v.matching(r"[\w*/,-]+( [\w*/,-]+){4}", "five cron fields"), "The nightly run on GitHub."),
     }
 )
 _NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?"

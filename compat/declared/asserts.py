@@ -57,8 +57,7 @@ class Asserts:
                     yield from self._required(statement.test, scope, holds=not _stops(statement.body))
             elif isinstance(statement, ast.Try):
                 if not any(
-                    ast.unparse(h.type or ast.Name("Exception")).endswith("Exception")
-                    for h in statement.handlers
+                    ast.unparse(h.type or ast.Name("Exception")).endswith("Exception") for h in statement.handlers
                 ):
                     yield from self._statements([*statement.body, *statement.orelse], scope)
             elif isinstance(statement, ast.Expr | ast.Assign):
@@ -74,9 +73,7 @@ class Asserts:
             for value in test.values:
                 yield from self._required(value, scope, holds)
         elif isinstance(test, ast.Compare) and (holds or len(test.ops) == 1):
-            for left, op, right in zip(
-                [test.left, *test.comparators], test.ops, test.comparators, strict=False
-            ):
+            for left, op, right in zip([test.left, *test.comparators], test.ops, test.comparators, strict=False):
                 if not (operator := _OPERATORS.get(type(op))):
                     continue
                 operator = operator if holds else _NEGATED[operator]
@@ -102,9 +99,7 @@ class Asserts:
         if isinstance(node, ast.Call) and len(node.args) == 1:  # Version("2.1"), parse(MINIMUM)
             node = node.args[0]
         span: tuple[int, int] | None
-        if isinstance(node, ast.Constant) and re.fullmatch(
-            r"\d+(\.\d+)+((a|b|rc|\.dev)\d+)?", str(node.value)
-        ):
+        if isinstance(node, ast.Constant) and re.fullmatch(r"\d+(\.\d+)+((a|b|rc|\.dev)\d+)?", str(node.value)):
             floor = str(node.value)
             _, offset, span = locate((scope.piece(floor, node),), 0, floor)
         elif isinstance(node, ast.Tuple | ast.List) and node.elts and all(_is_int(e) for e in node.elts):
@@ -117,15 +112,7 @@ class Asserts:
             return
         line, bound = scope.file.line_at(offset), operator + floor
         yield Declaration(
-            scope.file.path,
-            line,
-            Kind.ASSERT,
-            self.framework.name,
-            bound,
-            floor,
-            operator,
-            SpecifierSet(bound),
-            span,
+            scope.file.path, line, Kind.ASSERT, self.framework.name, bound, floor, operator, SpecifierSet(bound), span
         )
 
 

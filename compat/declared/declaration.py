@@ -84,11 +84,7 @@ class Bound:
         specifier = source.specifier if source else SpecifierSet()
         for other in active:
             beside = source is not None and (other.kind, other.extra) == (source.kind, source.extra)
-            binding = (
-                not other.nested
-                and other.package == framework.name
-                and (beside or other.kind is Kind.RUNTIME)
-            )
+            binding = not other.nested and other.package == framework.name and (beside or other.kind is Kind.RUNTIME)
             # A declaration that rules out the floor stands in another branch or another device's file.
             if binding and not other.exact and (not source or other.specifier.contains(source.version, True)):
                 specifier &= other.specifier

@@ -25,9 +25,7 @@ _REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements?|reqs)[^/]*|requirements?/
 _CONDA = re.compile(r"(^|/)((environment|conda|env)[^/]*|meta|recipe)\.ya?ml$")
 _GUIDE = re.compile(r"(readme|install|getting.?started)[\w-]*(\.(md|rst|txt))?", re.I)
 _FOR_DOCS = re.compile(r"(?<![a-z])(docs?|documentation|readthedocs|rtd)(?![a-z])", re.I)
-_FOR_DEVELOPERS = re.compile(
-    r"(?<![a-z])(dev|tests?|testing|ci|lint|bench|examples?|optional|lock)(?![a-z])", re.I
-)
+_FOR_DEVELOPERS = re.compile(r"(?<![a-z])(dev|tests?|testing|ci|lint|bench|examples?|optional|lock)(?![a-z])", re.I)
 
 
 def read(
@@ -37,9 +35,7 @@ def read(
     files = list(tree.walk(project, own_only=True, depth=_DEPTH))
     listings = Listings(framework)
     found = list(_manifests(project, files, listings))
-    for folder in sorted(
-        {name.rpartition("/")[0] for name in files if name.rpartition("/")[2] in MANIFESTS} - {""}
-    ):
+    for folder in sorted({name.rpartition("/")[0] for name in files if name.rpartition("/")[2] in MANIFESTS} - {""}):
         inside = [name.removeprefix(f"{folder}/") for name in files if name.startswith(f"{folder}/")]
         try:
             found += [replace(d, nested=True) for d in _manifests(project / folder, inside, listings)]
@@ -48,11 +44,7 @@ def read(
     found += _import_time(framework, project, files)
     for name in sorted(files, key=lambda name: bool(_FOR_DEVELOPERS.search(name))):
         path = project / name
-        if (
-            _REQUIREMENTS.search(name)
-            and not _FOR_DOCS.search(name)
-            and os.path.realpath(path) not in listings.wired
-        ):
+        if _REQUIREMENTS.search(name) and not _FOR_DOCS.search(name) and os.path.realpath(path) not in listings.wired:
             kind = Kind.GROUP if _FOR_DEVELOPERS.search(name) else Kind.REQUIREMENTS
             elsewhere = "/" in name and not name.lower().startswith("req")
             found += [replace(d, nested=elsewhere) for d in listings.requirements(path, kind)]
@@ -66,9 +58,7 @@ def read(
             raise UsageError(f'declared-in: "{glob}" matches no file under {root}')
         found += [declaration for path in paths for declaration in _by_suffix(path, project, listings)]
     return tuple(
-        d
-        for d in _distinct(found)
-        if not _FOR_DOCS.fullmatch(d.extra or "") and not _is_ignored(d, root, ignored)
+        d for d in _distinct(found) if not _FOR_DOCS.fullmatch(d.extra or "") and not _is_ignored(d, root, ignored)
     )
 
 
@@ -87,9 +77,7 @@ def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Itera
     if (project / "setup.cfg").is_file():
         yield from listings.setup_cfg(project / "setup.cfg")
     if (project / "setup.py").is_file():
-        yield from _script(
-            project / "setup.py", project, [n for n in files if _REQUIREMENTS.search(n)], listings
-        )
+        yield from _script(project / "setup.py", project, [n for n in files if _REQUIREMENTS.search(n)], listings)
 
 
 def _script(path: Path, project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
@@ -116,10 +104,7 @@ def _import_time(framework: Framework, project: Path, files: Sequence[str]) -> I
         for statement in getattr(module.node, "body", ()):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 base, level = getattr(statement, "module", None), getattr(statement, "level", 0)
-                for dotted in {
-                    base,
-                    *(".".join(filter(None, [base, alias.name])) for alias in statement.names),
-                }:
+                for dotted in {base, *(".".join(filter(None, [base, alias.name])) for alias in statement.names)}:
                     is_about_versions = dotted and re.search(r"version|compat|check|depend|requir", dotted)
                     if dotted and is_about_versions and (inner := flow.imported(module, dotted, level)):
                         yield from asserts.read(inner)
@@ -141,9 +126,7 @@ def _by_suffix(path: Path, project: Path, listings: Listings) -> Iterator[Declar
         yield from listings.requirements(path, Kind.REQUIREMENTS)
     elif path.suffix in (".yml", ".yaml"):
         yield from listings.conda(path)
-    yield from (
-        prose.read(listings.framework, TextFile.read(path)) if path.suffix not in (".toml", ".py") else ()
-    )
+    yield from (prose.read(listings.framework, TextFile.read(path)) if path.suffix not in (".toml", ".py") else ())
 
 
 def _distinct(found: Sequence[Declaration]) -> Iterator[Declaration]:
@@ -152,9 +135,7 @@ def _distinct(found: Sequence[Declaration]) -> Iterator[Declaration]:
     for declaration in found:
         place = (os.path.realpath(declaration.path), declaration.line, declaration.span, declaration.package)
         use = (place, declaration.kind, declaration.extra, declaration.bound)
-        if use not in seen and (
-            place not in seen or declaration.kind in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD)
-        ):
+        if use not in seen and (place not in seen or declaration.kind in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD)):
             yield declaration
         seen.update((place, use))
 

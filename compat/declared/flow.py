@@ -50,22 +50,14 @@ class Scope:
                 self._bind(node.target, node.iter, self.assigned)
             elif isinstance(node, ast.withitem) and node.optional_vars:
                 self._bind(node.optional_vars, node.context_expr, self.assigned)
-            elif (
-                isinstance(node, ast.Call)
-                and isinstance(node.func, ast.Attribute)
-                and node.func.attr in _ADDERS
-            ):
-                keywords = ast.Dict(
-                    [ast.Constant(k.arg) for k in node.keywords], [k.value for k in node.keywords]
-                )
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDERS:
+                keywords = ast.Dict([ast.Constant(k.arg) for k in node.keywords], [k.value for k in node.keywords])
                 for argument in (*node.args, keywords):
                     self._bind(node.func.value, argument, self.added)
             elif isinstance(node, ast.FunctionDef):
                 self.assigned.setdefault(node.name, []).append((node, self))
             elif isinstance(node, ast.ImportFrom):
-                self.imports.update(
-                    {a.asname or a.name: (node.module or "", node.level, a.name) for a in node.names}
-                )
+                self.imports.update({a.asname or a.name: (node.module or "", node.level, a.name) for a in node.names})
             elif isinstance(node, ast.Import):
                 self.imports.update({a.asname or a.name: (a.name, 0, None) for a in node.names})
 
@@ -81,15 +73,11 @@ class Scope:
     def span(self, node: ast.expr) -> tuple[int, int]:
         def offset(line: int, column: int) -> int:  # columns count UTF-8 bytes
             start = self.file.line_starts[line - 1]
-            return start + len(
-                self.file.text[start : start + column].encode()[:column].decode(errors="ignore")
-            )
+            return start + len(self.file.text[start : start + column].encode()[:column].decode(errors="ignore"))
 
         if not hasattr(node, "lineno"):
             return 0, 0
-        return offset(node.lineno, node.col_offset), offset(
-            node.end_lineno or node.lineno, node.end_col_offset or 0
-        )
+        return offset(node.lineno, node.col_offset), offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
     def piece(self, text: str, node: ast.expr) -> Piece:
         return Piece(text, self.file, *self.span(node))
@@ -134,9 +122,7 @@ class Flow:
 
     def imported(self, scope: Scope, dotted: str, level: int) -> Scope | None:
         here = scope.file.path
-        for base in (
-            here.parents[level - 1 : level] if level else (here.parent, self.project, self.project / "src")
-        ):
+        for base in here.parents[level - 1 : level] if level else (here.parent, self.project, self.project / "src"):
             stem = base.joinpath(*dotted.split("."))
             for path in (Path(f"{stem}.py"), stem / "__init__.py"):
                 if path.is_file():
@@ -200,8 +186,7 @@ class Flow:
                 continue
             names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
             given = {
-                name: (value, home)
-                for name, value in zip(names[::-1], function.args.defaults[::-1], strict=False)
+                name: (value, home) for name, value in zip(names[::-1], function.args.defaults[::-1], strict=False)
             }
             given.update({name: (value, scope) for name, value in zip(names, call.args, strict=False)})
             given.update({keyword.arg: (keyword.value, scope) for keyword in call.keywords if keyword.arg})
@@ -247,10 +232,7 @@ class Flow:
             more = [*more, *owner[1].added.get(owner[0], [])]
         more = [*more, *((value, at) for key, value, at in pairs if key is None)]
         found = [(_literal(key), (value, at)) for key, value, at in pairs if key is not None]
-        result: list[tuple[str | None, Bound]] = [
-            *found,
-            *(e for source in more for e in self.entries(*source)),
-        ]
+        result: list[tuple[str | None, Bound]] = [*found, *(e for source in more for e in self.entries(*source))]
         self._active.pop()
         return result
 
@@ -266,9 +248,7 @@ class Flow:
             if (owner := self.owner(node, scope)) and owner[0] in owner[1].added:
                 found = self._with_additions(found, owner[1].added[owner[0]])
         self._active.pop()
-        self._strings[node, scope] = list(
-            {tuple(map(_identity, traced)): traced for traced in found}.values()
-        )
+        self._strings[node, scope] = list({tuple(map(_identity, traced)): traced for traced in found}.values())
         return self._strings[node, scope]
 
     def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
@@ -290,9 +270,7 @@ class Flow:
             and sources
         ):
             # `deps_list("numpy", "tqdm")` selects from a table of all requirements, by name.
-            selects = any(
-                isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source)
-            )
+            selects = any(isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source))
             if selects and not any(_literal(argument) in self.wanted for argument in node.args):
                 return []
         if sources or isinstance(node, ast.Compare | ast.FunctionDef):
@@ -319,9 +297,7 @@ class Flow:
             values = node.right.elts if isinstance(node.right, ast.Tuple) else [node.right]
             pairs = itertools.zip_longest(re.split(r"%[sd]", text), values, fillvalue="")
             parts = [part for pair in pairs for part in pair]
-        elif (
-            isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "format"
-        ):
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "format":
             parts = _format_parts(_literal(node.func.value) or "", node)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join":
             glue, items = _literal(node.func.value), getattr(node.args[0], "elts", []) if node.args else []
@@ -329,8 +305,7 @@ class Flow:
         if not parts or not isinstance(node, ast.expr):
             return None
         choices = [
-            [(scope.piece(part, node),)] if isinstance(part, str) else self._scalars(part, scope)
-            for part in parts
+            [(scope.piece(part, node),)] if isinstance(part, str) else self._scalars(part, scope) for part in parts
         ]
         return [sum(choice, ()) for choice in itertools.islice(itertools.product(*choices), 32)]
 

@@ -52,11 +52,7 @@ class Listings:
                 continue
             if option := re.match(r"([\w.-]+)\s*[=:]", text):
                 key, text, start = option[1], text[option.end() :], start + option.end()
-            kinds = {
-                "install_requires": Kind.RUNTIME,
-                "setup_requires": Kind.BUILD,
-                "tests_require": Kind.GROUP,
-            }
+            kinds = {"install_requires": Kind.RUNTIME, "setup_requires": Kind.BUILD, "tests_require": Kind.GROUP}
             kind = kinds.get(key.replace("-", "_")) if section == "options" else None
             extra = key if section == "options.extras_require" else None
             if not (kind := Kind.EXTRA if extra else kind):

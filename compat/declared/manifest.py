@@ -27,9 +27,7 @@ class Manifest:
 
     @classmethod
     def read(cls, project: Path) -> "Manifest":
-        scripts = "".join(
-            TextFile.read(p).text for n in ("setup.py", "setup.cfg") if (p := project / n).is_file()
-        )
+        scripts = "".join(TextFile.read(p).text for n in ("setup.py", "setup.cfg") if (p := project / n).is_file())
         path = project / "pyproject.toml"
         if not path.is_file() and not scripts:
             raise UsageError(f"{project} has no pyproject.toml or setup.py; set `project` in matrix.toml")
@@ -43,9 +41,7 @@ class Manifest:
 
         stated = re.search(r"python_requires\s*=\s*[\"']?([<>=~!][^\"'\r\n#]+)", scripts)
         try:
-            python = SpecifierSet(
-                str(toml.get("project", "requires-python") or (stated[1] if stated else ""))
-            )
+            python = SpecifierSet(str(toml.get("project", "requires-python") or (stated[1] if stated else "")))
         except InvalidSpecifier:
             python = SpecifierSet()
         backend = str(toml.get("build-system", "build-backend") or _LEGACY_BACKEND)

@@ -10,15 +10,11 @@ from compat.frameworks import Framework
 from compat.textfile import TextFile
 
 _HEADING = re.compile(r"(?m)^#{1,6} .*|^\S.*(?=\r?\n[=~^-]{3,}\r?$)")
-_HISTORY = re.compile(
-    r"news|change\s?log|what.s new|release notes|history|updates|known issues|faq|troubleshoot", re.I
-)
+_HISTORY = re.compile(r"news|change\s?log|what.s new|release notes|history|updates|known issues|faq|troubleshoot", re.I)
 _ABOUT_A_FEATURE = re.compile(
     r"optional|recommend|\b(if|when|since|to use|to enable|for best|for better|users|only)\b", re.I
 )
-_ABOUT_INSTALLING = re.compile(
-    r"install|requi[rs]|depend|support|compatib|need|tested|set ?up|getting started", re.I
-)
+_ABOUT_INSTALLING = re.compile(r"install|requi[rs]|depend|support|compatib|need|tested|set ?up|getting started", re.I)
 _GAP = r"[ \t*`_]*"
 
 
@@ -46,13 +42,5 @@ def read(framework: Framework, file: TextFile) -> Iterator[Declaration]:
             floor = found["floor"]
             bound = f">={floor}"
             yield Declaration(
-                file.path,
-                line,
-                Kind.DOCS,
-                framework.name,
-                bound,
-                floor,
-                ">=",
-                SpecifierSet(bound),
-                found.span("floor"),
+                file.path, line, Kind.DOCS, framework.name, bound, floor, ">=", SpecifierSet(bound), found.span("floor")
             )

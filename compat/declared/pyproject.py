@@ -40,10 +40,7 @@ def _lists(toml: TomlFile) -> Iterator[tuple[tuple[str, ...], Kind, str | None]]
     yield ("project", "dependencies"), Kind.RUNTIME, None
     yield ("build-system", "requires"), Kind.BUILD, None
     yield ("tool", "uv", "dev-dependencies"), Kind.GROUP, "dev"
-    for at, kind in (
-        (("project", "optional-dependencies"), Kind.EXTRA),
-        (("dependency-groups",), Kind.GROUP),
-    ):
+    for at, kind in ((("project", "optional-dependencies"), Kind.EXTRA), (("dependency-groups",), Kind.GROUP)):
         for name in _table(toml, *at):
             yield (*at, name), kind, name
 
@@ -60,10 +57,7 @@ def _files(toml: TomlFile) -> Iterator[tuple[object, Kind, str | None]]:
 
 def _poetry(toml: TomlFile, distributions: tuple[str, ...]) -> Iterator[Declaration]:
     poetry = ("tool", "poetry")
-    tables: dict[tuple[str, ...], str | None] = {
-        (*poetry, "dependencies"): None,
-        (*poetry, "dev-dependencies"): "dev",
-    }
+    tables: dict[tuple[str, ...], str | None] = {(*poetry, "dependencies"): None, (*poetry, "dev-dependencies"): "dev"}
     tables.update({(*poetry, "group", name, "dependencies"): name for name in _table(toml, *poetry, "group")})
     for table, group in tables.items():
         for key, value in _table(toml, *table).items():

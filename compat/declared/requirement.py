@@ -16,9 +16,7 @@ UNKNOWN = "\0"
 """Stands for a part of a string that only running the code would tell."""
 
 _HEAD = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*\(?")
-_CLAUSE = re.compile(
-    r"\s*(===|==|~=|!=|<=|>=|<|>|\^|~|=|)\s*v?(\d[\w.!]*?)(\.\*|\*)?(\+[\w.]+)?(?=[\s,)=]|$)\s*,?"
-)
+_CLAUSE = re.compile(r"\s*(===|==|~=|!=|<=|>=|<|>|\^|~|=|)\s*v?(\d[\w.!]*?)(\.\*|\*)?(\+[\w.]+)?(?=[\s,)=]|$)\s*,?")
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,7 @@ _KEYWORDS = {
 }
 
 
-def read(
-    flow: Flow, module: Scope, listings: Listings, requirement_files: Sequence[str]
-) -> Iterator[Declaration]:
+def read(flow: Flow, module: Scope, listings: Listings, requirement_files: Sequence[str]) -> Iterator[Declaration]:
     def declared(traced: Traced, kind: Kind, extra: str | None, marker: str | None) -> Iterator[Declaration]:
         text = text_of(traced)
         if not text.endswith((".txt", ".in", ".pip")):
@@ -56,12 +54,7 @@ def _arguments(scope: Scope) -> Iterator[tuple[str, Bound]]:
         elif isinstance(node, ast.keyword):
             pairs = [(node.arg, node.value)]
         elif isinstance(node, ast.Dict):
-            pairs = [
-                (getattr(key, "value", None), value)
-                for key, value in zip(node.keys, node.values, strict=True)
-            ]
+            pairs = [(getattr(key, "value", None), value) for key, value in zip(node.keys, node.values, strict=True)]
         elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
             pairs = [(getattr(node.targets[0].slice, "value", None), node.value)]
-        yield from (
-            (key, (value, scope)) for key, value in pairs if isinstance(key, str) and key in _KEYWORDS
-        )
+        yield from ((key, (value, scope)) for key, value in pairs if isinstance(key, str) and key in _KEYWORDS)

@@ -57,8 +57,6 @@ class Context:
             origin, installed = self.origin(path), _INSTALLED.findall(path)
             if origin is Origin.COMPANION:
                 return Context(self.frameworks, frozenset(installed[-1:]))
-            if origin is Origin.PROJECT and (
-                package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)
-            ):
+            if origin is Origin.PROJECT and (package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)):
                 return Context(self.frameworks, frozenset([package[1] or ""]))
         return self

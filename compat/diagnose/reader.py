@@ -15,9 +15,7 @@ _CONTEXT = 12
 _WORDS = (b"error", b"fatal", b"undefined", b"cannot import")
 # However long the log, a line that shows the machine at fault is never dropped.
 _DECISIVE = (b"killed", b"memory", b"no space", b"quota", b"signal", b"bad_alloc", b"sccache: ", b" 137")
-_ESCAPES = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|\0"
-)
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|\0")
 _SERVICE_PREFIX = re.compile(
     r"(?m)^(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?(?:\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? (?:\d\d[OE][+ ])?)(?:##\[error\])?"
     r"|^#\d+ \d+\.\d+ "
@@ -79,8 +77,6 @@ def _around(block: bytes, words: tuple[bytes, ...], seen: set[bytes], room: int)
         shape = block[start:end][:_LONGEST_LINE].translate(None, b"0123456789")
         if shape not in seen and len(found) < room:
             seen.add(shape)
-            before = (
-                block[max(start - 1000, 0) : start].split(b"\n")[1:-1][-_CONTEXT:] if words is _WORDS else []
-            )
+            before = block[max(start - 1000, 0) : start].split(b"\n")[1:-1][-_CONTEXT:] if words is _WORDS else []
             found += [line + b"\n" for line in (*before, block[start:end][:_LONGEST_LINE].rstrip())]
     return found

@@ -9,9 +9,7 @@ from compat.diagnose.rules import Rules
 from compat.model import Blame, Diagnosis, Place
 
 _EXCEPTION = re.compile(r"[\s|\u2502]*(?:E\s+)?((?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception))(?::\s*(.*)|$)")
-_FRAME = re.compile(
-    r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$'
-)
+_FRAME = re.compile(r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$')
 _CHAINED = re.compile(r"direct cause of the following|During handling of the above")
 _WRAPPER = re.compile(
     r"Error compiling objects|Error building extension|CalledProcessError|CompileError|LinkError|BackendException"
@@ -46,9 +44,7 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
     context = (context or Context()).guessing_from(paths)
     rules = Rules(context, lines)
     text = "\n".join(line for line in lines if not _SOURCE_ECHO.match(line))
-    raised = [
-        _from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)
-    ]
+    raised = [_from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)]
     candidates = [*raised, _from_compiler(lines, rules, context)]
     found = (
         rules.first("decisive", text)
@@ -66,20 +62,14 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
 
 
 def _was_not_asked_for(arch: str, log: str) -> bool:
-    asked = re.findall(
-        r"""(?:TORCH_CUDA_ARCH_LIST|CUDAARCHS|PYTORCH_ROCM_ARCH)[=:] ?["']?([\w.;+: -]+)""", log
-    )
-    return bool(asked) and arch.rpartition("_")[2] not in re.split(
-        r"[;+ -]", ";".join(asked).replace(".", "")
-    )
+    asked = re.findall(r"""(?:TORCH_CUDA_ARCH_LIST|CUDAARCHS|PYTORCH_ROCM_ARCH)[=:] ?["']?([\w.;+: -]+)""", log)
+    return bool(asked) and arch.rpartition("_")[2] not in re.split(r"[;+ -]", ";".join(asked).replace(".", ""))
 
 
 def _telling_line(lines: list[str]) -> str:
     said = [line.strip() for line in lines if line.strip() and not line.startswith(("$ ", "compat: "))]
     errors = [
-        line
-        for line in said
-        if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")
+        line for line in said if _ANY_ERROR.search(line) and " -c " not in line and not line.startswith("FAILED: ")
     ]
     if errors and errors[0].endswith(":"):  # as CMake does, with the message on the next line
         return " ".join(said[said.index(errors[0]) :][:2])
@@ -93,16 +83,12 @@ def _last_chain(lines: list[str]) -> list[_Raised]:
     linked = False
     for at, line in enumerate(lines):
         if frame := _FRAME.match(line):
-            frames.append(
-                (Place(frame[1] or frame[4], int(frame[2] or frame[5])), frame[3] or frame[6] or "")
-            )
+            frames.append((Place(frame[1] or frame[4], int(frame[2] or frame[5])), frame[3] or frame[6] or ""))
         elif _CHAINED.search(line):
             linked = True
         elif found := _EXCEPTION.match(line):
             more = [following.strip() for following in lines[at + 1 : at + 4]] if not found[2] else []
-            raised = _Raised(
-                at, " ".join([f"{found[1]}: {found[2] or ''}".strip(), *more]).strip(), tuple(frames)
-            )
+            raised = _Raised(at, " ".join([f"{found[1]}: {found[2] or ''}".strip(), *more]).strip(), tuple(frames))
             # A parent that reports its child's exit says nothing new, and neither does a bare repeat.
             continues = linked or _WRAPPER.search(raised.text) or (chain and not frames)
             chain = [*chain[-20:], raised] if continues else [raised]
@@ -139,9 +125,7 @@ def _from_exception(raised: _Raised, rules: Rules, context: Context, log: str) -
 
 def _instead(rules: Rules, found: Diagnosis, ruling: str) -> Diagnosis:
     other = rules.first("ruling", ruling) or _UNKNOWN
-    return replace(
-        found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control
-    )
+    return replace(found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control)
 
 
 def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosis | None:
@@ -156,9 +140,7 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
             line, found = _root_of_template_error(lines[at:], rules, context) or (line, found)
         places = [Place(error["file"], int(error["line"] or error["edg"]))]
         for before in reversed(lines[max(at - 30, 0) : at]):
-            if ("required from here" in before or " from " in before[:24]) and (
-                outer := _INCLUDED.match(before)
-            ):
+            if ("required from here" in before or " from " in before[:24]) and (outer := _INCLUDED.match(before)):
                 places.append(Place(outer[1], int(outer[2])))
         own = [place for place in places if context.origin(place.file) is Origin.PROJECT]
         found = replace(found, error=line.strip(), place=own[0] if own else None)
@@ -188,9 +170,7 @@ def _by_symbol(found: Diagnosis, context: Context) -> Diagnosis:
         return found
     symbol, library = found.subject, found.error.partition(": undefined symbol")[0].rpartition(": ")[2]
     plain = symbols.demangle(symbol)
-    theirs = any(
-        symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks
-    )
+    theirs = any(symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks)
     origin = context.guessing_from([library]).origin(library)
     if symbols.GPU_SYMBOL.match(symbol) or "nvJitLink" in symbol:
         ruling = "gpu-symbol"

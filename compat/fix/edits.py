@@ -72,10 +72,7 @@ def rewrite(matrix: Matrix, floors: Mapping[str, Version], *, lower: bool = Fals
     return Rewrite(
         tuple(dict.fromkeys(changes)),
         tuple(dict.fromkeys(left)),
-        {
-            path: (files[path].encode(files[path].raw), files[path].encode(text))
-            for path, text in texts.items()
-        },
+        {path: (files[path].encode(files[path].raw), files[path].encode(text)) for path, text in texts.items()},
         "".join(
             line
             for path, text in texts.items()
@@ -84,9 +81,7 @@ def rewrite(matrix: Matrix, floors: Mapping[str, Version], *, lower: bool = Fals
     )
 
 
-def _edit(
-    found: Declaration, name: str, floor: Version, file: TextFile, *, lower: bool
-) -> tuple[tuple[int, int], str]:
+def _edit(found: Declaration, name: str, floor: Version, file: TextFile, *, lower: bool) -> tuple[tuple[int, int], str]:
     if found.package != name:
         raise _Cannot(f"{found.package} has version numbers of its own")
     if found.computed or (found.floor and not found.span):
@@ -101,9 +96,7 @@ def _edit(
         raise _Cannot(f"`>` would exclude {floor} itself")
     if found.version < floor and not found.specifier.contains(floor, prereleases=True):
         raise _Cannot(f"its cap or an exclusion rules out {floor}")
-    return found.span, _spelled(
-        found, floor, file.raw[slice(*found.span)], file.raw[found.span[0] - 1 : found.span[0]]
-    )
+    return found.span, _spelled(found, floor, file.raw[slice(*found.span)], file.raw[found.span[0] - 1 : found.span[0]])
 
 
 def _spelled(found: Declaration, floor: Version, old: str, before: str) -> str:
@@ -118,11 +111,7 @@ def _spelled(found: Declaration, floor: Version, old: str, before: str) -> str:
         raise _Cannot("a float cannot hold every version")
     if found.operator == "~=" and Version(short) != floor:
         raise _Cannot(f"`~={floor}` would change its cap")
-    return (
-        short
-        if Version(short) == floor and (found.operator == "~=" or found.kind is Kind.ASSERT)
-        else str(floor)
-    )
+    return short if Version(short) == floor and (found.operator == "~=" or found.kind is Kind.ASSERT) else str(floor)
 
 
 def _applied(text: str, edits: Mapping[tuple[int, int], str]) -> str:
@@ -132,7 +121,5 @@ def _applied(text: str, edits: Mapping[tuple[int, int], str]) -> str:
 
 
 def _diff(name: str, old: str, new: str) -> Iterator[str]:
-    lines = difflib.unified_diff(
-        old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", n=1, lineterm=""
-    )
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", n=1, lineterm="")
     return (f"{line}\n" for line in lines)

@@ -15,21 +15,13 @@ def verified_floors(matrix: Matrix, source: str) -> dict[str, Version]:
     floors = {}
     for name, framework in report.frameworks.items():
         if framework.search and not framework.search.settled:
-            raise UsageError(
-                f"the search for {name} left a release open. Run `compat find {name}` again, or give --to"
-            )
+            raise UsageError(f"the search for {name} left a release open. Run `compat find {name}` again, or give --to")
         if framework.verified and name in matrix.frameworks:
             floors[name] = framework.verified
     if not floors:
-        raise UsageError(
-            "the last results verify no floor. Run `compat find FRAMEWORK`, or give --to NAME==VERSION"
-        )
+        raise UsageError("the last results verify no floor. Run `compat find FRAMEWORK`, or give --to NAME==VERSION")
     # After a fix the results are outdated by that very fix, and a second one has nothing to do.
-    is_done = all(
-        (s := bounds.bound(matrix, name).source) and s.version == floor for name, floor in floors.items()
-    )
+    is_done = all((s := bounds.bound(matrix, name).source) and s.version == floor for name, floor in floors.items())
     if report.source != source and not is_done:
-        raise UsageError(
-            "the source has changed since the last result. Run `compat find` again, or give --to"
-        )
+        raise UsageError("the source has changed since the last result. Run `compat find` again, or give --to")
     return floors if report.source == source else {}

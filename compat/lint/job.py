@@ -21,7 +21,7 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
             continue
         summaries[name] = bounds.summary(bound, matrix.root)
         for computed in (d for d in bound.declarations if d.computed):
-            message = f"this bound on {name} is computed and cannot be read; `compat verify` takes it from the built wheel"
+            message = f"this bound on {name} is computed and cannot be read; `verify` takes it from the built wheel"
             notes.append(_at(computed, matrix.root, "computed", message))
         if bound.source:
             findings += [
@@ -32,12 +32,7 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
             file, line = (project / imported.file, imported.line) if imported else (matrix.path, table.line)
             why = "is imported" if imported else "is in the matrix"
             findings.append(
-                Finding(
-                    "no-floor",
-                    bounds.shown(file, matrix.root),
-                    line,
-                    f"{name} {why}, but no floor is declared",
-                )
+                Finding("no-floor", bounds.shown(file, matrix.root), line, f"{name} {why}, but no floor is declared")
             )
     for override in matrix.overrides:
         if override.until and override.until < today:
@@ -80,17 +75,13 @@ def _differs_on_purpose(other: Declaration, source: Declaration) -> bool:
         return True  # "2.5" for 2.5.1
     # Developers, optional features and locked environments may well need more than users do.
     return higher and (
-        other.kind in (Kind.EXTRA, Kind.GROUP)
-        or other.nested
-        or (other.exact and other.kind is not Kind.BUILD)
+        other.kind in (Kind.EXTRA, Kind.GROUP) or other.nested or (other.exact and other.kind is not Kind.BUILD)
     )
 
 
 def _against_matrix(matrix: Matrix, name: str, source: Declaration) -> Iterator[Finding]:
     floor = matrix.settings(name).floor
     if floor and floor != source.version and not (source.operator == ">" and floor > source.version):
-        consequence = (
-            "the declared floor is never tested" if floor > source.version else "users cannot install that"
-        )
+        consequence = "the declared floor is never tested" if floor > source.version else "users cannot install that"
         message = f"the matrix tests {name} {floor}, but {name}{source.bound} is declared here: {consequence}"
         yield _at(source, matrix.root, "matrix-disagrees", message)

@@ -36,12 +36,8 @@ def check(pin: Pin, matrix: Matrix) -> Iterator[Finding]:
     for glob in pin.files:
         paths = declared.matching(matrix.root, glob)
         names = {bounds.shown(path, matrix.root): path for path in paths}
-        kept = {
-            name: path for name, path in names.items() if not any(fnmatchcase(name, e) for e in pin.excepted)
-        }
-        found = [
-            (name, *one) for name, path in kept.items() for one in _assignments(pin.name, TextFile.read(path))
-        ]
+        kept = {name: path for name, path in names.items() if not any(fnmatchcase(name, e) for e in pin.excepted)}
+        found = [(name, *one) for name, path in kept.items() for one in _assignments(pin.name, TextFile.read(path))]
         if not paths or (kept and not found):
             problem = f"nothing in {glob} assigns {pin.name}" if paths else f"{glob} matches no file"
             yield Finding("pin-missing", matrix.path.name, pin.line, problem)
@@ -50,6 +46,4 @@ def check(pin: Pin, matrix: Matrix) -> Iterator[Finding]:
         where = next(f"{name}:{line}" for name, line, value in values if value == usual)
         for name, line, value in values:
             if value != usual:
-                yield Finding(
-                    "pin-differs", name, line, f"{pin.name} is {value} here, but {usual} at {where}"
-                )
+                yield Finding("pin-differs", name, line, f"{pin.name} is {value} here, but {usual} at {where}")

@@ -35,9 +35,7 @@ class Request:
             values.one_of(*values.TIERS).parse(self.tier)
             archs = [Target.parse([word]) for word in re.split(r"[,;\s]+", self.archs) if word]
             version = values.parse_version(self.version) if self.version else None
-            changes = (
-                dict.fromkeys(("cuda", "rocm"), values.parse_toolkit(self.toolkit)) if self.toolkit else {}
-            )
+            changes = dict.fromkeys(("cuda", "rocm"), values.parse_toolkit(self.toolkit)) if self.toolkit else {}
         except ValueError as error:
             raise UsageError(f"the run's inputs: {error}") from None
         selection = plan.Selection(
@@ -45,14 +43,9 @@ class Request:
         )
         cells = plan.select(matrix, selection)
         cells += (
-            plan.select(matrix, replace(selection, role=Role.LATEST))
-            if self.tier == "nightly" and not version
-            else []
+            plan.select(matrix, replace(selection, role=Role.LATEST)) if self.tier == "nightly" and not version else []
         )
-        return [
-            *cells,
-            *(replace(cell, gpu_job=True) for cell in cells if cell.has_gpu_job and not cell.settings.skip),
-        ]
+        return [*cells, *(replace(cell, gpu_job=True) for cell in cells if cell.has_gpu_job and not cell.settings.skip)]
 
 
 @dataclass(frozen=True)
@@ -79,13 +72,9 @@ def _as_planned(cells: Sequence[CellResult]) -> Iterator[CellResult]:
     passed = {cell.id for cell in cells if cell.verdict is Verdict.PASS}
     for cell in cells:
         if cell.cause == "other-platform":
-            yield cell.diagnosed(
-                Diagnosis(Blame.MACHINE, "wrong-runner", None, cell.error or "", "Correct `runner`.")
-            )
+            yield cell.diagnosed(Diagnosis(Blame.MACHINE, "wrong-runner", None, cell.error or "", "Correct `runner`."))
         elif cell.gpu_job and cell.id.removesuffix("-gpu") not in passed:
-            yield replace(
-                cell, verdict=Verdict.SKIPPED, blame=None, cause="skip", error="its build did not pass"
-            )
+            yield replace(cell, verdict=Verdict.SKIPPED, blame=None, cause="skip", error="its build did not pass")
         else:
             yield cell
 

@@ -26,13 +26,7 @@ _ACTIONS = {
     "sccache": "mozilla-actions/sccache-action@fc920bf0ec8de6ee65d409111f7ec508035751ba # v0.0.11",
 }
 _SECRETS = {
-    "s3": (
-        "SCCACHE_BUCKET",
-        "SCCACHE_REGION",
-        "SCCACHE_ENDPOINT",
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-    ),
+    "s3": ("SCCACHE_BUCKET", "SCCACHE_REGION", "SCCACHE_ENDPOINT", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
     "redis": ("SCCACHE_REDIS_ENDPOINT", "SCCACHE_REDIS_USERNAME", "SCCACHE_REDIS_PASSWORD"),
 }
 _GITLAB_TAGS = {
@@ -43,9 +37,7 @@ _GITLAB_TAGS = {
 
 
 def repository_of(matrix: Matrix) -> Path:
-    return next(
-        (folder for folder in (matrix.root, *matrix.root.parents) if (folder / ".git").exists()), matrix.root
-    )
+    return next((folder for folder in (matrix.root, *matrix.root.parents) if (folder / ".git").exists()), matrix.root)
 
 
 @dataclass
@@ -62,9 +54,7 @@ def render(service: str, matrix: Matrix, install: str | None) -> str:
 
     source = install or matrix.ci.install or origin.source()
     if not source:
-        raise UsageError(
-            "say where the pipeline gets compat: `install` under [ci] in matrix.toml, or --install"
-        )
+        raise UsageError("say where the pipeline gets compat: `install` under [ci] in matrix.toml, or --install")
     by_tier = {tier: [c for c in Request(tier).cells(matrix) if not c.settings.skip] for tier in values.TIERS}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -77,15 +67,10 @@ def render(service: str, matrix: Matrix, install: str | None) -> str:
     )
     environment.filters["text"] = _github_text if service == "github" else _gitlab_text
     counts = {
-        gpu: max(sum(cell.gpu_job == gpu for cell in cells) for cells in by_tier.values())
-        for gpu in (False, True)
+        gpu: max(sum(cell.gpu_job == gpu for cell in cells) for cells in by_tier.values()) for gpu in (False, True)
     }
     # A manual run can ask for GPU archs that the matrix does not list.
-    layers = [
-        matrix.build,
-        *(t.settings for t in matrix.frameworks.values()),
-        *(o.settings for o in matrix.overrides),
-    ]
+    layers = [matrix.build, *(t.settings for t in matrix.frameworks.values()), *(o.settings for o in matrix.overrides)]
     counts = {False: counts[False] or 1, True: counts[True] or any("gpu_runner" in layer for layer in layers)}
     return environment.get_template(f"{service}.yml").render(
         source=source,
@@ -100,6 +85,7 @@ def render(service: str, matrix: Matrix, install: str | None) -> str:
         runner=matrix.build.get("runner"),
         tags=_labels(matrix.build.get("runner")),
         image=matrix.build.get("container"),
+        has_containers=any("container" in layer for layer in layers),
         slot=runs.slot,
     )
 
@@ -142,15 +128,11 @@ def _gitlab_jobs(matrix: Matrix, by_tier: dict[str, list[Cell]]) -> list[_Job]:
     return list(jobs.values())
 
 
-def github_matrices(
-    cells: Sequence[Cell], declared: dict[str, str | None], groups: Sequence[str]
-) -> dict[str, str]:
+def github_matrices(cells: Sequence[Cell], declared: dict[str, str | None], groups: Sequence[str]) -> dict[str, str]:
     """The plan job's outputs: for each of the workflow's matrix jobs, its entries as JSON."""
     entries: dict[str, list[dict[str, object]]] = {group: [] for group in groups}
     for gpu in (False, True):
-        for index, cell in enumerate(
-            cell for cell in cells if cell.gpu_job == gpu and not cell.settings.skip
-        ):
+        for index, cell in enumerate(cell for cell in cells if cell.gpu_job == gpu and not cell.settings.skip):
             if (group := _group(gpu, index // JOBS_PER_MATRIX)) not in entries:
                 raise UsageError(
                     "this run has more cells than the workflow has room for; run `compat ci github --write`"
@@ -159,12 +141,6 @@ def github_matrices(
             container = cell.settings.container or ""
             minutes = int(cell.settings.timeout * 3 // 60) + 15  # the cell, its second try and its control
             entries[group].append(
-                {
-                    "id": cell.id,
-                    "label": label,
-                    "runner": cell.runner,
-                    "container": container,
-                    "minutes": minutes,
-                }
+                {"id": cell.id, "label": label, "runner": cell.runner, "container": container, "minutes": minutes}
             )
     return {group: json.dumps(found) for group, found in entries.items()}

@@ -71,9 +71,7 @@ class Client:
             session = self._connect()
             auth = self._auth.get(origin(url))
             try:
-                with session.get(
-                    url, headers=headers, auth=auth, stream=True, timeout=self._timeout
-                ) as reply:
+                with session.get(url, headers=headers, auth=auth, stream=True, timeout=self._timeout) as reply:
                     if reply.ok or reply.status_code == 404:
                         return read(reply, self._body(reply))
                     problem = f"HTTP {reply.status_code} {reply.reason}"

@@ -108,17 +108,13 @@ class Index:
         files = self.files(name)
         if not files:
             where = without_credentials(self.own) if self.own else "the index"
-            raise Unavailable(
-                "no-release", f"{where} has no release of {name}", "Check the name and `index`.", name
-            )
+            raise Unavailable("no-release", f"{where} has no release of {name}", "Check the name and `index`.", name)
         return [v for v, own in files.items() if not v.is_prerelease and not all(file.yanked for file in own)]
 
     def readable(self, name: str, release: Version) -> File | None:
         """The wheel of a release that stands for it when its Python files and headers are read."""
         wheels = [file for file in self.files(name).get(release, ()) if file.is_wheel]
-        return max(
-            wheels, key=lambda f: (f.is_for_this_machine, "linux" in f.name, not f.yanked), default=None
-        )
+        return max(wheels, key=lambda f: (f.is_for_this_machine, "linux" in f.name, not f.yanked), default=None)
 
     def _listing(self, name: str) -> list[File]:
         if self.own:
@@ -131,11 +127,7 @@ class Index:
             files = list(_in_folder(folder, name))
         else:
             files = list(self._page(place if flat else f"{place.rstrip('/')}/{name}/", name).files)
-        return [
-            f
-            for f in files
-            if (found := _NAME.fullmatch(f.name)) and canonicalize_name(found["name"]) == name
-        ]
+        return [f for f in files if (found := _NAME.fullmatch(f.name)) and canonicalize_name(found["name"]) == name]
 
     def _page(self, url: str, name: str) -> _Page:
         url = without_credentials(url)

@@ -43,9 +43,7 @@ class Ranges:
             stream.seek(start)
             return stream.read(end - start)
 
-    def _receive(
-        self, reply: "requests.Response", body: Iterator[bytes], start: int, end: int
-    ) -> bytes | None:
+    def _receive(self, reply: "requests.Response", body: Iterator[bytes], start: int, end: int) -> bytes | None:
         if reply.status_code == 404:
             raise Unavailable("network", f"the index lists {self.file.name} but does not serve it")
         if reply.status_code != 206:

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from compat import process, uv
-from compat.errors import UsageError
+from compat.errors import Unavailable, UsageError
 from compat.redact import redact
 from compat.tomlfile import TomlFile
 
@@ -32,7 +32,12 @@ class Sources:
         argv = [uv.program(), "pip", "compile", "-", *flags, "--python", sys.executable]
         done = process.capture(argv, cwd=folder, env=uv.environment())
         if done.code:
-            raise UsageError(f"uv cannot start in {folder}: {redact(done.err.strip())}")
+            message = f"uv cannot start in {folder}: {' '.join(redact(done.err).split())}"
+            if "error: Failed to parse" in done.err or "invalid value" in done.err:
+                raise UsageError(message)
+            causes = {"No space left": "disk-full", "Read-only": "read-only", "Permission denied": "read-only"}
+            cause = next((cause for said, cause in causes.items() if said in done.err), "system-error")
+            raise Unavailable(cause, message, "Give COMPAT_CACHE_DIR a writable folder with free space.")
 
         def given(flag: str) -> list[str]:
             found = re.findall(rf"(?m)^--{flag} (.+)$", done.out)

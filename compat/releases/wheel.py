@@ -49,9 +49,7 @@ class Wheel:
     def _damaged(self, why: object) -> Unavailable:
         cache.remove(self.folder / f"{self.key}.whl")
         cache.remove(self.folder / f"members-{self.key}.json")
-        return Unavailable(
-            "bad-wheel", f"{self.file.name} cannot be read: {why}", "Check the index.", self.file.name
-        )
+        return Unavailable("bad-wheel", f"{self.file.name} cannot be read: {why}", "Check the index.", self.file.name)
 
     @property
     def members(self) -> dict[str, Member]:
@@ -124,9 +122,7 @@ class Wheel:
             if not (folder / ".complete").exists():
                 cache.remove(folder)
                 folder.mkdir(parents=True)
-                names = [
-                    name for name, m in self.members.items() if _HEADER.search(name) and m.size <= MAX_TEXT
-                ]
+                names = [name for name, m in self.members.items() if _HEADER.search(name) and m.size <= MAX_TEXT]
                 for parent in {name.rpartition("/")[0] for name in names}:
                     (folder / parent).mkdir(parents=True, exist_ok=True)
                 for run in self._runs(names):

@@ -31,17 +31,11 @@ class Stop:
 
 
 def grid(report: Report, name: str) -> Grid:
-    cells = sorted(
-        report.cells_of(name), key=lambda cell: (cell.version is None, cell.version or Version("0"))
-    )
+    cells = sorted(report.cells_of(name), key=lambda cell: (cell.version is None, cell.version or Version("0")))
     many_platforms = len({cell.platform for cell in cells}) > 1
 
     def column(cell: CellResult) -> str:
-        return (
-            cell.arch
-            + (f" ({cell.platform})" if many_platforms else "")
-            + (" on a GPU" if cell.gpu_job else "")
-        )
+        return cell.arch + (f" ({cell.platform})" if many_platforms else "") + (" on a GPU" if cell.gpu_job else "")
 
     rows: dict[str, dict[str, CellResult]] = {}
     for cell in cells:
@@ -56,9 +50,7 @@ def strip(report: Report, name: str) -> list[Stop]:
     for cell in report.cells_of(name):
         if cell.version and cell.verdict is not Verdict.SKIPPED:
             verdicts.setdefault(cell.version, set()).add(cell.verdict)
-    searched = (
-        {tried.version: str(tried.outcome) for tried in framework.search.releases} if framework.search else {}
-    )
+    searched = {tried.version: str(tried.outcome) for tried in framework.search.releases} if framework.search else {}
     declared = Version(framework.declared) if framework.declared else None
     releases = sorted({*framework.releases, *verdicts, *filter(None, [declared])})
     declared = next((cell.floor for cell in report.cells_of(name) if cell.floor), declared)
@@ -66,23 +58,16 @@ def strip(report: Report, name: str) -> list[Stop]:
     stops = []
     for release in releases[max(min(marked, default=0) - 2, 0) :]:
         state = next(
-            (str(v) for v in _WORST_FIRST if v in verdicts.get(release, ())),
-            searched.get(release, "not-tried"),
+            (str(v) for v in _WORST_FIRST if v in verdicts.get(release, ())), searched.get(release, "not-tried")
         )
-        labels = [
-            label for label, at in (("declared", declared), ("verified", framework.verified)) if at == release
-        ]
+        labels = [label for label, at in (("declared", declared), ("verified", framework.verified)) if at == release]
         stops.append(Stop(release, state, labels, not declared or release >= declared))
     return stops
 
 
 def _markdown_text(value: object) -> str:
     text = " ".join(words.printable("" if value is None else value).split())
-    return (
-        re.sub(r"([\\`*\[\]|~@#$]|(?<!\w)_|_(?!\w))", r"\\\1", text)
-        .replace("&", "&amp;")
-        .replace("<", "&lt;")
-    )
+    return re.sub(r"([\\`*\[\]|~@#$]|(?<!\w)_|_(?!\w))", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")
 
 
 def _fenced(text: str) -> str:
@@ -96,9 +81,7 @@ def render(report: Report, template: str, **options: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=not template.endswith(".md"),
-        finalize=lambda value: (
-            words.printable(value) if type(value) is str else "" if value is None else value
-        ),
+        finalize=lambda value: words.printable(value) if type(value) is str else "" if value is None else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -107,9 +90,7 @@ def render(report: Report, template: str, **options: object) -> str:
     environment.filters.update(md=_markdown_text, fenced=_fenced)
     # The page has room for every failure of a search; a summary does not.
     is_page = template.endswith(".html")
-    failures = [
-        c for c in report.cells if words.is_of_interest(c, report) or (is_page and c.verdict is Verdict.FAIL)
-    ]
+    failures = [c for c in report.cells if words.is_of_interest(c, report) or (is_page and c.verdict is Verdict.FAIL)]
     given = {"report": report, "words": words, "grid": grid, "strip": strip, "failures": failures}
     given["failed"] = {cell.id for cell in failures}
     return environment.get_template(template).render({**given, **options})
@@ -121,7 +102,5 @@ def with_support_table(document: str, report: Report, name: str) -> str:
         raise UsageError(f"{name}: add the lines {START} and {END} where the table should stand")
     table = f"\n{render(report, 'support.md')}\n"
     return (
-        document[: start + len(START)]
-        + (table.replace("\n", "\r\n") if "\r\n" in document else table)
-        + document[end:]
+        document[: start + len(START)] + (table.replace("\n", "\r\n") if "\r\n" in document else table) + document[end:]
     )

@@ -15,10 +15,7 @@ _COLOURS = {
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, colour: bool = False) -> str:
     """Never wrapped or cut, so that an id or a path can be copied and searched for."""
-    lines = [
-        list(header),
-        *([words.printable("-" if item is None else item) for item in row] for row in rows),
-    ]
+    lines = [list(header), *([words.printable("-" if item is None else item) for item in row] for row in rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
 
     def shown(text: str, width: int, code: str | None) -> str:
@@ -26,8 +23,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, colour: bo
 
     return "".join(
         "  ".join(
-            shown(text, width, _COLOURS.get(text) if index else "1")
-            for text, width in zip(line, widths, strict=True)
+            shown(text, width, _COLOURS.get(text) if index else "1") for text, width in zip(line, widths, strict=True)
         ).rstrip()
         + "\n"
         for index, line in enumerate(lines)
@@ -36,19 +32,14 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, colour: bo
 
 def render(report: Report, *, colour: bool = False) -> str:
     cells = [
-        (c.id, c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
-        for c in report.cells
+        (c.id, c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c))) for c in report.cells
     ]
-    drift = [
-        (name, f.declared, f.verified, f.drift, words.declared_at(f)) for name, f in report.frameworks.items()
-    ]
+    drift = [(name, f.declared, f.verified, f.drift, words.declared_at(f)) for name, f in report.frameworks.items()]
     parts = [
         table(("cell", "release", "python", "verdict", "time", ""), cells, colour=colour)
         if cells
         else "No cell was selected.\n",
-        "".join(
-            f"{cell.id}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)
-        ),
+        "".join(f"{cell.id}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)),
         *("".join(_failure(cell)) for cell in report.cells if words.is_of_interest(cell, report)),
         *(_search(name, f.search, colour) for name, f in report.frameworks.items() if f.search),
         table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),

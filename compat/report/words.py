@@ -18,17 +18,13 @@ def printable(text: object) -> str:
 def headline(report: Report) -> str:
     code = model.exit_code(report)
     drifting = [
-        f"{name} is {f.drift}"
-        for name, f in report.frameworks.items()
-        if f.drift not in (Drift.HOLDS, Drift.UNKNOWN)
+        f"{name} is {f.drift}" for name, f in report.frameworks.items() if f.drift not in (Drift.HOLDS, Drift.UNKNOWN)
     ]
     if drifting:
         return f"Drift: {', '.join(drifting)}" + (" (a warning only)" if code is Exit.OK else "")
     if code is Exit.OK:
         return (
-            "The floors hold"
-            if all(f.drift is Drift.HOLDS for f in report.frameworks.values())
-            else "Nothing failed"
+            "The floors hold" if all(f.drift is Drift.HOLDS for f in report.frameworks.values()) else "Nothing failed"
         )
     return "A cell failed" if code is Exit.FAILED else "Could not tell"
 
@@ -66,9 +62,7 @@ def is_of_interest(cell: CellResult, report: Report) -> bool:
     framework = report.frameworks.get(cell.framework)
     search = framework.search if framework else None
     built = (
-        [t.version for t in search.releases if t.outcome in (Outcome.FAILED, Outcome.INCONCLUSIVE)]
-        if search
-        else []
+        [t.version for t in search.releases if t.outcome in (Outcome.FAILED, Outcome.INCONCLUSIVE)] if search else []
     )
     return cell.version == max(
         (v for v in built if not (search and search.floor) or v < search.floor), default=cell.version
@@ -89,9 +83,7 @@ def facts(cell: CellResult) -> list[str]:
 
 
 def notes(cell: CellResult) -> list[str]:
-    skipped = [
-        f"check skipped ({c.reason}): {' '.join(c.run)}" for c in cell.checks if c.verdict is Verdict.SKIPPED
-    ]
+    skipped = [f"check skipped ({c.reason}): {' '.join(c.run)}" for c in cell.checks if c.verdict is Verdict.SKIPPED]
     lifted = [f"newer than the release: {', '.join(cell.lifted)}"] if cell.lifted else []
     reason = [f"skipped: {cell.error}"] if cell.verdict is Verdict.SKIPPED else []
     return [*reason, *cell.notes, *skipped, *lifted]

@@ -38,9 +38,7 @@ def init(path: Path, names: Sequence[str]) -> Started:
         used = {name: bounds.bound(bare, name) for name in bare.frameworks}
         used = {name: bound for name, bound in used.items() if names or _is_used(name, bound, root)}
         if not used:
-            raise UsageError(
-                f"{root} neither declares nor imports torch or jax; name one: `compat init FRAMEWORK`"
-            )
+            raise UsageError(f"{root} neither declares nor imports torch or jax; name one: `compat init FRAMEWORK`")
         files[path] = "\n".join(_matrix(root, used)).encode()
     noxfile = root / "noxfile.py"
     if lines := _noxfile(noxfile, path.name):

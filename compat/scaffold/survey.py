@@ -35,9 +35,7 @@ def survey(project: Path, framework: Framework, *, one_of_many: bool) -> Survey:
             scripts += TextFile.read(project / name).text + "\n"
     found = Survey(_imports(project, files, framework), has_cuda=any(name.endswith(".cu") for name in files))
     found.only_cuda = (
-        found.has_cuda
-        and "CUDAExtension" in scripts
-        and not re.search(r"CppExtension|\bExtension\(", scripts)
+        found.has_cuda and "CUDAExtension" in scripts and not re.search(r"CppExtension|\bExtension\(", scripts)
     )
     for read in _READ.finditer(scripts):
         name, rest = read[1] or read[3], read[2] or read[4] or ""
@@ -49,9 +47,7 @@ def survey(project: Path, framework: Framework, *, one_of_many: bool) -> Survey:
             found.env[name] = "{rocm_archs}"
         elif re.search(r"(CUDA|GPU|NVCC|SM)_?ARCH|COMPUTE_CAP", name):
             found.env[name] = (
-                "{torch_archs}"
-                if re.search(r"\d\.\d", rest) or name.endswith("ARCH_LIST")
-                else "{cuda_archs}"
+                "{torch_archs}" if re.search(r"\d\.\d", rest) or name.endswith("ARCH_LIST") else "{cuda_archs}"
             )
         elif re.search(r"FORCE_(BUILD|COMPILE|SOURCE)|FROM_SOURCE|(NO|SKIP)_PREBUILT", name):
             found.env[name] = on
@@ -66,9 +62,7 @@ def survey(project: Path, framework: Framework, *, one_of_many: bool) -> Survey:
 
 def _imports(project: Path, files: list[str], framework: Framework) -> list[str]:
     """Nothing, unless the layout is plain; the wheel then tells."""
-    roots = {
-        m[2]: m[1] for name in files if (m := re.fullmatch(r"((?:(?:src|python)/)?(\w+))/__init__\.py", name))
-    }
+    roots = {m[2]: m[1] for name in files if (m := re.fullmatch(r"((?:(?:src|python)/)?(\w+))/__init__\.py", name))}
     named = re.sub(r"[-.]", "_", (Manifest.read(project).name or "").lower())
     packages = [name for name in roots if name.lower() == named] or [
         n for n in roots if not _BUILD_FILE.match(f"{n}/x.py")

@@ -59,9 +59,7 @@ def _statements(body: Sequence[ast.AST], package: str, exports: Exports, *, cert
                 exports.perhaps.add(name)
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
             items = getattr(node.value, "elts", [None])
-            exports.public = (
-                [i.value for i in items] if all(isinstance(i, ast.Constant) for i in items) else None
-            )
+            exports.public = [i.value for i in items] if all(isinstance(i, ast.Constant) for i in items) else None
         elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             for_checkers = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
             for part in ("body", "orelse", "handlers", "finalbody", "cases"):
@@ -117,13 +115,9 @@ def _forwards(body: Sequence[ast.stmt]) -> bool:
             return True
         if isinstance(node, ast.If):
             tests = [inner for inner in ast.walk(node.test) if isinstance(inner, ast.Compare)]
-            selects = bool(tests) and all(
-                isinstance(test.ops[0], ast.In | ast.Eq | ast.IsNot) for test in tests
-            )
+            selects = bool(tests) and all(isinstance(test.ops[0], ast.In | ast.Eq | ast.IsNot) for test in tests)
             if _forwards(node.orelse) or (not selects and _forwards(node.body)):
                 return True
-        elif not isinstance(node, ast.FunctionDef) and any(
-            isinstance(inner, ast.Return) for inner in ast.walk(node)
-        ):
+        elif not isinstance(node, ast.FunctionDef) and any(isinstance(inner, ast.Return) for inner in ast.walk(node)):
             return True
     return False

@@ -52,11 +52,7 @@ def scan(history: History, bound: Bound, project: Path, root: Path, start: Versi
                 having = history.last_with(name, floor) if "/" in name else None
                 return (name, None, history.removed(name, having, floor)) if having else None
             before = max(release for release in (floor, *history.releases) if release < since)
-            gone = (
-                history.removed(name, since, newest)
-                if since < newest and history.lacks(newest, name)
-                else None
-            )
+            gone = history.removed(name, since, newest) if since < newest and history.lacks(newest, name) else None
             return history.answer(before, name).lacking or name, since, gone
         if history.lacks(newest, name) and history.has(floor, name):
             gone = history.removed(name, floor, newest)
@@ -66,9 +62,7 @@ def scan(history: History, bound: Bound, project: Path, root: Path, start: Versi
     pool = ThreadPoolExecutor(CONNECTIONS)
     try:
         # The two lists of members arrive while the project is parsed.
-        early = [
-            pool.submit(history.answer, release, history.framework.module) for release in (floor, newest)
-        ]
+        early = [pool.submit(history.answer, release, history.framework.module) for release in (floor, newest)]
         found = projects.read(project, history.framework)
         for future in early:
             future.result()

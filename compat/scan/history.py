@@ -36,9 +36,7 @@ class History:
     def _twin(self, release: Version) -> Wheel | None:
         name = self.framework.twin
         older = (
-            [v for v in self.index.files(name) if v <= release and v.release[:2] == release.release[:2]]
-            if name
-            else []
+            [v for v in self.index.files(name) if v <= release and v.release[:2] == release.release[:2]] if name else []
         )
         file = self.index.readable(name, older[-1]) if name and older else None
         return Wheel(file, self.index.client) if file else None
@@ -51,11 +49,7 @@ class History:
                     return Answer(Presence.PERHAPS)
                 wheel = Wheel(file, self.index.client)
                 kept = results.recall(wheel.folder / f"answers-{wheel.key}-{READER}.json", dict[str, Answer])
-                self._apis[release] = (
-                    wheel,
-                    Api(self.framework, wheel, lambda: self._twin(release)),
-                    kept or {},
-                )
+                self._apis[release] = (wheel, Api(self.framework, wheel, lambda: self._twin(release)), kept or {})
         _, api, answers = self._apis[release]
         if name not in answers:
             answers[name] = api.answer(name)
@@ -65,9 +59,7 @@ class History:
     def save(self) -> None:
         for release in self._changed:
             wheel, _, answers = self._apis[release]
-            write_atomically(
-                wheel.folder / f"answers-{wheel.key}-{READER}.json", msgspec.json.encode(answers)
-            )
+            write_atomically(wheel.folder / f"answers-{wheel.key}-{READER}.json", msgspec.json.encode(answers))
 
     def lacks(self, release: Version, name: str) -> bool:
         return self.answer(release, name).presence is Presence.ABSENT

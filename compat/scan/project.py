@@ -18,9 +18,7 @@ from compat.scan.python_uses import FileUses, When
 from compat.textfile import TextFile, parse_python, write_atomically
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
-_NOT_SHIPPED = re.compile(
-    r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$"
-)
+_NOT_SHIPPED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$")
 _TOOLING = re.compile(r"(scripts?|tools|ci|dev|experiments|research|recipes|projects)/")
 _MAX_HOPS = 8
 
@@ -43,23 +41,14 @@ def read(project: Path, framework: Framework) -> Uses:
     suffixes = (".py", *tree.NATIVE_SOURCES, *_HEADERS)
     names = [n for n in tree.walk(project, own_only=True) if n.endswith(suffixes) and (project / n).is_file()]
     names = [name for name in names if not _NOT_SHIPPED.search(name)]
-    names = [
-        n for n in names if not _TOOLING.match(n) or (project / n.partition("/")[0] / "__init__.py").exists()
-    ]
+    names = [n for n in names if not _TOOLING.match(n) or (project / n.partition("/")[0] / "__init__.py").exists()]
     key = cache.key(READER, [(name, cache.file_digest(project / name)) for name in names])
     path = cache.area("releases") / framework.name / f"uses-{cache.key(str(project))}.json"
     kept = results.recall(path, dict[str, Uses]) or {}
     if key not in kept:
         unreadable: list[str] = []
-        uses = [
-            *_python(project, names, framework, unreadable),
-            *_native(project, names, framework, unreadable),
-        ]
-        kept = {
-            key: Uses(
-                tuple(dict.fromkeys(use for use in uses if use.when is not When.GUARDED)), tuple(unreadable)
-            )
-        }
+        uses = [*_python(project, names, framework, unreadable), *_native(project, names, framework, unreadable)]
+        kept = {key: Uses(tuple(dict.fromkeys(use for use in uses if use.when is not When.GUARDED)), tuple(unreadable))}
         write_atomically(path, msgspec.json.encode(kept))
     return kept[key]
 
@@ -71,9 +60,7 @@ def _module_name(name: str, files: set[str]) -> str:
     return ".".join(parts[start:]).removesuffix(".__init__")
 
 
-def _python(
-    project: Path, names: Sequence[str], framework: Framework, unreadable: list[str]
-) -> Iterator[Use]:
+def _python(project: Path, names: Sequence[str], framework: Framework, unreadable: list[str]) -> Iterator[Use]:
     files = set(names)
     parsed: dict[str, tuple[str, FileUses]] = {}
     for name in (name for name in names if name.endswith(".py")):
@@ -87,21 +74,13 @@ def _python(
     reached = _reached(modules)
     patched = {_resolve(name, found, modules) for found in modules.values() for name in found.assigned}
     for name, (module, found) in parsed.items():
-        excused = tuple(
-            f"{one}." for one in (*patched, *(_resolve(one, found, modules) for one in found.tested))
-        )
+        excused = tuple(f"{one}." for one in (*patched, *(_resolve(one, found, modules) for one in found.tested)))
         for used, line, when in found.uses:
             dotted = _resolve(used, found, modules)
-            if (
-                "." in dotted
-                and dotted.partition(".")[0] in framework.modules
-                and not f"{dotted}.".startswith(excused)
-            ):
+            if "." in dotted and dotted.partition(".")[0] in framework.modules and not f"{dotted}.".startswith(excused):
                 # Importing what another of the project's files has imported is not a second use.
                 is_passed_on = dotted != used and used in found.aliases.values()
-                yield Use(
-                    dotted, Place(name, line), When.GUARDED if is_passed_on else max(when, reached[module])
-                )
+                yield Use(dotted, Place(name, line), When.GUARDED if is_passed_on else max(when, reached[module]))
 
 
 def _resolve(dotted: str, found: FileUses, modules: dict[str, FileUses]) -> str:
@@ -128,12 +107,7 @@ def _reached(modules: dict[str, FileUses]) -> dict[str, When]:
         return [name for n in range(1, len(parts) + 1) if (name := ".".join(parts[:n])) in modules]
 
     edges = {
-        module: {
-            (target, when)
-            for used, _, when in found.uses
-            for target in own(used)
-            if target not in own(module)
-        }
+        module: {(target, when) for used, _, when in found.uses for target in own(used) if target not in own(module)}
         for module, found in modules.items()
     }
     imported = {target for targets in edges.values() for target, _ in targets}
@@ -142,9 +116,7 @@ def _reached(modules: dict[str, FileUses]) -> dict[str, When]:
             edges[parent].add((module, When.ALWAYS))
     reached = dict.fromkeys(modules, When.GUARDED)
     roots = [
-        m
-        for m in modules
-        if len(own(m)) == 1 and (m not in imported or any(n.startswith(f"{m}.") for n in modules))
+        m for m in modules if len(own(m)) == 1 and (m not in imported or any(n.startswith(f"{m}.") for n in modules))
     ]
     pending = [(module, When.ALWAYS) for module in roots]
     while pending:
@@ -155,9 +127,7 @@ def _reached(modules: dict[str, FileUses]) -> dict[str, When]:
     return reached
 
 
-def _native(
-    project: Path, names: Sequence[str], framework: Framework, unreadable: list[str]
-) -> Iterator[Use]:
+def _native(project: Path, names: Sequence[str], framework: Framework, unreadable: list[str]) -> Iterator[Use]:
     included: dict[str, list[tuple[str, int, bool]]] = {}
     for name in (name for name in names if not name.endswith(".py")):
         try:
@@ -170,9 +140,7 @@ def _native(
 
     def own(header: str) -> list[str]:
         tail = re.sub(r"^(\.\.?/)+", "", header)
-        return [
-            name for name in by_base.get(header.rpartition("/")[2], ()) if f"/{name}".endswith(f"/{tail}")
-        ]
+        return [name for name in by_base.get(header.rpartition("/")[2], ()) if f"/{name}".endswith(f"/{tail}")]
 
     optional = _sources_chosen_by_version(project) if included else ()
     has_importer = {name for found in included.values() for header, _, _ in found for name in own(header)}
@@ -187,11 +155,7 @@ def _native(
     for name in sorted(always):
         for header, line, guarded in included[name]:
             is_theirs = "/" in header and header.partition("/")[0] in framework.header_roots
-            if (
-                is_theirs
-                and not guarded
-                and not any(f"/{other}".endswith(f"/{header}") for other in vendored)
-            ):
+            if is_theirs and not guarded and not any(f"/{other}".endswith(f"/{header}") for other in vendored):
                 yield Use(header, Place(name, line), When.ALWAYS)
 
 

@@ -53,9 +53,7 @@ class _Reader(ast.NodeVisitor):
         self.when = When.ALWAYS
         self.in_function = False
         self.lazy_annotations = False
-        self.functions: list[
-            tuple[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, dict[str, str], When]
-        ] = []
+        self.functions: list[tuple[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, dict[str, str], When]] = []
 
     @contextmanager
     def under(self, when: When) -> Iterator[None]:
@@ -71,11 +69,7 @@ class _Reader(ast.NodeVisitor):
                     isinstance(inner, ast.Return | ast.Raise | ast.Continue) for inner in ast.walk(node)
                 )
                 # What follows `if old: return` is guarded too. A module that raises states a floor instead.
-                if (
-                    leaves
-                    and self.in_function
-                    and _CAPABILITY.search(ast.unparse(getattr(node, "test", node)))
-                ):
+                if leaves and self.in_function and _CAPABILITY.search(ast.unparse(getattr(node, "test", node))):
                     self.when = When.GUARDED
 
     def branch(self, test: ast.AST) -> When:

@@ -48,21 +48,15 @@ def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) 
     return report
 
 
-def _walk(
-    prober: Prober, releases: Sequence[Version], start: int, every: bool
-) -> tuple[dict[int, Outcome], bool]:
+def _walk(prober: Prober, releases: Sequence[Version], start: int, every: bool) -> tuple[dict[int, Outcome], bool]:
     while True:
         walk = strategy.Walk(releases, prober.build, prober.screen)
         try:
             walk.run(start, every=every)
         except GiveUp as stop:
             return walk.known, stop.broken
-        screened = [
-            release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.SCREENED
-        ]
-        passed = [
-            release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.PASSED
-        ]
+        screened = [release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.SCREENED]
+        passed = [release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.PASSED]
         # Headers that rule out a release which passes cannot be believed about any other.
         if screened and passed and prober.screen(passed[0]):
             prober.journal.trusted = False

@@ -48,19 +48,13 @@ class Prober:
         key = cache.key(engine.inputs.source, [(cell.id, cell.settings) for cell in cells])
         kept = results.recall(self.path, Journal)
         self.journal = kept if kept and kept.key == key else Journal(key)
-        self.journal.cells = {
-            i: c for i, c in self.journal.cells.items() if c.verdict is not Verdict.INCONCLUSIVE
-        }
+        self.journal.cells = {i: c for i, c in self.journal.cells.items() if c.verdict is not Verdict.INCONCLUSIVE}
         self._troubles = 0
 
     @property
     def _replay(self) -> Replay | None:
         site = self.journal.site
-        return (
-            Replay(self.history.framework, site, self.journal.calls)
-            if site and self.journal.trusted
-            else None
-        )
+        return Replay(self.history.framework, site, self.journal.calls) if site and self.journal.trusted else None
 
     def build(self, release: Version) -> Outcome:
         stopper = self._first_not_passing(release)
@@ -119,20 +113,13 @@ class Prober:
         if not replay or not (replay.failed or any(cell.verdict is Verdict.PASS for cell in cells)):
             return False
         if str(release) not in screens and release in self.history.releases:
-            self.engine.inputs.progress(
-                f"{self.history.framework.name} {release}: compiling against its headers"
-            )
+            self.engine.inputs.progress(f"{self.history.framework.name} {release}: compiling against its headers")
             screens[str(release)] = ""
             with contextlib.suppress(Unavailable, OSError):
                 found = replay.run(self.history.wheels(release))
                 seen_in_a_build = found and any(message_of(found) in (cell.error or "") for cell in cells)
                 # Flags made for another release can break this one's own headers; that is no evidence.
-                if (
-                    found
-                    and message_of(found)
-                    and found.blame is not Blame.MACHINE
-                    and found.cause != "cxx-standard"
-                ):
+                if found and message_of(found) and found.blame is not Blame.MACHINE and found.cause != "cxx-standard":
                     in_own_source = found.place and found.error.startswith(found.place.file)
                     screens[str(release)] = message_of(found) if seen_in_a_build or in_own_source else ""
             self._save()

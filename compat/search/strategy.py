@@ -12,9 +12,7 @@ _FIRST_SCREEN_STRIDE = 4
 
 
 class Walk(Generic[T]):
-    def __init__(
-        self, releases: Sequence[T], build: Callable[[T], Outcome], screen: Callable[[T], bool]
-    ) -> None:
+    def __init__(self, releases: Sequence[T], build: Callable[[T], Outcome], screen: Callable[[T], bool]) -> None:
         self.releases = releases
         self.known: dict[int, Outcome] = {}
         self._build = build
@@ -45,9 +43,7 @@ class Walk(Generic[T]):
         return [index for index in range(above + 1, below) if index not in self.known]
 
     def _lowest_pass(self) -> int | None:
-        return min(
-            (index for index, outcome in self.known.items() if outcome is Outcome.PASSED), default=None
-        )
+        return min((index for index, outcome in self.known.items() if outcome is Outcome.PASSED), default=None)
 
     def _climb(self, at: int) -> None:
         """Upwards in growing strides: floors are mostly near the bound, and new releases are the largest."""
@@ -71,9 +67,7 @@ class Walk(Generic[T]):
 
     def _descend(self, start: int) -> None:
         while (passed := self._lowest_pass()) is not None:
-            failed = max(
-                (i for i, outcome in self.known.items() if i < passed and outcome in FAILURES), default=-1
-            )
+            failed = max((i for i, outcome in self.known.items() if i < passed and outcome in FAILURES), default=-1)
             if not (gap := self._untried(failed, passed)):
                 return
             # The start was a guess at the floor itself, so its neighbour most likely ends the search.

@@ -17,7 +17,7 @@ def _channel() -> str:
 
 
 def _prefix(name: str, specs: list[str]) -> Path:
-    return cache.area("tools") / f"{name}-{cache.key(specs)[:8]}"
+    return cache.plain_alias(cache.area("tools")) / f"{name}-{cache.key(specs)[:8]}"
 
 
 def kept(name: str, specs: list[str]) -> Path | None:
@@ -36,17 +36,10 @@ def fetch(name: str, specs: list[str], size: int, progress: Progress) -> Path:
         cache.remove(prefix)
         # In a child, so that its memory is given back and a stalled download can be stopped.
         script = Path(__file__).with_name("conda_install.py")
-        argv = [
-            sys.executable,
-            str(script),
-            _channel(),
-            str(prefix),
-            str(prefix.parent / "downloads"),
-            *specs,
-        ]
+        argv = [sys.executable, str(script), _channel(), str(prefix), str(prefix.parent / "downloads"), *specs]
         done = process.capture(argv, timeout=_TIME_LIMIT)
         if done.code:
-            why = redact(done.err.strip())[-400:] or process.describe_exit(done.code)
+            why = redact(done.err.strip())[:400] or process.describe_exit(done.code)
             raise Unavailable(
                 "missing-tool", f"cannot fetch {name} from conda-forge: {why}", "Install it by hand.", name
             )

@@ -14,14 +14,7 @@ from compat.toolchain.toolkit import Toolkit
 
 # Only saves a download that cannot help; the fetched nvcc is still asked.
 _OLDEST_ARCH = {"13": 75, "12": 50}
-_PACKAGES = [
-    "cuda-nvcc-impl",
-    "cuda-cudart-dev",
-    "cuda-cudart-static",
-    "cuda-driver-dev",
-    "cuda-cccl",
-    "cuda-profiler-api",
-]
+_PACKAGES = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", "cuda-driver-dev"]
 
 
 def inspect(nvcc: Path) -> Toolkit | None:
@@ -53,9 +46,7 @@ def on_machine() -> list[Toolkit]:
         shutil.which("nvcc"),
         *sorted(Path("/usr/local").glob("cuda*/bin/nvcc")),
     ]
-    found = map(
-        inspect, dict.fromkeys(Path(path).resolve() for path in paths if path and os.path.isfile(path))
-    )
+    found = map(inspect, dict.fromkeys(Path(path).resolve() for path in paths if path and os.path.isfile(path)))
     return list({toolkit.compiler: toolkit for toolkit in found if toolkit}.values())
 
 
@@ -75,23 +66,17 @@ def choose(setting: str | None, own: str | None, release: str, target: Target, p
     def impossible(version: str, archs: list[str]) -> Unavailable:
         whose = f"{release} is built with CUDA {own}, and " if own and not setting else ""
         remedy = "Give this arch another `floor` or `cuda` in an override, or `skip` it."
-        return Unavailable(
-            "arch-not-in-toolkit", f"{whose}CUDA {version} has no {', '.join(archs)}", remedy, archs[0]
-        )
+        return Unavailable("arch-not-in-toolkit", f"{whose}CUDA {version} has no {', '.join(archs)}", remedy, archs[0])
 
     def check_major(version: str) -> None:
         if own and version.partition(".")[0] != own.partition(".")[0]:
             message = f"{release} is built with CUDA {own}, and `cuda` names {version}"
-            raise Unavailable(
-                "cuda-version-mismatch", message, "Leave `cuda` unset, or name the same major.", version
-            )
+            raise Unavailable("cuda-version-mismatch", message, "Leave `cuda` unset, or name the same major.", version)
 
     if setting and not setting[0].isdigit():
         toolkit = inspect(Path(setting, "bin", "nvcc"))
         if not toolkit:
-            raise Unavailable(
-                "missing-toolkit", f"{setting} has no working bin/nvcc", "Correct `cuda`.", "nvcc"
-            )
+            raise Unavailable("missing-toolkit", f"{setting} has no working bin/nvcc", "Correct `cuda`.", "nvcc")
         check_major(toolkit.version)
     else:
         wanted = setting or own
@@ -115,12 +100,8 @@ def choose(setting: str | None, own: str | None, release: str, target: Target, p
 def fetch(version: str, progress: Progress) -> Toolkit:
     version = ".".join(version.split(".")[:2])
     if int(version.partition(".")[0]) < 12:
-        message = (
-            f"this cell needs CUDA {version}; this machine has none, and conda-forge has no nvcc before 12"
-        )
-        raise Unavailable(
-            "missing-toolkit", message, "Install that toolkit and name its folder in `cuda`.", "nvcc"
-        )
+        message = f"this cell needs CUDA {version}; this machine has none, and conda-forge has no nvcc before 12"
+        raise Unavailable("missing-toolkit", message, "Install that toolkit and name its folder in `cuda`.", "nvcc")
     prefix = conda.fetch(f"nvcc-{version}", [f"cuda-version={version}", *_PACKAGES], 2 * 10**9, progress)
     toolkit = inspect(prefix / "bin" / "nvcc")
     if not toolkit:
@@ -133,9 +114,7 @@ def fetch(version: str, progress: Progress) -> Toolkit:
 def newest_gcc(toolkit: Toolkit) -> int | None:
     for folder in toolkit.includes:
         header = folder / "crt" / "host_config.h"
-        if header.is_file() and (
-            found := re.search(r"#if __GNUC__ > (\d+)", header.read_text(errors="replace"))
-        ):
+        if header.is_file() and (found := re.search(r"#if __GNUC__ > (\d+)", header.read_text(errors="replace"))):
             return int(found[1])
     return None
 
@@ -147,6 +126,7 @@ def variables(home: Path, target: Target) -> dict[str, str]:
         "TORCH_CUDA_ARCH_LIST": target.torch_archs,
         "CUDAARCHS": target.cmake_archs,
         "FORCE_CUDA": "1",
+        "LIBRARY_PATH": os.pathsep.join(filter(None, [os.environ.get("LIBRARY_PATH"), str(home / "lib64")])),
         # One job is one compiler: with --threads, nvcc would start one for each arch.
         "NVCC_APPEND_FLAGS": f"{os.environ.get('NVCC_APPEND_FLAGS', '')} --threads 1".strip(),
     }

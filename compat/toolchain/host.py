@@ -37,11 +37,7 @@ def which(name: str, env: Mapping[str, str]) -> str | None:
 
 def _command(variable: str, defaults: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
     text = env.get(variable, "")
-    words = (
-        [text]
-        if os.path.isfile(text)
-        else [word for word in shlex.split(text) if Path(word).name not in CACHES]
-    )
+    words = [text] if os.path.isfile(text) else [word for word in shlex.split(text) if Path(word).name not in CACHES]
     for name in words[:1] or defaults:
         if found := which(name, env):
             return (found, *words[1:])

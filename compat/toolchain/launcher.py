@@ -18,7 +18,7 @@ from typing import Any
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|C|cu|hip|f|f90|F90|S)$")
 _PROBE = re.compile(r"CMakeScratch|CMakeTmp|CompilerId|meson-private")
 _SOURCE_ERROR = re.compile(rb"(:\d+|\(\d+\)): (fatal |catastrophic )?error")
-_STARVED = re.compile(rb"Killed|signal:? 9|[Oo]ut of memory|memory exhausted|No space left")
+_STARVED = re.compile(rb"Killed signal|signal:? 9\b|[Oo]ut of memory|memory exhausted|No space left")
 _GCC_PARTS = ("cc1", "cc1plus", "collect2")
 _HOST_FLAGS = ("-ccbin", "--compiler-bindir")
 # torch passes the long forms, which sccache 0.11 takes for input files.
@@ -40,10 +40,7 @@ def _expanded(arguments: list[str]) -> list[str]:
 
 def _take_slot(folder: str, jobs: int) -> None:
     """The lock lasts until this process ends, and children do not inherit it."""
-    slots = [
-        os.open(os.path.join(folder, f"slot-{n}"), os.O_CREAT | os.O_RDWR, 0o666)
-        for n in range(min(jobs, 512))
-    ]
+    slots = [os.open(os.path.join(folder, f"slot-{n}"), os.O_CREAT | os.O_RDWR, 0o666) for n in range(min(jobs, 512))]
     while True:
         for slot in slots:
             with contextlib.suppress(BlockingIOError):
@@ -54,11 +51,7 @@ def _take_slot(folder: str, jobs: int) -> None:
 
 def _real_host(arguments: list[str], config: dict[str, Any]) -> list[str]:
     """nvcc must call a real compiler: a wrapped one would wait for the slot that nvcc holds."""
-    words = [
-        part
-        for word in arguments
-        for part in (word.split("=", 1) if word.startswith(_HOST_FLAGS) else [word])
-    ]
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith(_HOST_FLAGS) else [word])]
     at = next((index + 1 for index, word in enumerate(words[:-1]) if word in _HOST_FLAGS), None)
     if at is None:
         return ["-ccbin", config["tools"]["c++"][0], *words]
@@ -67,17 +60,14 @@ def _real_host(arguments: list[str], config: dict[str, Any]) -> list[str]:
     return words
 
 
-def _through_sccache(
-    command: list[str], config: dict[str, Any], env: dict[str, str]
-) -> tuple[int, str | None]:
+def _through_sccache(command: list[str], config: dict[str, Any], env: dict[str, str]) -> tuple[int, str | None]:
     """The exit code, and why sccache had to be left out, if it had."""
-    done = subprocess.run(
-        [config["sccache"], *command], env={**env, **config["sccache_env"]}, capture_output=True
-    )
-    its_own_fault = b"sccache: error" in done.stderr or not _SOURCE_ERROR.search(done.stderr)
-    if done.returncode and its_own_fault and not _STARVED.search(done.stderr):
+    done = subprocess.run([config["sccache"], *command], env={**env, **config["sccache_env"]}, capture_output=True)
+    said = done.stderr + done.stdout
+    its_own_fault = b"sccache: error" in said or not _SOURCE_ERROR.search(said)
+    if done.returncode and its_own_fault and not _STARVED.search(said):
         code = subprocess.call(command, env=env)
-        why = " ".join(done.stderr.decode(errors="replace").split())[:200] or f"exit status {done.returncode}"
+        why = " ".join(said.decode(errors="replace").split())[:200] or f"exit status {done.returncode}"
         return code, None if code else why
     sys.stdout.buffer.write(done.stdout)
     sys.stderr.buffer.write(done.stderr)
@@ -98,11 +88,7 @@ def main(config_path: str, name: str, *given: str) -> int:
         config = json.load(stream)
     env = dict(os.environ)
     for variable in ("PATH", "COMPILER_PATH"):
-        kept = [
-            part
-            for part in env.pop(variable, "").split(":")
-            if part and part.rstrip("/") not in config["hidden"]
-        ]
+        kept = [part for part in env.pop(variable, "").split(":") if part and part.rstrip("/") not in config["hidden"]]
         env.update({variable: ":".join(kept)} if kept else {})
     if name in _GCC_PARTS:
         # A build that names gcc by its full path goes round the wrappers; gcc still finds these by COMPILER_PATH.
@@ -110,9 +96,7 @@ def main(config_path: str, name: str, *given: str) -> int:
         real = [subprocess.run(ask, env=env, capture_output=True, text=True).stdout.strip()]
     else:
         real = config["tools"][name]
-    arguments = (
-        _real_host([_SHORT.get(word, word) for word in given], config) if name == "nvcc" else list(given)
-    )
+    arguments = _real_host([_SHORT.get(word, word) for word in given], config) if name == "nvcc" else list(given)
     command, words = [*real, *arguments], _expanded(arguments)
     output = next((after for flag, after in itertools.pairwise(words) if flag == "-o"), "")
     sources = [os.path.abspath(word) for word in words if _SOURCE.match(word) and os.path.isfile(word)]

@@ -25,9 +25,7 @@ class Limits:
         memory = [psutil.virtual_memory().available]
         for group in _groups(proc):
             memory += [
-                n
-                for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
-                for n in _numbers(group / name)
+                n for name in ("memory.max", "memory.high", "memory.limit_in_bytes") for n in _numbers(group / name)
             ]
             quota = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us") + _numbers(
                 group / "cpu.cfs_period_us"
@@ -59,9 +57,7 @@ def _groups(proc: Path) -> Iterator[Path]:
     for fields in mounts:
         kind, options = fields[fields.index("-") + 1], set(fields[-1].split(","))
         for _, controllers, path in memberships:
-            if (kind == "cgroup2" and not controllers) or (
-                kind == "cgroup" and options & set(controllers.split(","))
-            ):
+            if (kind == "cgroup2" and not controllers) or (kind == "cgroup" and options & set(controllers.split(","))):
                 # In a container the mount's root is already this group, or an ancestor of it.
                 inside = Path(path).relative_to(fields[3]) if Path(path).is_relative_to(fields[3]) else Path()
                 yield from (Path(fields[4], part) for part in (inside, *inside.parents))

@@ -44,9 +44,7 @@ def inspect(path: Path) -> Python | None:
 def on_machine() -> list[Python]:
     # pyenv's shims run only the versions that are switched on, so look in its folders instead.
     folders = [
-        Path(part)
-        for part in os.environ.get("PATH", "").split(os.pathsep)
-        if part and not part.endswith("shims")
+        Path(part) for part in os.environ.get("PATH", "").split(os.pathsep) if part and not part.endswith("shims")
     ]
     for root in (
         Path(os.environ.get("PYENV_ROOT") or "~/.pyenv", "versions"),
@@ -54,9 +52,7 @@ def on_machine() -> list[Python]:
     ):
         folders += sorted(Path(os.path.expanduser(root)).glob("*/bin"))
     folders += sorted(Path(os.environ.get("RUNNER_TOOL_CACHE", os.devnull)).glob("Python/*/*/bin"))
-    paths = [
-        path for folder in folders for path in sorted(folder.glob("python3.*")) if path.name[8:].isdigit()
-    ]
+    paths = [path for folder in folders for path in sorted(folder.glob("python3.*")) if path.name[8:].isdigit()]
     return list(filter(None, map(inspect, dict.fromkeys(path.resolve() for path in paths))))
 
 

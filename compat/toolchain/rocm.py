@@ -11,11 +11,15 @@ from compat.archs import Target
 from compat.errors import Unavailable
 from compat.toolchain.toolkit import Toolkit
 
+_FOR_AMD = {"HIP_PLATFORM": "amd"}
+"""Otherwise hipcc hands over to any nvcc that it finds."""
+
 
 def inspect(hipcc: Path) -> Toolkit | None:
     # Without an arch, hipcc looks for a GPU even to print its version.
     version = re.search(
-        r"HIP version: (\d+\.\d+)", process.capture([hipcc, "--offload-arch=gfx900", "--version"]).out
+        r"HIP version: (\d+\.\d+)",
+        process.capture([hipcc, "--offload-arch=gfx900", "--version"], env={**os.environ, **_FOR_AMD}).out,
     )
     if not version:
         return None
@@ -31,9 +35,7 @@ def on_machine() -> list[Toolkit]:
         *sorted(Path("/opt").glob("rocm*/bin/hipcc")),
     ]
     return list(
-        filter(
-            None, map(inspect, dict.fromkeys(Path(path) for path in paths if path and os.path.isfile(path)))
-        )
+        filter(None, map(inspect, dict.fromkeys(Path(path) for path in paths if path and os.path.isfile(path))))
     )
 
 
@@ -43,7 +45,9 @@ def refusal(toolkit: Toolkit, target: Target) -> str | None:
         Path(folder, "empty.hip").touch()
         flags = [f"--offload-arch={arch}" for arch in target.archs]
         done = process.capture(
-            [toolkit.compiler, *flags, "-c", "empty.hip", "-o", "empty.o"], cwd=Path(folder)
+            [toolkit.compiler, *flags, "-c", "empty.hip", "-o", "empty.o"],
+            cwd=Path(folder),
+            env={**os.environ, **_FOR_AMD},
         )
     errors = [line for line in done.err.splitlines() if "error" in line]
     return next(iter(errors), process.describe_exit(done.code)) if done.code else None
@@ -63,19 +67,16 @@ def choose(setting: str | None, own: str | None, target: Target) -> Toolkit:
         if not (why := refusal(toolkit, target)):
             return toolkit
     message = f"hipcc {toolkit.version} cannot build {target}: {why}"
-    raise Unavailable(
-        "arch-not-in-toolkit", message, "Name a ROCm that has this arch in `rocm`.", str(target)
-    )
+    raise Unavailable("arch-not-in-toolkit", message, "Name a ROCm that has this arch in `rocm`.", str(target))
 
 
 def variables(home: Path, target: Target) -> dict[str, str]:
     cmake = [f"-D{name}={target.rocm_archs}" for name in ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS")]
     return {
-        **dict.fromkeys(
-            ("PYTORCH_ROCM_ARCH", "GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS"), target.rocm_archs
-        ),
+        **dict.fromkeys(("PYTORCH_ROCM_ARCH", "GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS"), target.rocm_archs),
         "HCC_AMDGPU_TARGET": ",".join(target.archs),
         "CMAKE_ARGS": " ".join([os.environ.get("CMAKE_ARGS", ""), *cmake]).strip(),
         "ROCM_HOME": str(home),
+        **_FOR_AMD,
         "FORCE_CUDA": "1",
     }

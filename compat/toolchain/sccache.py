@@ -78,31 +78,22 @@ def serve(program: str, folder: Path, env: Mapping[str, str]) -> Iterator[Server
         client = {**own, "SCCACHE_CONF": str(scratch / "config")}
         given = {name: value for name, value in env.items() if name not in _NOT_THE_USERS}
         local = {name: value for name, value in given.items() if not ITS_VARIABLES.match(name)}
-        has_remote = any(map(_REMOTE.match, given)) or os.path.isfile(
-            os.path.expanduser("~/.config/sccache/config")
-        )
+        has_remote = any(map(_REMOTE.match, given)) or os.path.isfile(os.path.expanduser("~/.config/sccache/config"))
         note = None
         for attempt in [{**given, **own}, *([{**local, **client}] if has_remote else [])]:
             with _started(program, attempt, scratch) as listening:
                 if listening:
                     yield Server(program, client, note)
                     return
-            why = " ".join(Redactor(env)((scratch / "log").read_bytes()).decode(errors="replace").split())[
-                :200
-            ]
-            note = (
-                f"sccache's remote store did not answer, so its local folder was used ({why or 'timed out'})"
-            )
+            why = " ".join(Redactor(env)((scratch / "log").read_bytes()).decode(errors="replace").split())[:200]
+            note = f"sccache's remote store did not answer, so its local folder was used ({why or 'timed out'})"
         raise Unavailable("compiler-cache", f"its server does not start: {why or 'timed out'}")
 
 
 @contextlib.contextmanager
 def _started(program: str, env: Mapping[str, str], scratch: Path) -> Iterator[bool]:
     env = {**env, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
-    with (
-        (scratch / "log").open("wb") as log,
-        process.started([program], cwd=scratch, env=env, stdout=log) as server,
-    ):
+    with (scratch / "log").open("wb") as log, process.started([program], cwd=scratch, env=env, stdout=log) as server:
         deadline = time.monotonic() + _START_SECONDS
         listening = False
         while not listening and server.poll() is None and time.monotonic() < deadline:

@@ -59,11 +59,7 @@ class Wrappers:
         cache.remove(self.folder)
         self.records.mkdir(parents=True)
         own, parts = self.folder / "bin", self.folder / "gcc"
-        out = {
-            k: v
-            for k, v in env.items()
-            if k not in _TOOLKIT_VARIABLES and not k.endswith("_COMPILER_LAUNCHER")
-        }
+        out = {k: v for k, v in env.items() if k not in _TOOLKIT_VARIABLES and not k.endswith("_COMPILER_LAUNCHER")}
         for name in ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran"):
             for spelling in (name, f"{os.uname().machine}-linux-gnu-{name}"):
                 if found := host.which(spelling, env):
@@ -81,8 +77,7 @@ class Wrappers:
         if not self.target.is_cuda:
             # CMake would look in /usr/local/cuda, and projects build for a GPU that they can see.
             out.update(
-                CUDACXX=os.path.join(os.devnull, "nvcc"),
-                **({} if self.toolkit else {"CUDA_VISIBLE_DEVICES": ""}),
+                CUDACXX=os.path.join(os.devnull, "nvcc"), **({} if self.toolkit else {"CUDA_VISIBLE_DEVICES": ""})
             )
         for name in self._tools:
             self._launch(own / name)
@@ -92,11 +87,7 @@ class Wrappers:
             # A cache that the build finds by itself would run our wrapper outside the job cap.
             if real := shutil.which(name, path=env.get("PATH")):
                 _script(own / name, f'case "$1" in -*|"") exec {shlex.quote(real)} "$@";; esac\nexec "$@"')
-        path = [
-            self._without_gpu_compilers(part)
-            for part in env.get("PATH", os.defpath).split(os.pathsep)
-            if part
-        ]
+        path = [self._without_gpu_compilers(part) for part in env.get("PATH", os.defpath).split(os.pathsep) if part]
         out["PATH"] = os.pathsep.join([str(own), *path])
         out["COMPILER_PATH"] = os.pathsep.join(filter(None, [str(parts), env.get("COMPILER_PATH")]))
         out["TORCH_NO_COMPILER_WRAPPER"] = "1"
@@ -117,9 +108,7 @@ class Wrappers:
         return str(mirror)
 
     def configure(self, jobs: int, server: Server | None, source: Path, uncached: Sequence[str]) -> None:
-        globs = [
-            os.path.join(glob.escape(str(source)), *prefix, g) for g in uncached for prefix in ((), ("*",))
-        ]
+        globs = [os.path.join(glob.escape(str(source)), *prefix, g) for g in uncached for prefix in ((), ("*",))]
         config = {
             "tools": self._tools,
             "bin": str(self.folder / "bin"),

@@ -30,9 +30,7 @@ def _peak_file(workspace: Workspace) -> Path:
 
 
 def default_jobs(workspace: Workspace) -> int:
-    return Limits.here().jobs(
-        results.recall(_peak_file(workspace), int), gpu=bool(workspace.cell.target.archs)
-    )
+    return Limits.here().jobs(results.recall(_peak_file(workspace), int), gpu=bool(workspace.cell.target.archs))
 
 
 @dataclass
@@ -52,11 +50,7 @@ class Build:
     """Where the last attempt begins in the log."""
 
     def more_requirements(self) -> list[str]:
-        return (
-            self._hook("get_requires_for_build_wheel", self._settings())
-            if self.manifest.asks_for_more
-            else []
-        )
+        return self._hook("get_requires_for_build_wheel", self._settings()) if self.manifest.asks_for_more else []
 
     def wheel(self, *, cached: bool) -> Path:
         """`cached` is whether compiles go through sccache."""
@@ -76,9 +70,7 @@ class Build:
                     remedy = "Use a machine with more memory, or build fewer archs in one cell."
                     raise failure.Failed(replace(failed.diagnosis, error=error, remedy=remedy)) from None
             self.jobs, retried = max(self.jobs // 2, 1), True
-            self.notes.append(
-                f"a compiler was killed for memory, and the build went on with jobs = {self.jobs}"
-            )
+            self.notes.append(f"a compiler was killed for memory, and the build went on with jobs = {self.jobs}")
             self.progress(self.notes[-1])
 
     @contextlib.contextmanager
@@ -108,9 +100,7 @@ class Build:
         if server:
             hits, misses = server.counts() or (0, 0)
             before = self.counts or CompilerCache(0, 0)
-            bypassed = {
-                Path(call.sources[0]).name: call.bypassed for call in self.wrappers.calls() if call.bypassed
-            }
+            bypassed = {Path(call.sources[0]).name: call.bypassed for call in self.wrappers.calls() if call.bypassed}
             self.counts = CompilerCache(before.hits + hits, before.misses + misses, tuple(bypassed))
             if bypassed:
                 self.notes.append(
@@ -120,10 +110,7 @@ class Build:
     def _settings(self) -> dict[str, str | list[str]]:
         given = dict(self.workspace.cell.settings.config_settings)
         # These backends otherwise build in a new temporary folder, where sccache always misses.
-        if (
-            self.manifest.backend.startswith(("mesonpy", "scikit_build_core.build"))
-            and "builddir" not in given
-        ):
+        if self.manifest.backend.startswith(("mesonpy", "scikit_build_core.build")) and "builddir" not in given:
             given.setdefault("build-dir", str(self.workspace.scratch / "build"))
         return given
 
@@ -132,13 +119,9 @@ class Build:
 
         runner = self.workspace.runner
 
-        def run(
-            cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
-        ) -> None:
+        def run(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
             env = {**self.variables(self.jobs), **(extra_environ or {})}
-            archs = [
-                f"{name}={env[name]}" for name in ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH") if name in env
-            ]
+            archs = [f"{name}={env[name]}" for name in ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH") if name in env]
             self.start = runner.write("")
             runner.write(" ".join([f"compat: jobs={self.jobs}", *archs]))
             if runner.run(cmd, cwd=self.project, env=env, name="the build").code:
@@ -146,11 +129,7 @@ class Build:
 
         try:
             caller = pyproject_hooks.BuildBackendHookCaller(
-                str(self.project),
-                self.manifest.backend,
-                self.manifest.backend_path,
-                run,
-                str(self.workspace.python),
+                str(self.project), self.manifest.backend, self.manifest.backend_path, run, str(self.workspace.python)
             )
         except ValueError as error:
             raise UsageError(f"pyproject.toml: build-system.backend-path: {error}") from None

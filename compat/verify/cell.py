@@ -30,7 +30,6 @@ from compat.verify.requirements import Requirements, Wishes
 from compat.verify.resolve import Lock, Resolver
 from compat.verify.workspace import Workspace
 
-
 _BUILDS_WHEELS_ALONE = Version("70.1")
 """An older setuptools needs the `wheel` package."""
 
@@ -45,9 +44,7 @@ class Attempt:
         self.inputs = inputs
         self.reuse = reuse and inputs.options.read_wheels
         self.lift_project = lift_project
-        self.result = replace(
-            cell.blank(), rerun=shlex.join(["compat", "verify", cell.id, *inputs.options.flags])
-        )
+        self.result = replace(cell.blank(), rerun=shlex.join(["compat", "verify", cell.id, *inputs.options.flags]))
         self.diagnosis: Diagnosis | None = None
         self.replay: Replay | None = None
         self.dated = False
@@ -173,13 +170,9 @@ class Attempt:
         if self.cell.target.archs and self.choice.file:
             own = choice.built_with(framework, self.choice.file, self.inputs.index(self.cell.settings))
         elif self.installed and framework.toolkit_file:
-            files = [
-                path for site in self.installed.sites if (path := site / framework.toolkit_file).is_file()
-            ]
+            files = [path for site in self.installed.sites if (path := site / framework.toolkit_file).is_file()]
             own = choice.toolkit_versions(framework, files[0].read_text() if files else "")
-        chosen = tools.choose(
-            self.cell, f"{framework.name} {self.choice.release}", own, self._say, native=self.native
-        )
+        chosen = tools.choose(self.cell, f"{framework.name} {self.choice.release}", own, self._say, native=self.native)
         self._set(toolchain=str(chosen) if self.has_sources or self.native else None)
         return chosen
 
@@ -248,7 +241,7 @@ class Attempt:
     def _wrap_compilers(self) -> None:
         self.project = self.workspace.copy(self.inputs.tree(self.cell.settings.project))
         self.wrappers = Wrappers(
-            self.workspace.path / "tools", self.tools.host, self.tools.toolkit, self.cell.target
+            cache.plain_alias(self.workspace.path) / "tools", self.tools.host, self.tools.toolkit, self.cell.target
         )
         self._wrapped = self.wrappers.install(self.workspace.variables(), self.workspace.site)
         self._set(jobs=self.cell.settings.jobs or default_jobs(self.workspace))
@@ -268,14 +261,7 @@ class Attempt:
     def _build(self) -> Path:
         manifest, jobs = self.requirements.manifest, self.result.jobs or 1
         build = self.build = Build(
-            self.workspace,
-            manifest,
-            self.project,
-            self.wrappers,
-            self._variables,
-            jobs,
-            self.meter,
-            self._say,
+            self.workspace, manifest, self.project, self.wrappers, self._variables, jobs, self.meter, self._say
         )
         try:
             if more := build.more_requirements():
@@ -285,9 +271,7 @@ class Attempt:
             calls = self.wrappers.calls()
             self.replay = Replay.of(self.cell.framework, self.workspace.site, calls)
             self._set(
-                jobs=build.jobs,
-                sccache=build.counts,
-                compiled=len({s for c in calls if not c.code for s in c.sources}),
+                jobs=build.jobs, sccache=build.counts, compiled=len({s for c in calls if not c.code for s in c.sources})
             )
             self._note(*build.notes)
             self.workspace.require_release()
@@ -302,9 +286,7 @@ class Attempt:
 
     def _require_symbols(self, wheel: BuiltWheel) -> None:
         if lacking := proof.lacking_symbols(wheel, self.cell.framework, [self.workspace.site]):
-            raise Unavailable(
-                "bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks"
-            )
+            raise Unavailable("bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks")
         self._set(reached=Stage.AUDIT)
 
     def _check(self, wheel: BuiltWheel) -> None:
@@ -319,8 +301,7 @@ class Attempt:
                 (folder / name).symlink_to(path)
             env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LD_LIBRARY_PATH"), str(folder)]))
             self._note(
-                *["no driver here: imports went through the toolkit's libcuda stub"]
-                * ("libcuda.so.1" in borrowed)
+                *["no driver here: imports went through the toolkit's libcuda stub"] * ("libcuda.so.1" in borrowed)
             )
         try:
             self._note(*checks.imports(workspace, wheel, env))

@@ -24,21 +24,15 @@ class Probed:
 
 
 def top_levels(wheel: BuiltWheel) -> list[str]:
-    names = {
-        name.partition("/")[0].partition(".")[0] for name in wheel.files if name.endswith((".py", ".so"))
-    }
+    names = {name.partition("/")[0].partition(".")[0] for name in wheel.files if name.endswith((".py", ".so"))}
     return sorted(filter(str.isidentifier, names))
 
 
-def _probe(
-    workspace: Workspace, env: Mapping[str, str], own: Sequence[str], spec: Mapping[str, object]
-) -> Probed:
+def _probe(workspace: Workspace, env: Mapping[str, str], own: Sequence[str], spec: Mapping[str, object]) -> Probed:
     framework = workspace.cell.framework
     # A distribution's name is only a guess at its module's.
     sites = [workspace.site, *(workspace.installed.sites if workspace.installed else ())]
-    found = any(
-        (site / framework.module).is_dir() or any(site.glob(f"{framework.module}.*")) for site in sites
-    )
+    found = any((site / framework.module).is_dir() or any(site.glob(f"{framework.module}.*")) for site in sites)
     common = {
         "framework": framework.module if found else None,
         "computes": framework.computes,
@@ -51,9 +45,7 @@ def _probe(
         [workspace.python, INSIDE / "probe.py", given, outcome], cwd=_outside(workspace), env=env
     )
     if done.code:
-        raise failure.Failed(
-            failure.from_log(workspace.runner.log, done.start, Context((framework,), frozenset(own)))
-        )
+        raise failure.Failed(failure.from_log(workspace.runner.log, done.start, Context((framework,), frozenset(own))))
     if not (probed := results.recall(outcome, Probed)):
         error = "an import ended the process before the checks were done"
         raise failure.Failed(
@@ -72,9 +64,7 @@ def bare_framework(workspace: Workspace) -> None:
     try:
         _probe(workspace, workspace.variables(), (), {"imports": [], "libraries": []})
     except failure.Failed as failed:
-        remedy = (
-            "The framework does not work here by itself. Pin its companions in `requires`, or set `python`."
-        )
+        remedy = "The framework does not work here by itself. Pin its companions in `requires`, or set `python`."
         raise failure.Failed(failure.machines(failed.diagnosis, "broken-install", remedy)) from None
 
 
@@ -95,19 +85,12 @@ def imports(workspace: Workspace, wheel: BuiltWheel, env: Mapping[str, str]) -> 
     }
     probed = _probe(workspace, env, top_levels(wheel), spec)
     if not probed.imported and not (spec["libraries"] or cell.settings.checks) and not probed.absent:
-        raise Unavailable(
-            "nothing-to-check", "the wheel has nothing to import", "Set `imports`, or add a check."
-        )
+        raise Unavailable("nothing-to-check", "the wheel has nothing to import", "Set `imports`, or add a check.")
     if probed.absent and not probed.imported:
         name, package = next(iter(probed.absent.items()))
         message = f"nothing could be imported: {name} needs {package}, which is not installed"
-        raise Unavailable(
-            "missing-package", message, "Declare it, or name it in `requires` or `extras`.", package
-        )
-    return [
-        f"not imported: {name} needs {package}, which is not installed"
-        for name, package in probed.absent.items()
-    ]
+        raise Unavailable("missing-package", message, "Declare it, or name it in `requires` or `extras`.", package)
+    return [f"not imported: {name} needs {package}, which is not installed" for name, package in probed.absent.items()]
 
 
 def borrowed_libraries(workspace: Workspace, wheel: BuiltWheel, toolkit: Toolkit | None) -> dict[str, Path]:
@@ -125,13 +108,9 @@ def user_checks(
 ) -> Iterator[CheckResult]:
     """Yields the result of a failed check before it raises."""
     cell = workspace.cell
-    has_gpu = any(check.needs_gpu for check in cell.settings.checks) and any(
-        map(cell.target.runs_on, gpus.present())
-    )
+    has_gpu = any(check.needs_gpu for check in cell.settings.checks) and any(map(cell.target.runs_on, gpus.present()))
     if cell.gpu_job and not has_gpu:
-        raise Unavailable(
-            "no-gpu", f"this runner has no GPU that runs {cell.target}", "Correct `gpu-runner`."
-        )
+        raise Unavailable("no-gpu", f"this runner has no GPU that runs {cell.target}", "Correct `gpu-runner`.")
     for check in cell.settings.checks:
         if check.needs_gpu and not has_gpu:
             why = f"no GPU here runs {cell.target}" if cell.target.archs else "the cell has no GPU arch"
@@ -145,9 +124,5 @@ def user_checks(
             process.describe_exit(done.code) if done.code else None,
         )
         if done.code:
-            found = failure.from_log(
-                workspace.runner.log, done.start, Context((cell.framework,), frozenset(own))
-            )
-            raise failure.Failed(
-                replace(found, cause="check-failed") if found.cause == "unrecognised" else found
-            )
+            found = failure.from_log(workspace.runner.log, done.start, Context((cell.framework,), frozenset(own)))
+            raise failure.Failed(replace(found, cause="check-failed") if found.cause == "unrecognised" else found)

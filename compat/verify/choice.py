@@ -101,9 +101,7 @@ def _installable(
 
 
 def _twin_files(index: Index, twin: str, release: Version) -> list[File]:
-    usable = [
-        files for v, files in index.files(twin).items() if v <= release and not all(f.yanked for f in files)
-    ]
+    usable = [files for v, files in index.files(twin).items() if v <= release and not all(f.yanked for f in files)]
     return usable[-1] if usable else []
 
 
@@ -112,10 +110,7 @@ def wheel_for(files: Sequence[File], python: Python) -> File | None:
     platforms = list(tags.platform_tags())
     interpreter = f"cp{number[0]}{number[1]}"
     abis = [interpreter + ("m" if number < (3, 8) else "")]
-    accepted = {
-        *tags.cpython_tags(number, abis, platforms),
-        *tags.compatible_tags(number, interpreter, platforms),
-    }
+    accepted = {*tags.cpython_tags(number, abis, platforms), *tags.compatible_tags(number, interpreter, platforms)}
     fitting = []
     for file in files:
         with contextlib.suppress(InvalidWheelFilename, InvalidSpecifier):
@@ -125,9 +120,7 @@ def wheel_for(files: Sequence[File], python: Python) -> File | None:
     return max(fitting, key=lambda pair: pair[0])[1] if fitting else None
 
 
-def _refusal(
-    cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], allowed: SpecifierSet
-) -> NoChoice:
+def _refusal(cell: Cell, index: Index, bound: Bound, wanted: Sequence[Version], allowed: SpecifierSet) -> NoChoice:
     name, twin = cell.framework.name, cell.framework.twin
     remedy = "Declare a bound that can be installed, or set `python` or `index`."
     if not wanted:
@@ -151,11 +144,7 @@ def _refusal(
 
 def toolkit_versions(framework: Framework, text: str) -> dict[str, str]:
     """The `cuda` and `hip` versions that a framework's `toolkit_file` assigns."""
-    return (
-        dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text))
-        if framework.toolkit_file
-        else {}
-    )
+    return dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text)) if framework.toolkit_file else {}
 
 
 def built_with(framework: Framework, file: File, index: Index) -> dict[str, str]:

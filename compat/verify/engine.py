@@ -38,11 +38,9 @@ class Engine:
             name = cell.framework.name
             ran = next((result for result in found if result.framework == name and result.log), None)
             releases = []
-            with contextlib.suppress(Unavailable):
+            with contextlib.suppress(Unavailable, OSError):
                 releases = (
-                    self.inputs.index(cell.settings).releases(name)
-                    if ran and ran.role is not Role.INSTALLED
-                    else []
+                    self.inputs.index(cell.settings).releases(name) if ran and ran.role is not Role.INSTALLED else []
                 )
             bound = choice.bound_for(cell, self.inputs, ran.python if ran else cell.settings.python)
             frameworks.setdefault(name, bounds.summary(bound, self.inputs.matrix.root, releases))
@@ -75,12 +73,7 @@ class Engine:
         attempt = self._attempt(cell)
         found = attempt.diagnosis
         got_to_project = attempt.result.reached in (Stage.TOOLCHAIN, Stage.BUILD, Stage.AUDIT)
-        if (
-            found
-            and attempt.dated
-            and got_to_project
-            and (found.wants_control or found.cause in _AGE_MAY_EXPLAIN)
-        ):
+        if found and attempt.dated and got_to_project and (found.wants_control or found.cause in _AGE_MAY_EXPLAIN):
             again = self._attempt(cell, lift_project=True)
             if again.result.verdict is Verdict.PASS or again.result.blame is Blame.RELEASE:
                 note = "the project's requirements are as of today; those of the release's time failed"

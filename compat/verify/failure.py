@@ -28,6 +28,4 @@ def machines(diagnosis: Diagnosis, cause: str, remedy: str) -> Diagnosis:
     """A failure that the project had no part in, whatever its log looks like."""
     if diagnosis.blame is Blame.MACHINE:
         cause, remedy = diagnosis.cause, diagnosis.remedy
-    return Diagnosis(
-        Blame.MACHINE, cause, diagnosis.subject, diagnosis.error, remedy, excerpt=diagnosis.excerpt
-    )
+    return Diagnosis(Blame.MACHINE, cause, diagnosis.subject, diagnosis.error, remedy, excerpt=diagnosis.excerpt)

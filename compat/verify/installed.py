@@ -20,9 +20,7 @@ _SITES = "import json, sys; print(json.dumps([p for p in sys.path[1:] if p.endsw
 
 def distributions(site: Path) -> dict[str, str]:
     found = [
-        name.rpartition(".")[0].split("-")
-        for name in os.listdir(site)
-        if name.endswith((".dist-info", ".egg-info"))
+        name.rpartition(".")[0].split("-") for name in os.listdir(site) if name.endswith((".dist-info", ".egg-info"))
     ]
     return {canonicalize_name(parts[0]): parts[1] for parts in found if len(parts) > 1}
 
@@ -36,9 +34,7 @@ class Installed:
     @classmethod
     def find(cls, name: str) -> "Installed":
         """In compat's own Python, or else the one on PATH, as when compat comes from pipx."""
-        tried = list(
-            dict.fromkeys(filter(None, [sys.executable, shutil.which("python"), shutil.which("python3")]))
-        )
+        tried = list(dict.fromkeys(filter(None, [sys.executable, shutil.which("python"), shutil.which("python3")])))
         for path in tried:
             done = process.capture([path, "-B", "-c", _SITES], cwd=Path("/"))
             sites = (
@@ -50,9 +46,7 @@ class Installed:
             if name in packages and (python := pythons.inspect(Path(path))):
                 return cls(python, tuple(sites), packages)
         message = f"{name} is not installed for {' or '.join(tried)}"
-        raise Unavailable(
-            "not-installed", message, "Activate the environment that has it, or drop --installed.", name
-        )
+        raise Unavailable("not-installed", message, "Activate the environment that has it, or drop --installed.", name)
 
     def release(self, name: str) -> Version:
         return Version(self.packages[name])

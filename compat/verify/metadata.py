@@ -18,16 +18,12 @@ def restate(
 ) -> tuple[Declaration, ...] | None:
     """The declarations as the metadata corrects them, or None if it agrees with what was read."""
     read = choice.bound.declarations
-    manifest = next(
-        (path for name in ("setup.py", "pyproject.toml") if (path := project / name).is_file()), project
-    )
+    manifest = next((path for name in ("setup.py", "pyproject.toml") if (path := project / name).is_file()), project)
     stated: list[Declaration] = []
     for text in wheel.requires:
         extra = re.search(r"""extra\s*==\s*["']([^"']+)""", text)
         piece = Piece(text, TextFile(manifest, text), 0, len(text))
-        stated += parse(
-            framework, (piece,), Kind.EXTRA if extra else Kind.RUNTIME, extra[1] if extra else None
-        )
+        stated += parse(framework, (piece,), Kind.EXTRA if extra else Kind.RUNTIME, extra[1] if extra else None)
     source = Bound.choose(framework, stated, env).source
     if (
         not source
@@ -36,9 +32,7 @@ def restate(
     ):
         return None
     computed = next((d for d in read if d.computed), None)
-    same = next(
-        (d for d in read if d.floor and d.version == source.version and d.package == source.package), None
-    )
+    same = next((d for d in read if d.floor and d.version == source.version and d.package == source.package), None)
     if not same and source.version.release[:2] == choice.release.release[:2]:
         return None  # computed from the release that it was built with, and so no floor
     if same:
@@ -54,7 +48,6 @@ def restate(
     kept = [
         d
         for d in read
-        if d not in (same, computed)
-        and not (d.kind in (Kind.RUNTIME, Kind.EXTRA) and d.package == source.package)
+        if d not in (same, computed) and not (d.kind in (Kind.RUNTIME, Kind.EXTRA) and d.package == source.package)
     ]
     return (final, *kept)

@@ -39,7 +39,8 @@ def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
             *history.framework.header_roots,
         ):
             return _by_name(found, history, release)
-        if ask_others and attempt.replay and attempt.replay.failed and message_of(found):
+        is_in_source = message_of(found) and found.cause != "cxx-standard"
+        if ask_others and attempt.replay and attempt.replay.failed and is_in_source:
             return _by_headers(found, attempt.replay, history, release)
     return found
 
@@ -72,11 +73,7 @@ def _by_name(found: Diagnosis, history: History, release: Version) -> Diagnosis:
         if history.lacks(release, name) and (having := history.last_with(name, release)):
             return replace(found, history=f"removed in {history.removed(name, having, release)}")
         others = [other for other in history.releases if other != release]
-        if (
-            others
-            and found.cause != "removed-api"
-            and all(history.lacks(other, name) for other in samples(others))
-        ):
+        if others and found.cause != "removed-api" and all(history.lacks(other, name) for other in samples(others)):
             # Native code can add a name that no source shows, so a control may still overrule this.
             return replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE, wants_control="/" not in name)
     finally:
@@ -90,9 +87,7 @@ def _by_headers(found: Diagnosis, replay: Replay, history: History, release: Ver
     for other in others if found.blame is Blame.RELEASE else others[:1]:
         there = replay.run(history.wheels(other))
         if there is None and found.blame is Blame.PROJECT:
-            remedy = (
-                f"This compiles with {other}. Change the bound (`compat find`), or guard the use by version."
-            )
+            remedy = f"This compiles with {other}. Change the bound (`compat find`), or guard the use by version."
             return replace(found, blame=Blame.RELEASE, cause="compile-api-mismatch", remedy=remedy)
         if there is None or (there.subject or message_of(there)) != (found.subject or message_of(found)):
             is_a_name = found.cause in ("missing-member", "missing-name")
@@ -102,15 +97,11 @@ def _by_headers(found: Diagnosis, replay: Replay, history: History, release: Ver
                 else found
             )
     return (
-        replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE)
-        if others and found.blame is Blame.RELEASE
-        else found
+        replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE) if others and found.blame is Blame.RELEASE else found
     )
 
 
-def _dated(
-    found: Diagnosis, replay: Replay, history: History, release: Version, having: Version
-) -> Diagnosis:
+def _dated(found: Diagnosis, replay: Replay, history: History, release: Version, having: Version) -> Diagnosis:
     """Bisects on the compiler's word: a name can be in the headers and still not be usable."""
 
     def lacks(other: Version) -> bool:
@@ -119,9 +110,7 @@ def _dated(
 
     between = [other for other in history.releases if min(release, having) < other < max(release, having)]
     if having < release:
-        return replace(
-            found, history=f"removed in {[*between, release][bisect_left(between, True, key=lacks)]}"
-        )
+        return replace(found, history=f"removed in {[*between, release][bisect_left(between, True, key=lacks)]}")
     since = [*between, having][bisect_left(between, True, key=lambda other: not lacks(other))]
     return replace(found, since=since, history=f"exists since {since}")
 

@@ -31,9 +31,7 @@ def read(path: Path, tools: Tools) -> BuiltWheel:
     try:
         return BuiltWheel.read(path, next(map(str, bundlers), None))
     except ValueError as error:
-        raise _fault(
-            "bad-wheel", path.name, f"the built wheel is not sound: {error}", "Mend the packaging."
-        ) from None
+        raise _fault("bad-wheel", path.name, f"the built wheel is not sound: {error}", "Mend the packaging.") from None
 
 
 def compiled_here(wheel: BuiltWheel, build: Build, *, native: bool) -> list[Binary]:
@@ -53,16 +51,12 @@ def compiled_here(wheel: BuiltWheel, build: Build, *, native: bool) -> list[Bina
         raise Unavailable("unwatched-compiler", message, "Let the build take its compiler from CC and CXX.")
     if suspects:
         remedy = "Make the build compile it: set the project's force-build variable in `env`, or remove the stale file."
-        raise _fault(
-            "prebuilt-binary", suspects[0].name, f"{suspects[0].name} was not compiled by this build", remedy
-        )
+        raise _fault("prebuilt-binary", suspects[0].name, f"{suspects[0].name} was not compiled by this build", remedy)
     if native and (not own or _swallowed(calls)):
         if any(call.code for call in calls) and (found := build.diagnosis()).error:
             raise Failed(found)
-        remedy = "Check the project's build switches in `env` and `archs`; for an optional extension, set `native = false`."
-        raise _fault(
-            "no-extension", wheel.path.name, "the wheel has no compiled extension", remedy, control=True
-        )
+        remedy = "Check `env` and `archs`; for an optional extension, set `native = false`."
+        raise _fault("no-extension", wheel.path.name, "the wheel has no compiled extension", remedy, control=True)
     return own
 
 
@@ -79,9 +73,7 @@ def _swallowed(calls: Sequence[Call]) -> bool:
 def _had_unwatched_compiler(build: Build) -> bool:
     with build.workspace.runner.log.open("rb") as log:
         log.seek(build.start)
-        return bool(
-            re.search(rb"/(clang|icp?x|zig|nvc)\S* .*-shared|\brustc\b|Compiling \S+ v\d", log.read(2**24))
-        )
+        return bool(re.search(rb"/(clang|icp?x|zig|nvc)\S* .*-shared|\brustc\b|Compiling \S+ v\d", log.read(2**24)))
 
 
 def require_archs(cell: Cell, own: Sequence[Binary], calls: Sequence[Call], tools: Tools) -> None:
@@ -91,58 +83,39 @@ def require_archs(cell: Cell, own: Sequence[Binary], calls: Sequence[Call], tool
     built = sorted({arch for binary in own for arch in binary.archs})
     missing = cell.target.missing_from(built)
     device = [
-        call
-        for call in calls
-        if call.name in GPU_COMPILERS and any(s.endswith((".cu", ".hip")) for s in call.sources)
+        call for call in calls if call.name in GPU_COMPILERS and any(s.endswith((".cu", ".hip")) for s in call.sources)
     ]
-    unflagged = [
-        call for call in device if call.name == "nvcc" and not any(map(_ARCH_FLAG.match, call.command))
-    ]
+    unflagged = [call for call in device if call.name == "nvcc" and not any(map(_ARCH_FLAG.match, call.command))]
     strays = [
         arch
         for arch in built
         if arch.replace("compute", "sm") not in cell.target.archs and arch not in cell.target.archs
     ]
     if unflagged and (missing or strays):
-        error = f"{Path(unflagged[0].sources[0]).name} was compiled with no arch flag: {', '.join(strays)} built, {cell.target} asked"
-        culprit = next(
-            (word for word in unflagged[0].command[1:] if "arch" in word and word.startswith("-")), None
-        )
+        source = Path(unflagged[0].sources[0]).name
+        error = f"{source} was compiled with no arch flag: {', '.join(strays)} built, {cell.target} asked"
+        culprit = next((word for word in unflagged[0].command[1:] if "arch" in word and word.startswith("-")), None)
         remedy = (
-            f'torch drops the arch list when an nvcc flag holds "arch"; take {culprit} out of them.'
-            if culprit
-            else ""
+            f'torch drops the arch list when an nvcc flag holds "arch"; take {culprit} out of them.' if culprit else ""
         )
         raise _fault("arch-list-ignored", str(cell.target), error, remedy or "Pass the arch list on to nvcc.")
     if not missing:
         return
-    if (
-        not built
-        and cell.framework.toolkit_file
-        and not tools.built_with.get("hip" if cell.target.is_rocm else "cuda")
-    ):
+    if not built and cell.framework.toolkit_file and not tools.built_with.get("hip" if cell.target.is_rocm else "cuda"):
         message = f"no GPU code was built, and this {cell.framework.name} is not a build for {cell.target}"
-        raise Unavailable(
-            "wrong-framework-build", message, "Point `index` at the framework's builds for this GPU."
-        )
+        raise Unavailable("wrong-framework-build", message, "Point `index` at the framework's builds for this GPU.")
     if not built:
         remedy = "The build skipped its GPU code. Set the project's force-build variable in `env`."
-        raise _fault(
-            "gpu-build-skipped", missing[0], f"the wheel has no GPU code; {cell.target} was asked for", remedy
-        )
+        raise _fault("gpu-build-skipped", missing[0], f"the wheel has no GPU code; {cell.target} was asked for", remedy)
     remedy = "Pass {cuda_archs}, {torch_archs} or {rocm_archs} to the project's own arch variable in `env`."
-    raise _fault(
-        "arch-missing", missing[0], f"the wheel lacks {', '.join(missing)}; it has {', '.join(built)}", remedy
-    )
+    raise _fault("arch-missing", missing[0], f"the wheel lacks {', '.join(missing)}; it has {', '.join(built)}", remedy)
 
 
 def lacking_symbols(wheel: BuiltWheel, framework: Framework, sites: Sequence[Path]) -> list[str]:
     """The framework's symbols that the wheel needs and the installed release does not define."""
     wanted = {s.name for _, s in symbols.unresolved(wheel.binaries) if symbols.belongs_to(s.name, framework)}
     needed = {name for binary in wheel.binaries for name in binary.needed}
-    for path in sorted(
-        _libraries(framework, sites) if wanted else (), key=lambda path: path.name not in needed
-    ):
+    for path in sorted(_libraries(framework, sites) if wanted else (), key=lambda path: path.name not in needed):
         if not wanted:
             break
         with contextlib.suppress(ValueError):

@@ -47,9 +47,7 @@ class Replay:
     def macros(self) -> dict[str, frozenset[str]]:
         """By source. If these differ between two releases, the build adapts to the release and a replay misleads."""
         return {
-            Path(call.sources[0]).name: frozenset(
-                word for word in call.command if not _INCIDENTAL.match(word)
-            )
+            Path(call.sources[0]).name: frozenset(word for word in call.command if not _INCIDENTAL.match(word))
             for call in self.calls
         }
 
@@ -57,18 +55,23 @@ class Replay:
         """The first error, or None if all compiles."""
         folders = [wheel.headers() for wheel in wheels]
         for call in self.calls:
-            done = process.capture(
-                [*self._command(call, folders), "-fsyntax-only", "-w"],
-                cwd=Path(call.cwd),
-                timeout=_TIME_LIMIT,
-            )
-            if done.code:
-                text = done.err
-                for folder in folders:
-                    text = text.replace(str(folder), str(self.site))
-                found = diagnose(read_log(io.BytesIO(text.encode())), Context((self.framework,), frozenset()))
-                return found if done.code == 1 else Diagnosis(Blame.MACHINE, "killed")
+            found = self._compile(call, folders)
+            # A framework's build helper raises the standard when a release needs it.
+            if found and found.cause == "cxx-standard" and found.subject:
+                found = self._compile(call, folders, f"-std={found.subject.lower()}")
+            if found:
+                return found
         return None
+
+    def _compile(self, call: Call, folders: Sequence[Path], *flags: str) -> Diagnosis | None:
+        argv = [*self._command(call, folders), "-fsyntax-only", "-w", *flags]
+        done = process.capture(argv, cwd=Path(call.cwd), timeout=_TIME_LIMIT)
+        if done.code != 1:
+            return Diagnosis(Blame.MACHINE, "killed") if done.code else None
+        text = done.err
+        for folder in folders:
+            text = text.replace(str(folder), str(self.site))
+        return diagnose(read_log(io.BytesIO(text.encode())), Context((self.framework,), frozenset()))
 
     def _command(self, call: Call, folders: Sequence[Path]) -> Iterator[str]:
         words = iter(call.command)
@@ -79,9 +82,7 @@ class Replay:
                 for module in self.framework.modules:
                     folder = next((f for f in folders if (f / module).is_dir()), folders[0])
                     word = re.sub(
-                        rf"{re.escape(str(self.site))}(?=/{module}(/|$))",
-                        str(folder).replace("\\", r"\\"),
-                        word,
+                        rf"{re.escape(str(self.site))}(?=/{module}(/|$))", str(folder).replace("\\", r"\\"), word
                     )
                 yield word
 

@@ -79,13 +79,8 @@ class Requirements:
             return
         bound = Bound.choose(framework, self.inputs.declarations(name, settings.project), self.markers)
         with contextlib.suppress(Unavailable):  # if it is needed after all, uv reports the same trouble
-            if floor := settings.floor or bounds.lowest_admitted(
-                bound, self.inputs.index(settings).releases(name)
-            ):
-                self._constraints += [
-                    f"{name}=={floor}",
-                    *([f"{framework.twin}<={floor}"] if framework.twin else []),
-                ]
+            if floor := settings.floor or bounds.lowest_admitted(bound, self.inputs.index(settings).releases(name)):
+                self._constraints += [f"{name}=={floor}", *([f"{framework.twin}<={floor}"] if framework.twin else [])]
 
     @property
     def extras(self) -> tuple[str, ...]:
@@ -105,9 +100,7 @@ class Requirements:
 
     def to_build(self, more: Sequence[str] = ()) -> Wishes:
         found = active([*self.manifest.build_requires, *more], None, (), self.markers)
-        others = {
-            name for other in self.inputs.matrix.frameworks for name in frameworks.get(other).distributions
-        }
+        others = {name for other in self.inputs.matrix.frameworks for name in frameworks.get(other).distributions}
         for requirement in found:
             if requirement.name in others:
                 requirement.specifier = SpecifierSet()
@@ -130,9 +123,7 @@ class Requirements:
     def _wishes(self, found: list[Requirement], *, replace_twin: bool) -> Wishes:
         framework, file = self.cell.framework, self.choice.file
         requires = active(self.cell.settings.requires, None, (), self.markers)
-        extras = sorted(
-            {extra for r in (*found, *requires) if r.name == framework.name for extra in r.extras}
-        )
+        extras = sorted({extra for r in (*found, *requires) if r.name == framework.name for extra in r.extras})
         head = framework.name + (f"[{','.join(extras)}]" if extras else "")
         pins = []
         if file:

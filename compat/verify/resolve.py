@@ -45,9 +45,7 @@ class Lock:
     @property
     def downloads(self) -> dict[str, int]:
         """The size of one wheel of each package, by its address."""
-        wheels = [
-            w[-1] for package in self.packages.values() if isinstance(w := package.get("wheels"), list) and w
-        ]
+        wheels = [w[-1] for package in self.packages.values() if isinstance(w := package.get("wheels"), list) and w]
         return {wheel.get("url", ""): wheel.get("size", 0) for wheel in wheels}
 
 
@@ -82,23 +80,16 @@ class Resolver:
             for f in filter(None, map(local_path, self.indexes))
             if f.is_dir()
         ]
-        key = cache.key(
-            wishes, self.choice.file, self.choice.python, self.indexes, folders, self.lift_project
-        )
+        key = cache.key(wishes, self.choice.file, self.choice.python, self.indexes, folders, self.lift_project)
         path = self.folder / f"lock-{key}.json"
         kept = None if self.cell.wants_newest else results.recall(path, Lock)
         if kept and kept.dated and time.time() - kept.made < _KEPT_FOR:
             return kept
         lock = replace(self._resolve(wishes), made=time.time())
         name = self.cell.framework.name
-        if (
-            Version(Version(str(lock.packages.get(name, {}).get("version", "0"))).public)
-            != self.choice.release
-        ):
+        if Version(Version(str(lock.packages.get(name, {}).get("version", "0"))).public) != self.choice.release:
             message = f"uv's settings replace {name} {self.choice.release} with another release"
-            raise Unavailable(
-                "floor-moved", message, "Take the framework out of uv's `override-dependencies`.", name
-            )
+            raise Unavailable("floor-moved", message, "Take the framework out of uv's `override-dependencies`.", name)
         results.save(path, lock)
         return lock
 
@@ -110,15 +101,9 @@ class Resolver:
         # Indexes add a twin's old wheels late, so their dates say nothing.
         lifts: dict[str, date | None] = dict.fromkeys(self.cell.framework.distributions)
         lifts.update(
-            dict.fromkeys(
-                map(name_of, [*wishes.project, *self.cell.settings.requires] if self.lift_project else [])
-            )
+            dict.fromkeys(map(name_of, [*wishes.project, *self.cell.settings.requires] if self.lift_project else []))
         )
-        if (
-            start
-            and (first := self._compile(wanted, preferred, _dates(start, lifts))).text
-            and not _sdists(first.text)
-        ):
+        if start and (first := self._compile(wanted, preferred, _dates(start, lifts))).text and not _sdists(first.text):
             return self._dated(first.text, lifts)
         today = self._compile(wanted, preferred)
         if not today.text and len(preferred) > len(wishes.constraints):
@@ -158,9 +143,7 @@ class Resolver:
         (self.folder / "installed.txt").write_text("\n".join(sorted(there)))
         done = self._compile(list(map(str, unmet)), (), ["--excludes", str(self.folder / "installed.txt")])
         if not done.text:
-            raise failure.Failed(
-                _conflict(Blame.MACHINE, "dependency-conflict", done.error, "Loosen a requirement.")
-            )
+            raise failure.Failed(_conflict(Blame.MACHINE, "dependency-conflict", done.error, "Loosen a requirement."))
         return Lock(done.text)
 
     def _why(self, wishes: Wishes, error: str) -> Diagnosis:
@@ -176,20 +159,14 @@ class Resolver:
         ):
             remedy = f"Raise the bound on {framework.name}, or loosen the requirement that excludes it."
             found = _conflict(Blame.RELEASE, "excluded-by-requirements", error, remedy)
-            culprits = (
-                name for name in map(name_of, wishes.project) if re.search(rf"\b{re.escape(name)}\b", error)
-            )
+            culprits = (name for name in map(name_of, wishes.project) if re.search(rf"\b{re.escape(name)}\b", error))
             return replace(found, subject=next(culprits, None))
         remedy = "These cannot be installed together here. Check `requires`, `python` and the index."
         return _conflict(Blame.MACHINE, "dependency-conflict", error, remedy)
 
-    def _compile(
-        self, wanted: Sequence[str], constraints: Sequence[str], flags: Sequence[str] = ()
-    ) -> "_Compiled":
+    def _compile(self, wanted: Sequence[str], constraints: Sequence[str], flags: Sequence[str] = ()) -> "_Compiled":
         """Raises unless uv either solves it or proves that it cannot be solved."""
-        listing, limits, output = (
-            self.folder / name for name in ("wanted.in", "limits.txt", "pylock.new.toml")
-        )
+        listing, limits, output = (self.folder / name for name in ("wanted.in", "limits.txt", "pylock.new.toml"))
         listing.write_text("\n".join(wanted), encoding="utf-8")
         limits.write_text("\n".join(constraints), encoding="utf-8")
         output.unlink(missing_ok=True)
@@ -203,14 +180,7 @@ class Resolver:
             "--output-file",
             str(output),
         ]
-        argv += [
-            "--no-header",
-            "--no-sources",
-            "--resolution",
-            "highest",
-            "--python",
-            str(self.choice.python.path),
-        ]
+        argv += ["--no-header", "--no-sources", "--resolution", "highest", "--python", str(self.choice.python.path)]
         argv += [*index_flags(self.indexes), *flags]
         start = self.runner.write(f"\n$ uv pip compile {' '.join(flags)}  # {', '.join(wanted)}")
         done = process.capture(argv, cwd=self.root, env=uv.environment(), timeout=self.runner.seconds_left)
@@ -237,28 +207,16 @@ class _Compiled:
 def _conflict(blame: Blame, cause: str, error: str, remedy: str) -> Diagnosis:
     reasons = " ".join(error.partition("hint:")[0].split())
     return Diagnosis(
-        blame,
-        cause,
-        None,
-        reasons[max(reasons.find("Because"), 0) :][:600],
-        remedy,
-        excerpt=error[-2000:].strip(),
+        blame, cause, None, reasons[max(reasons.find("Because"), 0) :][:600], remedy, excerpt=error[-2000:].strip()
     )
 
 
 def _sdists(text: str) -> set[str]:
-    return {
-        name
-        for name, package in Lock(text).packages.items()
-        if "sdist" in package and not package.get("wheels")
-    }
+    return {name for name, package in Lock(text).packages.items() if "sdist" in package and not package.get("wheels")}
 
 
 def _dates(start: date, lifts: Mapping[str, date | None]) -> list[str]:
-    each = [
-        f"--exclude-newer-package={name}={f'{day}T23:59:59Z' if day else 'false'}"
-        for name, day in lifts.items()
-    ]
+    each = [f"--exclude-newer-package={name}={f'{day}T23:59:59Z' if day else 'false'}" for name, day in lifts.items()]
     return [f"--exclude-newer={start}T23:59:59Z", *each]
 
 
@@ -266,9 +224,7 @@ def _lift(lifts: dict[str, date | None], start: date, error: str, known: set[str
     """Moves the date of each package that uv names one step on, each step twice the last. False if none is left."""
     named = dict(_FILTERED.findall(error))
     movable = [name for name in named if lifts.get(name, start)]
-    movable = movable or [
-        name for name in known & set(re.findall(r"[\w.-]*\w", error)) if lifts.get(name, start)
-    ]
+    movable = movable or [name for name in known & set(re.findall(r"[\w.-]*\w", error)) if lifts.get(name, start)]
     for name in movable:
         now = lifts.get(name) or start
         published = date.fromisoformat(named[name]) if named.get(name) else now

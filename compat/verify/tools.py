@@ -30,19 +30,14 @@ class Tools:
         return "; ".join(filter(None, [self.host.version if self.host else None, gpu]))
 
 
-def choose(
-    cell: Cell, release: str, built_with: Mapping[str, str], progress: Progress, *, native: bool
-) -> Tools:
+def choose(cell: Cell, release: str, built_with: Mapping[str, str], progress: Progress, *, native: bool) -> Tools:
     toolkit = newest_gcc = None
     if cell.target.is_cuda:
         toolkit = cuda.choose(cell.settings.cuda, built_with.get("cuda"), release, cell.target, progress)
         newest_gcc = cuda.newest_gcc(toolkit)
     elif cell.target.is_rocm:
         toolkit = rocm.choose(cell.settings.rocm, built_with.get("hip"), cell.target)
-    env = {
-        **os.environ,
-        **{name: value for name, value in cell.settings.env.items() if name in ("CC", "CXX")},
-    }
+    env = {**os.environ, **{name: value for name, value in cell.settings.env.items() if name in ("CC", "CXX")}}
     compilers = host.choose(env, newest_gcc, progress) if native or toolkit else host.on_machine(env)
     return Tools(compilers, toolkit, built_with)
 

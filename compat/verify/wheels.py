@@ -40,9 +40,7 @@ class Entry:
         self.discard()
         self.folder.mkdir(parents=True)
         shutil.copyfile(wheel, self.folder / wheel.name)
-        results.save(
-            self.folder / "record.json", Record(self.key, wheel.name, cache.file_digest(wheel), archs)
-        )
+        results.save(self.folder / "record.json", Record(self.key, wheel.name, cache.file_digest(wheel), archs))
 
     def discard(self) -> None:
         cache.remove(self.folder)

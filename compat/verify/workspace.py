@@ -28,9 +28,7 @@ _FOREIGN = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTEST_CURRENT_TEST", "MAKEFLAGS", "
 
 
 class Workspace:
-    def __init__(
-        self, cell: Cell, choice: Choice, root: Path, runner: Runner, installed: Installed | None
-    ) -> None:
+    def __init__(self, cell: Cell, choice: Choice, root: Path, runner: Runner, installed: Installed | None) -> None:
         self.cell = cell
         self.choice = choice
         self.root = root
@@ -77,9 +75,7 @@ class Workspace:
             "PYTHON_COLORS": "0",
             "GIT_CEILING_DIRECTORIES": str(self.path),
             "TORCH_EXTENSIONS_DIR": str(self.scratch / "jit"),
-            "COMPAT_UNSET": " ".join(
-                f"{module}.{name}" for module, names in patches.items() for name in names
-            ),
+            "COMPAT_UNSET": " ".join(f"{module}.{name}" for module, names in patches.items() for name in names),
         }
 
     def sync(self, lock: Lock, indexes: Sequence[str]) -> None:
@@ -96,10 +92,7 @@ class Workspace:
             self._uv("pip", "sync", str(self.path / "pylock.toml"), *flags)
             shutil.copyfile(INSIDE / "guard.py", self.site / "_compat_guard.py")
             sites = self.installed.sites if self.installed else ()
-            lines = [
-                "import _compat_guard",
-                *(f"import site; site.addsitedir({str(site)!a})" for site in sites),
-            ]
+            lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(site)!a})" for site in sites)]
             (self.site / "_compat_guard.pth").write_text("\n".join(lines) + "\n")
         for url in lock.downloads:
             _seen(url).touch()
@@ -108,14 +101,7 @@ class Workspace:
         with self._changing(next(self.env.glob(".whole-*"))):
             # Without uv's cache, which knows a wheel by its name and could hand back an earlier build.
             self._uv(
-                "pip",
-                "install",
-                "--no-deps",
-                "--no-cache",
-                "--reinstall",
-                "--python",
-                str(self.python),
-                str(wheel),
+                "pip", "install", "--no-deps", "--no-cache", "--reinstall", "--python", str(self.python), str(wheel)
             )
         for name in top_levels:
             cache.remove(self._compiled(self.site / name))
@@ -139,9 +125,7 @@ class Workspace:
         found = next((version for site in sites if (version := distributions(site).get(name))), None)
         if not found or Version(found).public != self.choice.release.public:
             message = f"the environment now has {name} {found or 'removed'}, not {self.choice.release}"
-            raise Unavailable(
-                "floor-moved", message, "Keep the build and the checks from installing packages.", name
-            )
+            raise Unavailable("floor-moved", message, "Keep the build and the checks from installing packages.", name)
 
     @contextlib.contextmanager
     def _changing(self, whole: Path) -> Iterator[None]:
@@ -151,9 +135,7 @@ class Workspace:
         whole.touch()
 
     def _require_space(self, lock: Lock) -> None:
-        needed = (
-            sum(size for url, size in lock.downloads.items() if not _seen(url).exists()) * _UNPACKED_PER_BYTE
-        )
+        needed = sum(size for url, size in lock.downloads.items() if not _seen(url).exists()) * _UNPACKED_PER_BYTE
         cache.require_space(self.path, needed, f"{self.cell.framework.name} {self.choice.release}")
 
     def _uv(self, *arguments: str) -> None:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from support import wheels
 
 from compat import uv
 
@@ -22,6 +24,7 @@ def tools(tmp_path_factory):
 
 
 def run_pipeline(project, tools):
+    shutil.rmtree(project.root / ".gitlab-ci-local", ignore_errors=True)
     # The jobs install compat itself with pip, from the machine's own index.
     pip = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
     run = project.commit().call(str(tools / "node_modules/.bin/gitlab-ci-local"), "--shell-isolation", **pip)
@@ -29,8 +32,6 @@ def run_pipeline(project, tools):
 
 
 def test_the_merged_report_equals_one_machines_and_a_withheld_result_fails(project, tools, published):
-    from support import wheels
-
     wheels.wheel(published, "otherfw", "3.0", {"otherfw.py": ""})
     project.native().manifest(["fakefw>=1.0", "otherfw>=3"])
     project.matrix(f'[framework.otherfw]\n[ci]\ninstall = "{next(tools.glob("*.whl"))}"').compat(
@@ -46,9 +47,7 @@ def test_the_merged_report_equals_one_machines_and_a_withheld_result_fails(proje
     ]
 
     job = '"otherfw-min-linux-x86_64-cpu":\n'
-    project.write(
-        {".gitlab-ci.yml": project.read(".gitlab-ci.yml").replace(job, job + "  artifacts: { paths: [] }\n")}
-    )
+    project.write({".gitlab-ci.yml": project.read(".gitlab-ci.yml").replace(job, job + "  artifacts: { paths: [nothing] }\n")})
     run, merged = run_pipeline(project, tools)
     assert run.code != 0
     assert [cell["cause"] for cell in merged["cells"]] == [None, "missing-result"]

@@ -20,9 +20,7 @@ def published_project(online, name, version, matrix=None):
 
 def example(online, name, framework, old="", new=""):
     shutil.copytree(ROOT / "examples" / name, online.root, dirs_exist_ok=True)
-    return online.matrix(framework=framework).write(
-        {"pyproject.toml": online.read("pyproject.toml").replace(old, new)}
-    )
+    return online.matrix(framework=framework).write({"pyproject.toml": online.read("pyproject.toml").replace(old, new)})
 
 
 @pytest.mark.parametrize(
@@ -54,15 +52,8 @@ def test_scan(online, name, version, use, since):
 
 
 def test_scan_of_one_file(online):
-    found = (
-        online.write({"a.py": "import torch.distributed.fsdp._fully_shard"})
-        .compat("scan", "--json")
-        .framework
-    )
-    assert (found["at_least"], found["missing"][0]["name"]) == (
-        "2.6.0",
-        "torch.distributed.fsdp._fully_shard",
-    )
+    found = online.write({"a.py": "import torch.distributed.fsdp._fully_shard"}).compat("scan", "--json").framework
+    assert (found["at_least"], found["missing"][0]["name"]) == ("2.6.0", "torch.distributed.fsdp._fully_shard")
 
 
 @pytest.mark.parametrize(
@@ -93,20 +84,15 @@ def test_exoplanet_core(online):
 def test_torchlpc(online):
     project = published_project(online, "torchlpc", "0.7.2", "[framework.torch]")
     run = project.verify()
-    assert (run.summary, run.cell["version"], run.cell["subject"]) == (
-        STALE,
-        "2.0.0",
-        "at::Tensor::const_data_ptr",
-    ), run
+    assert (run.summary, run.cell["version"], run.cell["subject"]) == (STALE, "2.0.0", "at::Tensor::const_data_ptr"), (
+        run
+    )
     assert project.verify("--version", "2.1.0").cell["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
     ("name", "framework", "floor", "lowered", "subject"),
-    [
-        ("torch_op", "torch", "2.4", "2.1", "c10::Stream"),
-        ("jax_ffi", "jax", "0.5.3", "0.5.0", "get_abstract_mesh"),
-    ],
+    [("torch_op", "torch", "2.4", "2.1", "c10::Stream"), ("jax_ffi", "jax", "0.5.3", "0.5.0", "get_abstract_mesh")],
 )
 def test_an_example_with_its_bound_lowered(online, name, framework, floor, lowered, subject):
     assert example(online, name, framework).compat("scan").code == 0
@@ -119,11 +105,7 @@ def test_an_example_with_its_bound_lowered(online, name, framework, floor, lower
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (
-            'os.environ.get("FORCE_CUDA") == "1"',
-            '__import__("torch").cuda.is_available()',
-            "gpu-build-skipped",
-        ),
+        ('os.environ.get("FORCE_CUDA") == "1"', '__import__("torch").cuda.is_available()', "gpu-build-skipped"),
         (
             "sources, define",
             'sources, extra_compile_args={"cxx": [], "nvcc": ["-Xcompiler=-march=x86-64"]}, define',
@@ -140,8 +122,6 @@ def test_torch_builds_that_lose_their_arch(online, old, new, cause):
 def test_audit_against_two_releases(online):
     assert example(online, "torch_op", "torch").verify("--arch", "sm_70").summary == HOLDS
     wheel = str(max(cache.area("wheels").glob("*/torch_op-*.whl"), key=lambda path: path.stat().st_mtime))
-    same, older = (
-        online.compat("audit", wheel, "--against", f"torch=={v}", "--json") for v in ("2.4.0", "2.1.0")
-    )
+    same, older = (online.compat("audit", wheel, "--against", f"torch=={v}", "--json") for v in ("2.4.0", "2.1.0"))
     assert (same.code, same.json["archs"]) == (0, ["sm_70"]), same
     assert any("c10::" in missing["symbol"] for missing in older.json["missing"])

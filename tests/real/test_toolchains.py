@@ -25,9 +25,7 @@ def with_kernel(project, flags=GENCODE, matrix='archs = ["sm_70"]'):
 
 
 def cuobjdump_archs(binary):
-    program = (
-        conda.fetch("cuobjdump", ["cuda-cuobjdump", "cuda-version=12.9"], 10**8, print) / "bin/cuobjdump"
-    )
+    program = conda.fetch("cuobjdump", ["cuda-cuobjdump", "cuda-version=12.9"], 10**8, print) / "bin/cuobjdump"
     said = subprocess.run(
         [program, "--dump-ptx", "--dump-resource-usage", binary], capture_output=True, text=True
     ).stdout
@@ -50,11 +48,7 @@ def test_archs_agree_with_cuobjdump_and_imports_use_the_stub(with_toolkits, tmp_
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [
-        ("[]", "arch-list-ignored"),
-        ('["-arch=sm_80"]', "arch-missing"),
-        ('["-arch=sm_20"]', "unsupported-gpu-arch"),
-    ],
+    [("[]", "arch-list-ignored"), ('["-arch=sm_80"]', "arch-missing"), ('["-arch=sm_20"]', "unsupported-gpu-arch")],
 )
 def test_a_binary_without_its_arch_fails(with_toolkits, flags, cause):
     run = with_kernel(with_toolkits, flags).verify()
@@ -67,17 +61,11 @@ def test_a_build_that_skips_cuda_fails(with_toolkits):
 
 
 def test_an_impossible_cell_downloads_nothing(with_toolkits, index, published):
-    wheels.wheel(
-        published, "torch", "2.11.0", {"torch/__init__.py": "", "torch/version.py": "cuda: str = '13.0'"}
-    )
+    wheels.wheel(published, "torch", "2.11.0", {"torch/__init__.py": "", "torch/version.py": "cuda: str = '13.0'"})
     for name in ("numpy", "packaging"):
         wheels.wheel(published, name, "0.1", {})
     run = with_toolkits.pure(dependencies=["torch>=2.11"]).matrix('archs = ["sm_70"]', "torch").verify()
-    assert (run.summary, run.cell["cause"], run.cell["reached"]) == (
-        COULD_NOT_TELL,
-        "arch-not-in-toolkit",
-        "resolve",
-    )
+    assert (run.summary, run.cell["cause"], run.cell["reached"]) == (COULD_NOT_TELL, "arch-not-in-toolkit", "resolve")
 
 
 @pytest.mark.parametrize("version", ["12.1", "13.3"])
@@ -93,18 +81,18 @@ def test_a_named_toolkit_and_a_compiler_that_it_accepts(with_toolkits, version):
 
 
 def test_a_gpu_job_takes_the_wheel_that_was_built(with_toolkits):
-    matrix = 'archs = ["sm_70"]\ngpu-runner = "v100"\nchecks = [{ run = ["python", "-c", "import demo"], needs-gpu = true }]'
+    matrix = (
+        'archs = ["sm_70"]\ngpu-runner = "v100"\nchecks = [{ run = ["python", "-c", "import demo"], needs-gpu = true }]'
+    )
     project, cell = with_kernel(with_toolkits, matrix=matrix), "fakefw-min-linux-x86_64-sm_70"
     project.compat("ci", "plan")
     assert project.compat("ci", "run", "--json", COMPAT_CELL=cell).cell["checks"][0]["verdict"] == "skipped"
     for capability, verdict in (("9.0", "inconclusive"), ("7.0", "pass")):
         project.script("nvidia-smi", f"echo {capability}")
         run = project.compat("ci", "run", "--json", COMPAT_CELL=f"{cell}-gpu", PATH=project.path_with_scripts)
-        assert (run.cell["verdict"], run.cell["compiled"], run.cell["ran_on_gpu"]) == (
-            verdict,
-            0,
-            verdict == "pass",
-        ), run
+        assert (run.cell["verdict"], run.cell["compiled"], run.cell["ran_on_gpu"]) == (verdict, 0, verdict == "pass"), (
+            run
+        )
     assert project.compat("ci", "merge", "--json").summary == HOLDS
 
 
@@ -121,9 +109,7 @@ def test_a_hip_extension(with_toolkits, tmp_path):
         modules[0].extra_objects = ["k.o"]
         modules[0].libraries = ["amdhip64"]
     """
-    project = with_toolkits.native(before=before).write(
-        {"csrc/k.hip": "#include <hip/hip_runtime.h>\n" + KERNEL}
-    )
+    project = with_toolkits.native(before=before).write({"csrc/k.hip": "#include <hip/hip_runtime.h>\n" + KERNEL})
     run = project.matrix('archs = ["gfx90a", ["gfx90a:xnack+", "gfx1030"], "gfx9999"]').verify()
     found = [(cell["verdict"], cell["archs_built"]) for cell in run.json["cells"]]
     assert found == [("pass", ["gfx90a"]), ("pass", ["gfx1030", "gfx90a:xnack+"]), ("inconclusive", [])], run

@@ -50,8 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         elif isinstance(self.fault, int):
             self.reply(self.fault, b"", {"Retry-After": "0"})
         elif (
-            index.login
-            and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode()
+            index.login and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode()
         ):
             self.reply(401, b"", {"WWW-Authenticate": "Basic"})
         elif self.path.startswith("/simple/"):
@@ -70,9 +69,7 @@ class Handler(BaseHTTPRequestHandler):
                 "hashes": {},
                 "size": path.stat().st_size,
                 "yanked": (stem := "-".join(file.removesuffix(".tar.gz").split("-")[:2])) in index.yanked,
-                **(
-                    {"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.dates else {}
-                ),
+                **({"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.dates else {}),
             }
             for file, path in index.files().items()
             if canonicalize_name(file.partition("-")[0]) == name

@@ -83,9 +83,7 @@ class Project:
     def write(self, files):
         for name, content in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_bytes(
-                content if isinstance(content, bytes) else textwrap.dedent(content).encode()
-            )
+            (self.root / name).write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
         return self
 
     def read(self, name):
@@ -95,9 +93,7 @@ class Project:
         return self.write({"matrix.toml": f"[framework.{framework}]\n{textwrap.dedent(text)}\n"})
 
     def manifest(self, dependencies, build=("setuptools", "fakefw"), backend="setuptools.build_meta"):
-        text = PYPROJECT.format(
-            build=json.dumps(build), backend=backend, dependencies=json.dumps(dependencies)
-        )
+        text = PYPROJECT.format(build=json.dumps(build), backend=backend, dependencies=json.dumps(dependencies))
         return self.write({"pyproject.toml": text})
 
     def pure(self, code="", dependencies=("fakefw>=1.0",), framework="fakefw"):
@@ -130,14 +126,7 @@ class Project:
     def git(self, *arguments):
         if not shutil.which("git"):
             pytest.skip("git is not installed")
-        identity = [
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-            "-c",
-            "protocol.file.allow=always",
-        ]
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
         run = self.call("git", *identity, *arguments)
         assert run.code == 0, run
         return run.out

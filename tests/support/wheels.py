@@ -38,19 +38,7 @@ def wheel(folder, name, version, files, requires=(), tag="py3-none-any"):
 
 def library(source, *flags):
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            "g++",
-            "-shared",
-            "-fPIC",
-            "-x",
-            "c++",
-            "-",
-            "-x",
-            "none",
-            "-o",
-            f"{folder}/out.so",
-            *flags,
-        ]
+        command = ["g++", "-shared", "-fPIC", "-x", "c++", "-", "-x", "none", "-o", f"{folder}/out.so", *flags]
         subprocess.run(command, input=source.encode(), check=True)
         return Path(folder, "out.so").read_bytes()
 
@@ -60,9 +48,7 @@ def fakefw(folder, version):
     has_newer, has_older = version >= "1.2", version < "2"
     header = f"#pragma once\n#define FAKEFW_VERSION {version.replace('.', '')}\nnamespace fakefw {{\n"
     header += "inline int base() { return 1; }\nint exported();\nint exported_later();\n"
-    header += (
-        "inline int newer() { return 2; }\n" * has_newer + "inline int older() { return 0; }\n" * has_older
-    )
+    header += "inline int newer() { return 2; }\n" * has_newer + "inline int older() { return 0; }\n" * has_older
     exports = "int exported() { return 3; }" + "int exported_later() { return 4; }" * has_newer
     init = f"""\
 import ctypes, os
@@ -102,7 +88,5 @@ def repack(folder, names):
             ):
                 files[str(file)] = file.read_binary()
             elif file.parent.name == "bin" and file.name not in scripts:
-                files[f"{name.replace('-', '_')}-{dist.version}.data/scripts/{file.name}"] = (
-                    file.read_binary()
-                )
+                files[f"{name.replace('-', '_')}-{dist.version}.data/scripts/{file.name}"] = file.read_binary()
         wheel(folder, name, dist.version, files)

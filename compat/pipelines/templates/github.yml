@@ -18,7 +18,9 @@
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.<< group >>) }}
     runs-on: ${{ matrix.runner }}
-    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images] matrix.toml names it
+{% if has_containers %}
+    container: ${{ matrix.container }} # zizmor: ignore[unpinned-images] pin it in matrix.toml
+{% endif %}
     timeout-minutes: ${{ matrix.minutes }}
     steps:
       - name: Keep line ends, so that every runner sees the same source

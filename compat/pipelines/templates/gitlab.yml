@@ -41,7 +41,6 @@ variables:
 .compat-cell:
   extends: .compat
   stage: cells
-  dependencies: [plan]
   script:
     - COMPAT_CACHE_DIR="${COMPAT_CACHE_DIR:-$CI_PROJECT_DIR/.compat/cache}" .compat/tool/bin/compat ci run
   artifacts:
@@ -69,7 +68,6 @@ plan:
   extends: .compat-cell
 {% if job.cell.gpu_job %}
   stage: gpu
-  dependencies: null
 {% endif %}
 << route(job.tags, job.cell.settings.container) >>  variables: { COMPAT_CELL: << slot(job.cell) | text >>, COMPAT_LABEL: << job.label | text >> }
   rules:

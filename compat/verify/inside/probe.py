@@ -20,9 +20,7 @@ def _absent_package(error: BaseException | None, ours: list[str]) -> str | None:
         if name and "." not in name and name not in ours:
             return str(name)
         # An error raised while handling another counts only if it is that one's translation.
-        error = error.__cause__ or (
-            error.__context__ if type(error) is ImportError and not error.name else None
-        )
+        error = error.__cause__ or (error.__context__ if type(error) is ImportError and not error.name else None)
     return None
 
 

@@ -1,0 +1,144 @@
+# Written by `compat ci github` from matrix.toml. Change that file, not this one.
+name: compat
+
+on:
+  pull_request:
+  merge_group:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+    inputs:
+      framework:
+        description: One framework (default all)
+      version:
+        description: Its version (default the floor)
+      toolkit:
+        description: A CUDA or ROCm version
+      archs:
+        description: Archs, such as "cpu sm_80 sm_90"
+
+permissions:
+  contents: read
+
+concurrency:
+  group: compat-${{ github.event_name }}-${{ github.event_name == 'workflow_dispatch' && github.run_id || github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  COMPAT_SOURCE: "."
+  COMPAT_MATRIX: "matrix.toml"
+
+jobs:
+  plan:
+    name: plan
+    runs-on: "ubuntu-latest"
+    timeout-minutes: 15
+    outputs:
+      cells: ${{ steps.plan.outputs.cells }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          submodules: recursive
+          fetch-depth: 0
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          enable-cache: false
+      - id: plan
+        name: Plan
+        run: uvx --from "$COMPAT_SOURCE" compat ci plan --outputs cells
+        env:
+          COMPAT_TIER: ${{ github.event_name == 'schedule' && 'nightly' || github.event_name == 'workflow_dispatch' && 'manual' || 'pr' }}
+          COMPAT_FRAMEWORK: ${{ inputs.framework }}
+          COMPAT_VERSION: ${{ inputs.version }}
+          COMPAT_TOOLKIT: ${{ inputs.toolkit }}
+          COMPAT_ARCHS: ${{ inputs.archs }}
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: compat-plan
+          path: .compat/ci/plan.json
+          include-hidden-files: true
+          overwrite: true
+
+  cells:
+    name: ${{ matrix.id }}
+    needs: [plan]
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.cells != '[]' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.cells) }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: ${{ matrix.minutes }}
+    steps:
+      - name: Keep line ends, so that every runner sees the same source
+        if: runner.os == 'Windows'
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          submodules: recursive
+          fetch-depth: 0
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          enable-cache: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: compat-plan
+          path: .compat/ci
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: ${{ runner.temp }}/compat/compat-v1/sccache
+          key: compat-sccache-${{ matrix.label }}--${{ github.sha }}
+          restore-keys: compat-sccache-${{ matrix.label }}--
+      - name: Verify
+        run: uvx --from "$COMPAT_SOURCE" compat ci run
+        env:
+          COMPAT_CELL: ${{ matrix.id }}
+          COMPAT_CACHE_DIR: ${{ runner.temp }}/compat
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: ${{ !cancelled() }}
+        with:
+          name: compat-result-${{ matrix.label }}
+          path: .compat/ci/results
+          include-hidden-files: true
+          overwrite: true
+
+  # The one check to require. It always runs, since GitHub counts a skipped check as passed.
+  compat:
+    name: compat
+    needs: [plan, cells]
+    if: always()
+    runs-on: "ubuntu-latest"
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+          submodules: recursive
+          fetch-depth: 0
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          enable-cache: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: compat-plan
+          path: .compat/ci
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: compat-result-*
+          merge-multiple: true
+          path: .compat/ci/results
+      - name: Merge
+        run: uvx --from "$COMPAT_SOURCE" compat ci merge
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: ${{ !cancelled() }}
+        with:
+          name: compat-report
+          path: .compat/ci/report.*
+          include-hidden-files: true
+          overwrite: true

@@ -1,0 +1,145 @@
+# Written by `compat ci gitlab` from matrix.toml. Change that file, not this one.
+workflow:
+  auto_cancel:
+    on_new_commit: interruptible
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_OPEN_MERGE_REQUESTS
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+      variables: { COMPAT_TIER: nightly }
+    - if: $CI_PIPELINE_SOURCE =~ /^(web|api|trigger)$/
+      variables: { COMPAT_TIER: manual }
+    - when: always
+
+stages: [plan, cells, gpu, report]
+
+variables:
+  COMPAT_SOURCE: "."
+  COMPAT_MATRIX: "ci/examples/matrix.toml"
+  COMPAT_TIER: pr
+  COMPAT_FRAMEWORK: { value: "", description: "One framework (default all)" }
+  COMPAT_VERSION: { value: "", description: "Its version (default the floor)" }
+  COMPAT_TOOLKIT: { value: "", description: "A CUDA or ROCm version" }
+  COMPAT_ARCHS: { value: "", description: "Archs, such as cpu sm_80 sm_90" }
+  GIT_DEPTH: "0"
+  GIT_SUBMODULE_STRATEGY: recursive
+
+.compat:
+  interruptible: true
+  before_script:
+    - python3 -m venv .compat/tool || (apt-get update && apt-get install -y python3-venv && python3 -m venv .compat/tool)
+    - .compat/tool/bin/python -m pip install --quiet -- "$COMPAT_SOURCE"
+
+.compat-cell:
+  extends: .compat
+  stage: cells
+  script:
+    - COMPAT_CACHE_DIR="${COMPAT_CACHE_DIR:-$CI_PROJECT_DIR/.compat/cache}" .compat/tool/bin/compat ci run
+  artifacts:
+    name: compat-$COMPAT_LABEL-$COMPAT_VERSION-$COMPAT_TOOLKIT
+    when: always
+    paths: [.compat/ci/results, .compat/ci/wheels]
+    expire_in: 1 week
+  cache:
+    key: compat-sccache-$COMPAT_LABEL-$COMPAT_VERSION-$COMPAT_TOOLKIT
+    when: always
+    paths: [.compat/cache/compat-v1/sccache]
+
+plan:
+  extends: .compat
+  stage: plan
+  script:
+    - .compat/tool/bin/compat ci plan
+  artifacts:
+    paths: [.compat/ci/plan.json]
+
+"torch-min-linux-x86_64-cpu":
+  extends: .compat-cell
+  variables: { COMPAT_CELL: "torch-min-linux-x86_64-cpu", COMPAT_LABEL: "torch-min2.4-auto-linux-x86_64-cpu" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(pr|nightly|manual)$/
+
+"torch-min-linux-x86_64-sm_90":
+  extends: .compat-cell
+  tags: ["linux-16-cores"]
+  variables: { COMPAT_CELL: "torch-min-linux-x86_64-sm_90", COMPAT_LABEL: "torch-min2.4-auto-linux-x86_64-sm_90" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(pr|nightly|manual)$/
+
+"torch-min-linux-aarch64-cpu":
+  extends: .compat-cell
+  tags: ["saas-linux-small-arm64"]
+  variables: { COMPAT_CELL: "torch-min-linux-aarch64-cpu", COMPAT_LABEL: "torch-min2.4-auto-linux-aarch64-cpu" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(pr|nightly|manual)$/
+
+"torch-min-linux-x86_64-sm_90-gpu":
+  extends: .compat-cell
+  stage: gpu
+  tags: ["self-hosted", "h100"]
+  variables: { COMPAT_CELL: "torch-min-linux-x86_64-sm_90-gpu", COMPAT_LABEL: "torch-min2.4-auto-linux-x86_64-sm_90" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(pr|nightly|manual)$/
+
+"torch-min-linux-x86_64-sm_80":
+  extends: .compat-cell
+  variables: { COMPAT_CELL: "torch-min-linux-x86_64-sm_80", COMPAT_LABEL: "torch-min2.4-auto-linux-x86_64-sm_80" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly|manual)$/
+
+"torch-latest-linux-x86_64-cpu":
+  extends: .compat-cell
+  variables: { COMPAT_CELL: "torch-latest-linux-x86_64-cpu", COMPAT_LABEL: "torch-latest-auto-linux-x86_64-cpu" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly)$/
+
+"torch-latest-linux-x86_64-sm_80":
+  extends: .compat-cell
+  variables: { COMPAT_CELL: "torch-latest-linux-x86_64-sm_80", COMPAT_LABEL: "torch-latest-auto-linux-x86_64-sm_80" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly)$/
+
+"torch-latest-linux-x86_64-sm_90":
+  extends: .compat-cell
+  tags: ["linux-16-cores"]
+  variables: { COMPAT_CELL: "torch-latest-linux-x86_64-sm_90", COMPAT_LABEL: "torch-latest-auto-linux-x86_64-sm_90" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly)$/
+
+"torch-latest-linux-aarch64-cpu":
+  extends: .compat-cell
+  tags: ["saas-linux-small-arm64"]
+  variables: { COMPAT_CELL: "torch-latest-linux-aarch64-cpu", COMPAT_LABEL: "torch-latest-auto-linux-aarch64-cpu" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly)$/
+
+"torch-latest-linux-x86_64-sm_90-gpu":
+  extends: .compat-cell
+  stage: gpu
+  tags: ["self-hosted", "h100"]
+  variables: { COMPAT_CELL: "torch-latest-linux-x86_64-sm_90-gpu", COMPAT_LABEL: "torch-latest-auto-linux-x86_64-sm_90" }
+  rules:
+    - if: $COMPAT_TIER =~ /^(nightly)$/
+
+# A manual run can name archs that have no job above.
+other archs:
+  extends: .compat-cell
+  variables: { COMPAT_LABEL: other }
+  rules:
+    - if: $COMPAT_ARCHS != ""
+  script:
+    - .compat/tool/bin/compat ci run --unlisted
+  cache: []
+
+# The one job to require. A cell that left no result fails it.
+compat:
+  extends: .compat
+  stage: report
+  when: always
+  script:
+    - .compat/tool/bin/compat ci merge
+  artifacts:
+    when: always
+    paths: [.compat/ci/report.json, .compat/ci/report.html, .compat/ci/report.md]
+    reports:
+      junit: .compat/ci/report.xml
