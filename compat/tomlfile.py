@@ -83,6 +83,8 @@ def _hint(line: str) -> str:
     for characters, what in _LOOKALIKES.items():
         if any(character in line for character in characters):
             return f". The line holds {what}"
+    if line.startswith("```"):
+        return ". The line is a Markdown fence; delete it"
     if re.match(r"<{7}|={7}|>{7}", line):
         return ". The line is a merge conflict marker"
     if re.search(r"=\s*\d+\.\d+\.\d", line):

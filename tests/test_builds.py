@@ -225,6 +225,23 @@ def test_a_second_worker_hits_redis_and_one_without_it_passes(project, own_cache
     assert "remote store did not answer" in fresh_worker()["notes"][0]
 
 
+def test_a_release_is_downloaded_once_for_all_projects(project, own_cache, tmp_path):
+    for one in (project, Project(tmp_path / "second", project.env)):
+        assert one.pure().verify().summary == HOLDS
+    assert len(list(own_cache.glob("uv/archive-*/*/fakefw"))) == 1
+
+
+def test_a_dependency_from_git_or_a_path(project, tmp_path):
+    library = Project(tmp_path / "library", project.env).write({"sub/fromgit.py": ""})
+    library.write(
+        {"sub/setup.py": "import setuptools; setuptools.setup(name='fromgit', py_modules=['fromgit'])"}
+    ).commit()
+    local = wheels.wheel(tmp_path / "local", "frompath", "1", {"frompath.py": ""})
+    needs = ["fakefw>=1.0", f"fromgit @ git+{library.root.as_uri()}#subdirectory=sub", f"frompath @ {local.as_uri()}"]
+    run = project.pure("import fromgit, frompath", needs).verify()
+    assert run.summary == HOLDS, run
+
+
 def test_cache_prunes_only_its_own(project, own_cache):
     project.native().verify()
     (foreign := own_cache.parent / "someone-elses").write_text("kept")

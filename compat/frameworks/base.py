@@ -33,7 +33,7 @@ class Framework:
     stub_filled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Modules that fill themselves at run time from the modules whose stubs are named."""
     complete_stubs: tuple[str, ...] = ()
-    """Stubs that are generated from the native code, and so never lag behind it."""
+    """Stubs that are generated from the native code, so that their public names never lag behind it."""
 
     @property
     def module(self) -> str:

@@ -128,7 +128,7 @@ class Api:
             return Presence.PRESENT, child if found.bound.get(name, child) == child else ""
         if name in found.bound:
             # A stub of native code can name something long after it came to exist.
-            lags = is_stub and module not in self.framework.complete_stubs
+            lags = is_stub and (module not in self.framework.complete_stubs or name.startswith("_"))
             return Presence.PERHAPS if lags else Presence.PRESENT, found.bound[name].removeprefix(child)
         unsure = is_stub or name in found.perhaps or name.startswith("__") or hops > _MAX_HOPS
         filled_from = self.framework.stub_filled.get(module, ())

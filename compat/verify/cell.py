@@ -25,9 +25,10 @@ from compat.verify.build import Build, default_jobs
 from compat.verify.choice import Choice
 from compat.verify.inputs import Inputs
 from compat.verify.installed import Installed
+from compat.verify.lock import Lock
 from compat.verify.replay import Replay
 from compat.verify.requirements import Requirements, Wishes
-from compat.verify.resolve import Lock, Resolver
+from compat.verify.resolve import Resolver
 from compat.verify.workspace import Workspace
 
 _BUILDS_WHEELS_ALONE = Version("70.1")

@@ -17,10 +17,10 @@ from compat.plan import Cell
 from compat.process import Runner
 from compat.redact import redact
 from compat.releases.index import local_path
-from compat.tomlfile import tomllib
 from compat.verify import failure
 from compat.verify.choice import Choice
 from compat.verify.installed import Installed
+from compat.verify.lock import Lock
 from compat.verify.requirements import Wishes, name_of
 
 _MAX_LIFTS = 80
@@ -29,24 +29,6 @@ _KEPT_FOR = 24 * 3600
 _FILTERED = re.compile(
     r"`([\w.-]+)` was filtered by `exclude-newer(?:.*?requested version.*?published at (\d{4}-\d\d-\d\d))?"
 )
-
-
-@dataclass(frozen=True)
-class Lock:
-    text: str
-    lifted: tuple[str, ...] = ()
-    dated: bool = False
-    made: float = 0.0
-
-    @property
-    def packages(self) -> dict[str, dict[str, object]]:
-        return {package["name"]: package for package in tomllib.loads(self.text).get("packages", [])}
-
-    @property
-    def downloads(self) -> dict[str, int]:
-        """The size of one wheel of each package, by its address."""
-        wheels = [w[-1] for package in self.packages.values() if isinstance(w := package.get("wheels"), list) and w]
-        return {wheel.get("url", ""): wheel.get("size", 0) for wheel in wheels}
 
 
 def index_flags(indexes: Sequence[str]) -> list[str]:

@@ -20,7 +20,8 @@ from compat.toolchain.sccache import ITS_VARIABLES
 from compat.verify import failure
 from compat.verify.choice import Choice
 from compat.verify.installed import Installed, distributions
-from compat.verify.resolve import Lock, index_flags
+from compat.verify.lock import Lock
+from compat.verify.resolve import index_flags
 
 INSIDE = Path(__file__).with_name("inside")
 _UNPACKED_PER_BYTE = 2
@@ -86,10 +87,11 @@ class Workspace:
         if not (whole.exists() and self.python.exists()):
             cache.remove(self.env)
             self._uv("venv", "--no-project", "--python", str(self.choice.python.path), str(self.env))
-        (self.path / "pylock.toml").write_text(lock.text, encoding="utf-8")
+        pins = self.path / "pins.txt"
+        pins.write_text("\n".join(lock.pins(self.path)), encoding="utf-8")
         with self._changing(whole):
             flags = ["--python", str(self.python), "--allow-empty-requirements", *index_flags(indexes)]
-            self._uv("pip", "sync", str(self.path / "pylock.toml"), *flags)
+            self._uv("pip", "sync", str(pins), *flags)
             shutil.copyfile(INSIDE / "guard.py", self.site / "_compat_guard.py")
             sites = self.installed.sites if self.installed else ()
             lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(site)!a})" for site in sites)]

@@ -47,7 +47,9 @@ def test_the_merged_report_equals_one_machines_and_a_withheld_result_fails(proje
     ]
 
     job = '"otherfw-min-linux-x86_64-cpu":\n'
-    project.write({".gitlab-ci.yml": project.read(".gitlab-ci.yml").replace(job, job + "  artifacts: { paths: [nothing] }\n")})
+    project.write(
+        {".gitlab-ci.yml": project.read(".gitlab-ci.yml").replace(job, job + "  artifacts: { paths: [nothing] }\n")}
+    )
     run, merged = run_pipeline(project, tools)
     assert run.code != 0
     assert [cell["cause"] for cell in merged["cells"]] == [None, "missing-result"]
