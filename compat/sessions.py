@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from compat.config import Matrix
 
-_MEANING = {1: "a floor does not hold", 2: "bad usage", 3: "could not tell"}
+_MEANING = {1: "a cell failed or a bound has drifted", 2: "bad usage", 3: "could not tell"}
 
 
 def register_sessions(matrix: "str | os.PathLike[str]" = "matrix.toml") -> None:
@@ -44,8 +44,11 @@ def _register(matrix: "Matrix", name: str, role: str) -> None:
         for library in ("urllib3", "filelock"):  # nox shows every logger's debug lines
             logging.getLogger(library).setLevel(logging.ERROR)
         latest = ["--latest"] if role == "latest" else []
-        if code := main(["verify", name, *latest, "--matrix", str(matrix.path), *session.posargs]):
-            session.error(f"{_MEANING.get(code, 'interrupted')} (compat exit {code})")
+        code = main(["verify", name, *latest, "--matrix", str(matrix.path), *session.posargs])
+        if code in _MEANING:
+            session.error(f"{_MEANING[code]} (compat exit {code})")
+        if code:  # a signal, after which nox must not start the next session
+            raise SystemExit(code)
 
     floor = matrix.settings(name).floor
     release = f"{name} {floor}" if floor else f"the lowest {name} that the project declares"

@@ -76,7 +76,10 @@ def has_native_sources(project: Path) -> bool:
 
 def _git(folder: Path, *args: str | Path) -> str | None:
     env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
-    done = process.capture(["git", "-C", folder, *args], env={**env, "GIT_OPTIONAL_LOCKS": "0"}, timeout=600)
+    # In a CI container the checkout belongs to another user. Its code is about to be built, so it is trusted.
+    done = process.capture(
+        ["git", "-c", "safe.directory=*", "-C", folder, *args], env={**env, "GIT_OPTIONAL_LOCKS": "0"}, timeout=600
+    )
     return done.out if done.code == 0 else None
 
 

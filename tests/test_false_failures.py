@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from support import wheels
-from support.project import COULD_NOT_TELL, HOLDS
+from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 from compat.toolchain import pythons
 
@@ -70,6 +70,13 @@ def test_the_python_suits_the_floor(project, published):
     wheels.wheel(published, "onepy", "1.0", {"onepy.py": ""}, tag=f"cp{others[0].minor.replace('.', '')}-none-any")
     run = project.pure(dependencies=["onepy>=1"], framework="onepy").verify()
     assert (run.summary, run.cell["python"]) == (HOLDS, others[0].minor), run
+
+
+def test_a_control_keeps_the_cells_python(project, published):
+    wheels.wheel(published, "fakefw", "3.0.0", {"fakefw/__init__.py": ""}, tag="cp314-none-any")
+    run = project.pure("import sys\nassert sys.version_info >= (3, 14)").verify()
+    assert run.summary != STALE
+    assert len({cell["python"] for cell in run.json["cells"]}) == 1
 
 
 def test_a_cpu_cell_hides_nvcc(project):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, STALE, Project, wait_for
@@ -45,6 +46,16 @@ def test_stopping_leaves_no_compiler_and_no_server(project, tmp_path, how, code)
     wait_for(lambda: not project.survivors(), 5)
 
 
+def test_ctrl_c_stops_nox_before_its_next_session(project, tmp_path):
+    project.pure().matrix(f'checks = [{{ run = ["sh", "-c", "echo >> {tmp_path}/on; sleep 100"] }}]')
+    project.write({"noxfile.py": "import compat\ncompat.register_sessions()"})
+    with project.start(sys.executable, "-m", "nox", "-s", "min_fakefw", "latest_fakefw") as child:
+        wait_for((tmp_path / "on").exists)
+        child.send_signal(signal.SIGINT)
+        child.communicate(timeout=20)
+    assert (child.returncode, project.survivors()) == (130, [])
+
+
 def test_two_runs_at_once(project):
     children = [project.native().start(COMPAT, "verify"), project.start(COMPAT, "verify")]
     assert [child.communicate() and child.returncode for child in children] == [0, 0]
@@ -66,8 +77,8 @@ def test_every_truncated_file_is_made_again(project, own_cache):
 
 def test_a_damaged_environment_is_made_again(project, own_cache):
     project.native().verify()
-    shutil.rmtree(next(own_cache.glob("work/*/env/lib/*/site-packages/fakefw")))
-    assert project.verify().summary == HOLDS
+    shutil.rmtree(next(own_cache.glob("work/*/env/lib/*/site-packages/fakefw/include")))
+    assert project.verify("--refresh").summary == HOLDS
 
 
 @pytest.mark.parametrize("size", ["16k", "2m", "14m"])

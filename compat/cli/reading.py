@@ -1,5 +1,6 @@
 """The commands that read releases, wheels and logs, and install nothing: scan, explain and audit."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -76,7 +77,9 @@ def explain(args: Namespace) -> int:
     from compat.diagnose import Context, diagnose, read_log
     from compat.redact import redact
 
-    names = [*frameworks.KNOWN, *selection.matrix_or_bare(args).frameworks]
+    names = list(frameworks.KNOWN)
+    with contextlib.suppress(UsageError):  # a matrix only adds frameworks to look for
+        names += selection.matrix_or_bare(args).frameworks
     try:
         with open(sys.stdin.fileno() if args.log == "-" else args.log, "rb", closefd=args.log != "-") as stream:
             lines = redact("\n".join(read_log(stream))).split("\n")

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from compat import cache, model, scan
 from compat.errors import Unavailable, UsageError
-from compat.model import CellResult, Outcome, Report, Search, Tried, Verdict
+from compat.model import Blame, CellResult, Outcome, Report, Search, Tried, Verdict
 from compat.plan import Cell
 from compat.search import strategy
 from compat.search.prober import GiveUp, Prober
@@ -64,14 +64,23 @@ def _walk(prober: Prober, releases: Sequence[Version], start: int, every: bool) 
             return walk.known, False
 
 
+def _beside_a_pass(cell: CellResult, passed: CellResult) -> CellResult:
+    """An unrecognised failure, for which the floor's pass serves as the control."""
+    if cell.python == passed.python:
+        return cell.blamed_on_release(passed.version)
+    remedy = f"This ran on Python {cell.python} and the pass on {passed.python}. Search again with --python."
+    return replace(cell, verdict=Verdict.INCONCLUSIVE, blame=Blame.MACHINE, remedy=remedy)
+
+
 def _conclude(
     prober: Prober, releases: Sequence[Version], outcomes: dict[int, Outcome], broken: bool
 ) -> tuple[list[CellResult], Search]:
     journal = prober.journal
     lowest, _ = strategy.answer(outcomes, len(releases))
     floor = None if lowest is None else releases[lowest]
+    passes = [cell for cell in journal.cells.values() if cell.version == floor]
     cells = [
-        cell.blamed_on_release(floor) if floor and cell.id in journal.controllable else cell
+        _beside_a_pass(cell, passes[0]) if passes and cell.id in journal.controllable else cell
         for cell in sorted(journal.cells.values(), key=lambda cell: cell.version or Version("0"))
     ]
     stoppers = {cell.version: cell for cell in cells if cell.verdict is not Verdict.PASS}

@@ -60,7 +60,11 @@ class Engine:
             return [result]
         if cell.gpu_job or cell.role is Role.INSTALLED:  # these stand on what they were given
             return [result]
-        control = replace(cell, role=Role.CONTROL, named=None, at_newest=cell.role is not Role.LATEST)
+        # On the same Python, or a pass could be that Python's doing.
+        settings = replace(cell.settings, python=cell.settings.python or result.python)
+        control = replace(
+            cell, settings=settings, role=Role.CONTROL, named=None, at_newest=cell.role is not Role.LATEST
+        )
         with contextlib.suppress(Unavailable):
             if choice.choose(control, self.inputs, native=attempt.native).release == result.version:
                 return [result]

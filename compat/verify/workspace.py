@@ -4,6 +4,7 @@ Its path is fixed for a project, release and Python, since sccache hits need the
 """
 
 import contextlib
+import csv
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -84,7 +85,7 @@ class Workspace:
         self._require_space(lock)
         identity = cache.key(self.choice.python, self.installed and self.installed.sites, self.choice.file)
         whole = self.env / f".whole-{identity}"
-        if not (whole.exists() and self.python.exists()):
+        if not (whole.exists() and self.python.exists() and self._has_all_files()):
             cache.remove(self.env)
             self._uv("venv", "--no-project", "--python", str(self.choice.python.path), str(self.env))
         pins = self.path / "pins.txt"
@@ -135,6 +136,17 @@ class Workspace:
         whole.unlink(missing_ok=True)
         yield
         whole.touch()
+
+    def _has_all_files(self) -> bool:
+        """uv trusts a package's record. A header lost since then would look like one that the release lacks."""
+        for name in self.cell.framework.distributions:
+            for record in self.site.glob(f"{name.replace('-', '_')}-*.dist-info/RECORD"):
+                for path, _, size in (
+                    row for row in csv.reader(record.read_text("utf-8").splitlines()) if len(row) == 3
+                ):
+                    if size and not os.path.exists(f"{self.site}/{path}"):
+                        return False
+        return True
 
     def _require_space(self, lock: Lock) -> None:
         needed = sum(size for url, size in lock.downloads.items() if not _seen(url).exists()) * _UNPACKED_PER_BYTE

@@ -92,7 +92,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, body, headers):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body), "Cache-Control": "no-cache"}.items():
+        freshness = "no-cache" if self.path.startswith("/simple/") else "max-age=600"
+        for name, value in {**headers, "Content-Length": len(body), "Cache-Control": freshness}.items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
