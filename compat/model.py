@@ -291,7 +291,8 @@ def _drift(known: FrameworkResult, ran: Sequence[CellResult], proofs: Sequence[C
         return Drift.UNKNOWN
     if known.declared is None:
         return Drift.UNDECLARED
-    at_floor = [[cell for cell in build if cell.version == cell.floor] for build in _by_build(proofs)]
+    stated = Version(known.declared)
+    at_floor = [[cell for cell in build if cell.version == (cell.floor or stated)] for build in _by_build(proofs)]
     if any(cell.verdict is not Verdict.PASS for build in at_floor for cell in build):
         return Drift.UNKNOWN
     return Drift.HOLDS if all(at_floor) else Drift.UNTESTED

@@ -50,7 +50,10 @@ def load(path: Path, kind: type[T], what: str) -> T:
         version = plain.get("format") if isinstance(plain, dict) else None
         if isinstance(version, int) and version > model.FORMAT:
             raise UsageError(f"{path}: has format {version}, from a later compat; upgrade to read it")
-        return msgspec.convert(plain, kind, dec_hook=_from_text)
+        loaded = msgspec.convert(plain, kind, dec_hook=_from_text)
+        for framework in getattr(loaded, "frameworks", {}).values():
+            Version(framework.declared or "0")
+        return loaded
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"{path}: not {what}: {error}") from None
 

@@ -105,6 +105,28 @@ def test_labelled_logs(path, expected, saved):
             "release",
             "jax.f",
         ),
+        (
+            "    x = torch.load(f, mmap=True)\nTypeError: load() got an unexpected keyword argument 'mmap'",
+            "release",
+            "mmap",
+        ),
+        (
+            "    x = load(torch.ones(1), mmap=True)\nTypeError: load() got an unexpected keyword argument 'mmap'",
+            "unknown",
+            None,
+        ),
+        ("[rank0]: AttributeError: module 'torch' has no attribute 'f'", "release", "torch.f"),
+        (
+            traceback("ImportError: cannot import name 'f' from 'jax'", "mine")
+            + "error: command 'gcc' failed: No such file",
+            "machine",
+            "gcc",
+        ),
+        (
+            traceback("ImportError: cannot import name 'f' from 'jax'", "mine") + "a.cpp:3:9: error: expected ';'",
+            "project",
+            None,
+        ),
         ("", "unknown", None),
     ],
 )

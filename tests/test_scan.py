@@ -63,6 +63,10 @@ def test_no_alarm(scanned, code):
     assert (found.at_least, found.missing, found.removed, found.in_functions) == (None, (), (), ())
 
 
+def test_modules_that_only_import_each_other_count(scanned):
+    assert scanned({"demo/a.py": "from . import b", "demo/b.py": "from . import a\nimport fakefw.mesh"}).at_least
+
+
 def test_function_bodies_are_listed_apart_and_removals_too(scanned):
     found = scanned({"demo/__init__.py": "def f():\n    fakefw.newer()\nimport fakefw\nfakefw.older"})
     assert (found.at_least, found.missing) == (None, ())

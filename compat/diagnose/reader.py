@@ -18,7 +18,7 @@ _DECISIVE = (b"killed", b"memory", b"no space", b"quota", b"signal", b"bad_alloc
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|\0")
 _SERVICE_PREFIX = re.compile(
     r"(?m)^(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?(?:\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? (?:\d\d[OE][+ ])?)(?:##\[error\])?"
-    r"|^#\d+ \d+\.\d+ "
+    r"|^#\d+ \d+\.\d+ |^\[rank\d+\]: ?|^\[?(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?\]? "
 )
 _QUOTES = str.maketrans("\u2018\u2019", "''")
 

@@ -62,13 +62,16 @@ class Rules:
     def _patterns(self, group: str) -> Iterator[tuple[Rule, str]]:
         for rule in load()[group]:
             for pattern in rule.match:
-                yield rule, re.sub(r"\{([a-z]+)\}", lambda found: self._words[found[1]], pattern)
+                yield rule, self._filled(pattern)
+
+    def _filled(self, pattern: str) -> str:
+        return re.sub(r"\{([a-z]+)\}", lambda found: self._words[found[1]], pattern)
 
     def first(self, group: str, text: str) -> Diagnosis | None:
         """The first rule of the group, in the file's order, that matches anywhere in `text`."""
         for rule, pattern in self._patterns(group):
             found = re.search(pattern, text, re.MULTILINE)
-            if found and (not rule.needs or re.search(rule.needs, self._log)):
+            if found and (not rule.needs or re.search(self._filled(rule.needs), self._log)):
                 groups = {name: value or "" for name, value in found.groupdict().items()}
                 start = text.rfind("\n", 0, found.start()) + 1
                 return Diagnosis(

@@ -22,7 +22,7 @@ _PROBE = re.compile(r"CMakeScratch|CMakeTmp|meson-private|conftest\.c|/tmp\w{6,8
 _INCLUDED = re.compile(r"\s*(?:In file included )?(?:from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]")
 _SOURCE_ECHO = re.compile(r"\s*\d*\s+\|( |$)")
 _ANY_ERROR = re.compile(r"(?i)\b(error|fatal|failed)\b")
-_TEMPLATE_DEPTH = 600
+_ENDS_A_RUN = ("network", "no-wheel", "missing-tool")
 _UNKNOWN = Diagnosis(
     Blame.UNKNOWN,
     "unrecognised",
@@ -39,26 +39,43 @@ class _Raised:
 
 
 def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
-    chain = _last_chain(lines)
+    lines = lines or [""]
+    chain = [raised for raised in _last_chain(lines) if not _WRAPPER.search(raised.text)]
     paths = [place.file for raised in reversed(chain) for place, _ in raised.frames]
     context = (context or Context()).guessing_from(paths)
     rules = Rules(context, lines)
-    text = "\n".join(line for line in lines if not _SOURCE_ECHO.match(line))
-    raised = [_from_exception(one, rules, context, text) for one in reversed(chain) if not _WRAPPER.search(one.text)]
-    candidates = [*raised, _from_compiler(lines, rules, context)]
+    text = _without_source(lines)
+    raised = [_from_exception(one, rules, context, text) for one in reversed(chain)]
+    compiled = list(filter(None, [_from_compiler(lines, rules, context)]))
+    # A build that went on compiling after an exception had survived it.
+    went_on = compiled and chain and _line_of(compiled[0], lines) > chain[-1].at
+    candidates = compiled if went_on else [*raised, *compiled]
     found = (
         rules.first("decisive", text)
-        or next((one for one in candidates if one and one.cause != _UNKNOWN.cause), None)
+        or next((one for one in candidates if one.cause != _UNKNOWN.cause), None)
         or rules.first("line", text)
-        or next(filter(None, reversed(candidates[:1] + candidates[-1:])), None)
+        or next(iter(compiled or raised), None)
         or replace(_UNKNOWN, error=_telling_line(lines))
     )
     found = _by_symbol(found, context)
     if found.cause == "unsupported-gpu-arch" and _was_not_asked_for(found.subject or "", text):
         found = _instead(rules, found, "hard-coded-arch")
-    at = next((i for i, line in enumerate(lines) if found.error and found.error[:40] in line), len(lines) - 1)
+    if found.blame is Blame.RELEASE:
+        after = lines[_line_of(found, lines) + 1 :]
+        later = Rules(context, after).first("line", _without_source(after))
+        found = later if later and later.cause in _ENDS_A_RUN else found
+    at = _line_of(found, lines)
     excerpt = "\n".join(line[:300] for line in lines[max(at - 8, 0) : at + 5]).strip("\n")
     return replace(found, error=found.error[:1000], excerpt=excerpt)
+
+
+def _without_source(lines: list[str]) -> str:
+    return "\n".join(line for line in lines if not _SOURCE_ECHO.match(line))
+
+
+def _line_of(found: Diagnosis, lines: list[str]) -> int:
+    starts = (found.error, found.error[:20]) if found.error else ()
+    return next((at for start in starts for at, line in enumerate(lines) if start in line), len(lines) - 1)
 
 
 def _was_not_asked_for(arch: str, log: str) -> bool:
@@ -136,8 +153,6 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
             continue
         found = rules.first("compile", error["message"].replace('"', "'")) or _UNKNOWN
         origin = context.origin(error["file"])
-        if found is _UNKNOWN and origin is Origin.FRAMEWORK:
-            line, found = _root_of_template_error(lines[at:], rules, context) or (line, found)
         places = [Place(error["file"], int(error["line"] or error["edg"]))]
         for before in reversed(lines[max(at - 30, 0) : at]):
             if ("required from here" in before or " from " in before[:24]) and (outer := _INCLUDED.match(before)):
@@ -150,18 +165,6 @@ def _from_compiler(lines: list[str], rules: Rules, context: Context) -> Diagnosi
             return _instead(rules, found, "toolchain")
         is_its_own_affair = found.blame is Blame.PROJECT or found.cause == "missing-header"
         return _instead(rules, found, "unsure") if origin is Origin.FRAMEWORK and is_its_own_affair else found
-    return None
-
-
-def _root_of_template_error(lines: list[str], rules: Rules, context: Context) -> tuple[str, Diagnosis] | None:
-    """A template that fails in the framework's headers names the type at fault only several errors later."""
-    for line in lines[:_TEMPLATE_DEPTH]:
-        if error := _COMPILE_ERROR.match(line) if "error" in line else None:
-            if context.origin(error["file"]) is Origin.PROJECT:
-                break
-            found = rules.first("compile", error["message"])
-            if found and found.cause == "compile-api-mismatch":
-                return line, found
     return None
 
 

@@ -114,16 +114,18 @@ def _reached(modules: dict[str, FileUses]) -> dict[str, When]:
     for module in modules.keys() - imported:
         for parent in own(module)[-2:-1]:
             edges[parent].add((module, When.ALWAYS))
-    reached = dict.fromkeys(modules, When.GUARDED)
-    roots = [
-        m for m in modules if len(own(m)) == 1 and (m not in imported or any(n.startswith(f"{m}.") for n in modules))
-    ]
-    pending = [(module, When.ALWAYS) for module in roots]
-    while pending:
-        module, when = pending.pop()
-        if when < reached[module]:
-            reached[module] = when
-            pending += [(target, max(when, how)) for target, how in edges[module]]
+    reached: dict[str, When] = {}
+    packages = {parent for module in modules for parent in own(module)[:-1]}
+    roots = {m for m in modules if len(own(m)) == 1 and (m not in imported or m in packages)}
+    # Modules that only import one another come last, when all that has a way in has been reached.
+    for root in [*roots, *sorted(modules)]:
+        parents = [reached[parent] for parent in own(root)[:-1] if parent in reached]
+        pending = [(root, max(parents, default=When.ALWAYS))] if root in roots or root not in reached else []
+        while pending:
+            module, when = pending.pop()
+            if module not in reached or when < reached[module]:
+                reached[module] = when
+                pending += [(target, max(when, how)) for target, how in edges[module]]
     return reached
 
 

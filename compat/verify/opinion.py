@@ -17,6 +17,8 @@ from compat.verify.cell import Attempt
 from compat.verify.replay import Replay, message_of
 
 _NAMED = ("missing-name", "missing-module", "missing-attribute", "missing-header", "removed-api")
+_NEEDS_PROOF = ("missing-symbol", "missing-argument", "missing-option")
+"""A library left out of the link, or a misspelling, looks the same, and no release's source can tell them apart."""
 _ON_NO_RELEASE = "No release that was looked at accepts this, so the bound is not the cause. Mend the source."
 
 
@@ -26,19 +28,18 @@ def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
     if not found or not release or found.blame is Blame.MACHINE:
         return found
     found = replace(found, place=_in_project(found.place, attempt))
-    if found.cause == "missing-symbol":
-        # The wheel was built on this very release, so it may only have left out a library to link.
+    if found.cause in _NEEDS_PROOF:
         return replace(found, blame=Blame.UNKNOWN, wants_control=True)
     if attempt.installed or found.blame is Blame.UNKNOWN:
         return found
     with contextlib.suppress(Unavailable, OSError):
         history = History(attempt.inputs.index(attempt.cell.settings), attempt.cell.framework)
         name = found.subject or ""
-        if found.cause in _NAMED and re.split(r"[./]", name)[0] in (
-            *history.framework.modules,
-            *history.framework.header_roots,
-        ):
+        roots = (*history.framework.modules, *history.framework.header_roots)
+        if found.cause in _NAMED and re.split(r"[./]", name)[0] in roots:
             return _by_name(found, history, release)
+        if found.cause in _NAMED:  # a method or an operator, which only native code defines
+            return replace(found, blame=Blame.UNKNOWN, wants_control=True)
         is_in_source = message_of(found) and found.cause != "cxx-standard"
         if ask_others and attempt.replay and attempt.replay.failed and is_in_source:
             return _by_headers(found, attempt.replay, history, release)
