@@ -54,6 +54,22 @@ def test_what_is_wrong_on_any_release_is_the_projects(project, value):
     assert project.native(value).verify().summary == PROJECTS_FAULT
 
 
+def test_a_misspelling_is_not_hidden_by_what_older_releases_lack(project):
+    project.native("fakefw::misspelt()", bound=">=1.2")
+    project.write({"csrc/ext.cpp": "#include <fakefw/mesh.h>\n" + project.read("csrc/ext.cpp")})
+    assert project.verify().summary == PROJECTS_FAULT
+
+
+def test_a_syntax_error_that_a_later_macro_cures_is_stale(project):
+    run = project.native("\n#if FAKEFW_VERSION < 120\n1 +\n#else\n1\n#endif\n").verify()
+    assert (run.summary, len(run.json["cells"])) == (STALE, 1)
+
+
+def test_a_member_that_a_later_release_removed(project):
+    run = project.native("fakefw::older()").verify("--latest")
+    assert (run.framework["drift"], run.cell["history"]) == ("ceiling", "removed in 2.0.0")
+
+
 @pytest.mark.parametrize("code", ["def (", "import fakefw\nfakefw.misspelt"])
 def test_so_is_python_that_is_wrong_on_any_release(project, code):
     assert project.pure(code).verify().summary == PROJECTS_FAULT

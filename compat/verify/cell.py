@@ -49,6 +49,7 @@ class Attempt:
         self.diagnosis: Diagnosis | None = None
         self.replay: Replay | None = None
         self.dated = False
+        self._locks: dict[Wishes, Lock] = {}
         self.meter = Meter()
         self.installed: Installed | None = None
         self.has_sources = tree.has_native_sources(cell.settings.project)
@@ -75,12 +76,14 @@ class Attempt:
     def _stages(self) -> None:
         self._open_log()
         self._choose()
+        # Before any download, so that an impossible cell costs nothing.
+        self.tools = self._choose_tools()
         with self.workspace.entered(self._say):
+            self.runner.log.write_bytes(b"")  # only now, when no other run of this cell is writing to it
+            self._set(log=self.inputs.folder.shown(self.runner.log))
             with self._stage(Stage.RESOLVE):
                 lock = self._build_lock()
                 self._lock(self.requirements.to_run_as_declared())
-            # Before the download, so that an impossible cell costs nothing.
-            self.tools = self._choose_tools()
             entry = self._cache_entry(lock)
             wheel = self._kept_wheel(entry)
             with self._stage(Stage.ENVIRONMENT):
@@ -141,10 +144,6 @@ class Attempt:
         self.requirements = Requirements(cell, self.choice, self.inputs)
 
     def _lock(self, wishes: Wishes) -> Lock:
-        if not self.result.log:
-            self.runner.log.write_bytes(b"")  # only now, when no other run of this cell is writing to it
-            self._set(log=self.inputs.folder.shown(self.runner.log))
-            self._locks: dict[Wishes, Lock] = {}
         if wishes not in self._locks:
             where = (self.workspace.path, self.inputs.matrix.root, self.requirements.indexes)
             self._locks[wishes] = Resolver(

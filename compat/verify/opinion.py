@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from bisect import bisect_left
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +12,13 @@ from compat.errors import Unavailable
 from compat.model import Blame, Diagnosis, Place
 from compat.scan import History
 from compat.scan.history import samples
+from compat.verify import headers
 from compat.verify.cell import Attempt
-from compat.verify.replay import Replay, message_of
+from compat.verify.replay import message_of
 
 _NAMED = ("missing-name", "missing-module", "missing-attribute", "missing-header", "removed-api")
 _NEEDS_PROOF = ("missing-symbol", "missing-argument", "missing-option")
 """A library left out of the link, or a misspelling, looks the same, and no release's source can tell them apart."""
-_ON_NO_RELEASE = "No release that was looked at accepts this, so the bound is not the cause. Mend the source."
 
 
 def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
@@ -42,7 +41,7 @@ def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
             return replace(found, blame=Blame.UNKNOWN, wants_control=True)
         is_in_source = message_of(found) and found.cause != "cxx-standard"
         if ask_others and attempt.replay and attempt.replay.failed and is_in_source:
-            return _by_headers(found, attempt.replay, history, release)
+            return headers.review(found, attempt.replay, history, release)
     return found
 
 
@@ -55,12 +54,6 @@ def without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
         return text.replace(f"{attempt.workspace.source}/", "").replace(f"{attempt.workspace.site}/", "")
 
     return replace(found, error=short(found.error), excerpt=short(found.excerpt))
-
-
-def _others(history: History, release: Version) -> list[Version]:
-    later = [other for other in history.releases if other > release]
-    earlier = [other for other in history.releases if other < release]
-    return [*samples(later, 3), *samples(earlier, 3)]
 
 
 def _by_name(found: Diagnosis, history: History, release: Version) -> Diagnosis:
@@ -76,44 +69,10 @@ def _by_name(found: Diagnosis, history: History, release: Version) -> Diagnosis:
         others = [other for other in history.releases if other != release]
         if others and found.cause != "removed-api" and all(history.lacks(other, name) for other in samples(others)):
             # Native code can add a name that no source shows, so a control may still overrule this.
-            return replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE, wants_control="/" not in name)
+            return replace(found, blame=Blame.PROJECT, remedy=headers.ON_NO_RELEASE, wants_control="/" not in name)
     finally:
         history.save()
     return found
-
-
-def _by_headers(found: Diagnosis, replay: Replay, history: History, release: Version) -> Diagnosis:
-    """A misspelt name looks like a missing one, and a missing macro like a syntax error."""
-    others = _others(history, release)
-    for other in others if found.blame is Blame.RELEASE else others[:1]:
-        there = replay.run(history.wheels(other))
-        if there is None and found.blame is Blame.PROJECT:
-            remedy = f"This compiles with {other}. Change the bound (`compat find`), or guard the use by version."
-            return replace(found, blame=Blame.RELEASE, cause="compile-api-mismatch", remedy=remedy)
-        if there is None or (there.subject or message_of(there)) != (found.subject or message_of(found)):
-            is_a_name = found.cause in ("missing-member", "missing-name")
-            return (
-                _dated(found, replay, history, release, other)
-                if is_a_name and (not there or there.cause != "cxx-standard")
-                else found
-            )
-    return (
-        replace(found, blame=Blame.PROJECT, remedy=_ON_NO_RELEASE) if others and found.blame is Blame.RELEASE else found
-    )
-
-
-def _dated(found: Diagnosis, replay: Replay, history: History, release: Version, having: Version) -> Diagnosis:
-    """Bisects on the compiler's word: a name can be in the headers and still not be usable."""
-
-    def lacks(other: Version) -> bool:
-        there = replay.run(history.wheels(other))
-        return there is not None and there.subject == found.subject
-
-    between = [other for other in history.releases if min(release, having) < other < max(release, having)]
-    if having < release:
-        return replace(found, history=f"removed in {[*between, release][bisect_left(between, True, key=lacks)]}")
-    since = [*between, having][bisect_left(between, True, key=lambda other: not lacks(other))]
-    return replace(found, since=since, history=f"exists since {since}")
 
 
 def _in_project(place: Place | None, attempt: Attempt) -> Place | None:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from compat import process
 from compat.diagnose import Context, diagnose, read_log
+from compat.errors import Unavailable
 from compat.frameworks import Framework
-from compat.model import Blame, Diagnosis
+from compat.model import Diagnosis
 from compat.releases import Wheel
 from compat.toolchain.wrappers import Call
 
@@ -53,25 +54,32 @@ class Replay:
 
     def run(self, wheels: Sequence[Wheel]) -> Diagnosis | None:
         """The first error, or None if all compiles."""
-        folders = [wheel.headers() for wheel in wheels]
-        for call in self.calls:
-            found = self._compile(call, folders)
-            # A framework's build helper raises the standard when a release needs it.
-            if found and found.cause == "cxx-standard" and found.subject:
-                found = self._compile(call, folders, f"-std={found.subject.lower()}")
-            if found:
-                return found
-        return None
+        errors = self.errors(wheels, first_only=True)
+        return (
+            diagnose(read_log(io.BytesIO(errors.encode())), Context((self.framework,), frozenset())) if errors else None
+        )
 
-    def _compile(self, call: Call, folders: Sequence[Path], *flags: str) -> Diagnosis | None:
-        argv = [*self._command(call, folders), "-fsyntax-only", "-w", *flags]
-        done = process.capture(argv, cwd=Path(call.cwd), timeout=_TIME_LIMIT)
-        if done.code != 1:
-            return Diagnosis(Blame.MACHINE, "killed") if done.code else None
-        text = done.err
+    def errors(self, wheels: Sequence[Wheel], *, first_only: bool = False) -> str:
+        """The output of the compiles that fail."""
+        folders = [wheel.headers() for wheel in wheels]
+        text = ""
+        for call in self.calls:
+            said = self._compile(call, folders)
+            # A framework's build helper raises the standard when a release needs it.
+            if standard := re.search(r"error: #error .{0,60}(C\+\+\d\d)", said):
+                said = self._compile(call, folders, f"-std={standard[1].lower()}")
+            if (text := text + said) and first_only:
+                break
         for folder in folders:
             text = text.replace(str(folder), str(self.site))
-        return diagnose(read_log(io.BytesIO(text.encode())), Context((self.framework,), frozenset()))
+        return text
+
+    def _compile(self, call: Call, folders: Sequence[Path], *flags: str) -> str:
+        argv = [*self._command(call, folders), "-fsyntax-only", "-w", "-fdiagnostics-color=never", *flags]
+        done = process.capture(argv, cwd=Path(call.cwd), timeout=_TIME_LIMIT)
+        if done.code not in (0, 1):
+            raise Unavailable("killed", f"the compiler ended with {process.describe_exit(done.code)}")
+        return (done.err or "error") if done.code else ""
 
     def _command(self, call: Call, folders: Sequence[Path]) -> Iterator[str]:
         words = iter(call.command)

@@ -1,14 +1,17 @@
 """Real nvcc and hipcc on made-up frameworks. No GPU is needed."""
 
+import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import wheels
 from support.project import COULD_NOT_TELL, HOLDS, PROJECTS_FAULT
 
 from compat.toolchain import conda, gpus
+from compat.toolchain.toolkit import link_all
 
 KERNEL = "__global__ void twice(float* x) { *x *= 2; }\nvoid launch(float* x) { twice<<<1, 1>>>(x); }"
 GENCODE = """[f"-gencode=arch=compute_{a[:2]}{a[2:].partition('-')[0]},code=" + ("sm_" + a[:-5] if "real" in a else f"[sm_{a},compute_{a}]") for a in os.environ["CUDAARCHS"].split(";")]"""
@@ -62,10 +65,9 @@ def test_a_build_that_skips_cuda_fails(with_toolkits):
 
 def test_an_impossible_cell_downloads_nothing(with_toolkits, index, published):
     wheels.wheel(published, "torch", "2.11.0", {"torch/__init__.py": "", "torch/version.py": "cuda: str = '13.0'"})
-    for name in ("numpy", "packaging"):
-        wheels.wheel(published, name, "0.1", {})
     run = with_toolkits.pure(dependencies=["torch>=2.11"]).matrix('archs = ["sm_70"]', "torch").verify()
-    assert (run.summary, run.cell["cause"], run.cell["reached"]) == (COULD_NOT_TELL, "arch-not-in-toolkit", "resolve")
+    assert (run.summary, run.cell["cause"], run.cell["reached"]) == (COULD_NOT_TELL, "arch-not-in-toolkit", None)
+    assert all(asked for path, asked in index.requests if path.endswith(".whl"))
 
 
 @pytest.mark.parametrize("version", ["12.1", "13.3"])
@@ -94,6 +96,13 @@ def test_a_gpu_job_takes_the_wheel_that_was_built(with_toolkits):
             run
         )
     assert project.compat("ci", "merge", "--json").summary == HOLDS
+
+
+def test_a_missing_compiler_is_fetched(with_toolkits, tmp_path):
+    names = [name for name in os.listdir("/usr/bin") if re.search(r"g\+\+|c\+\+|gcc|^cc$|clang", name)]
+    link_all([Path("/usr/bin")], tmp_path / "path", skip=names)
+    run = with_toolkits.native().verify(PATH=str(tmp_path / "path"))
+    assert (run.summary, "conda-forge" in run.cell["toolchain"]) == (HOLDS, True), run
 
 
 def test_a_missing_python_is_fetched(with_toolkits):
