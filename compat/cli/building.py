@@ -3,6 +3,7 @@
 import contextlib
 import os
 from argparse import Namespace
+from dataclasses import replace
 
 from compat import cache, model, search
 from compat.cli import arguments, output, reporting, selection
@@ -45,6 +46,8 @@ def find(args: Namespace) -> int:
     cells = selection.cells(args, matrix, [args.name])
     _keep_within_limit()
     with output.progress() as progress, cache.in_use():
-        report = search.find(Engine(matrix, _options(args, matrix), progress), cells, below=args.below, every=args.all)
+        # A search learns from the compile commands, and a reused wheel has none.
+        options = replace(_options(args, matrix), read_wheels=False)
+        report = search.find(Engine(matrix, options, progress), cells, below=args.below, every=args.all)
     reporting.show(args, report, matrix.root)
     return model.exit_code(report)

@@ -65,7 +65,7 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
         later = Rules(context, after).first("line", _without_source(after))
         found = later if later and later.cause in _ENDS_A_RUN else found
     at = _line_of(found, lines)
-    excerpt = "\n".join(line[:300] for line in lines[max(at - 8, 0) : at + 5]).strip("\n")
+    excerpt = "\n".join(line[:400] for line in lines[max(at - 8, 0) : at + 5] if " -o " not in line).strip("\n")
     return replace(found, error=found.error[:1000], excerpt=excerpt)
 
 

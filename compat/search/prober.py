@@ -31,6 +31,7 @@ class Journal:
     cells: dict[str, CellResult] = field(default_factory=dict)
     controllable: set[str] = field(default_factory=set)
     """Cells whose failure a pass on another release would pin on theirs."""
+    arch: str = ""
     site: Path | None = None
     calls: tuple[Call, ...] = ()
     screens: dict[str, str] = field(default_factory=dict)
@@ -89,21 +90,22 @@ class Prober:
                 if attempt.diagnosis and attempt.diagnosis.wants_control:
                     self.journal.controllable.add(cell.id)
                 if attempt.replay and attempt.result.verdict is not Verdict.INCONCLUSIVE:
-                    self._learn(attempt.replay)
+                    self._learn(attempt.replay, attempt.result.arch)
                 self._save()
             if self.journal.cells[cell.id].verdict is not Verdict.PASS:
                 return self.journal.cells[cell.id]
         return None
 
-    def _learn(self, new: Replay) -> None:
-        old, journal = self._replay, self.journal
+    def _learn(self, new: Replay, arch: str) -> None:
+        journal = self.journal
+        old = self._replay if journal.arch == arch else None  # another arch has other flags on any release
         if old and any(old.macros.get(source, macros) != macros for source, macros in new.macros.items()):
             journal.trusted = False
         # After a pass, a source that an earlier build failed on may simply not be built any more.
         if old and old.failed and not new.failed and not old.macros.keys() <= new.macros.keys():
             journal.trusted = False
-        if not old or new.failed:
-            journal.site, journal.calls = new.site, new.calls
+        if not journal.site or new.failed:
+            journal.arch, journal.site, journal.calls = arch, new.site, new.calls
             journal.screens = {release: error for release, error in journal.screens.items() if error}
 
     def screen(self, release: Version) -> bool:

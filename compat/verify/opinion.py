@@ -51,7 +51,9 @@ def without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
         return found
 
     def short(text: str) -> str:
-        return text.replace(f"{attempt.workspace.source}/", "").replace(f"{attempt.workspace.site}/", "")
+        for folder in (attempt.workspace.source, attempt.workspace.site, attempt.workspace.path):
+            text = text.replace(f"{folder}/", "")
+        return text
 
     return replace(found, error=short(found.error), excerpt=short(found.excerpt))
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,13 @@ def test_archs_agree_with_cuobjdump_and_imports_use_the_stub(with_toolkits, tmp_
 def test_a_binary_without_its_arch_fails(with_toolkits, flags, cause):
     run = with_kernel(with_toolkits, flags).verify()
     assert (run.summary, run.cell["cause"]) == (PROJECTS_FAULT, cause), run
+
+
+def test_a_search_over_two_archs_still_screens(with_toolkits):
+    cuda = textwrap.indent(CUDA.format(flags=GENCODE) + 'modules[0].define_macros = [("CUDA", "1")]', "    ")
+    project = with_toolkits.native("fakefw::newer()", before=f'if "FORCE_CUDA" in os.environ:{cuda}')
+    run = project.write({"csrc/k.cu": KERNEL}).matrix('archs = ["cpu", "sm_70"]').compat("find", "fakefw", "--json")
+    assert [cell["version"] for cell in run.json["cells"]] == ["1.0.0", "1.2.0", "1.2.0"], run
 
 
 def test_a_build_that_skips_cuda_fails(with_toolkits):
