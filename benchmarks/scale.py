@@ -12,7 +12,7 @@ MEMORY_LIMIT = 300
 def listing(scratch: Path) -> None:
     (scratch / "matrix.toml").write_text('[framework.torch]\narchs = ["cpu", "sm_80"]\n[framework.jax]')
     (scratch / "noxfile.py").write_text("import compat\ncompat.register_sessions()")
-    (scratch / "empty.py").write_text("import nox")
+    (scratch / "empty.py").write_text("import nox\n@nox.session\ndef one(session): pass")  # nox refuses none
     ours, empty = (
         median(lambda f=name: measure(["nox", "-l", "-f", f], scratch, {}), 11) for name in ("noxfile.py", "empty.py")
     )
