@@ -39,9 +39,7 @@ def cells(scratch: Path) -> None:
 
 
 def sources(scratch: Path) -> None:
-    body = "import torch\n" + "".join(
-        f"def f{n}(x):\n    return torch.nn.functional.relu(x) + {n}\n" for n in range(30)
-    )
+    body = "import torch\n" + "".join(f"def f{n}(x):\n    return torch.nn.functional.relu(x) + {n}\n" for n in range(5))
     project = scratch / "project"
 
     def prepare(times: int) -> None:

@@ -12,7 +12,8 @@ _BLOCK = 2**18
 _LONGEST_LINE = 3000
 _MAX_MIDDLE = 4000
 _CONTEXT = 12
-_WORDS = (b"error", b"fatal", b"undefined", b"cannot import")
+# Not "error" alone: `-Werror -I` is in every compile command of some projects.
+_WORDS = (b"error:", b" error ", b"fatal", b"undefined", b"cannot import")
 # However long the log, a line that shows the machine at fault is never dropped.
 _DECISIVE = (b"killed", b"memory", b"no space", b"quota", b"signal", b"bad_alloc", b"sccache: ", b" 137")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|\0")
@@ -65,12 +66,8 @@ def _around(block: bytes, words: tuple[bytes, ...], seen: set[bytes], room: int)
     for word in words:
         at = 0
         while (at := lowered.find(word, at)) >= 0:
-            # `-Werror` and `error.cpp` are in every compile command of some projects.
-            if word != b"error" or lowered[at + 5 : at + 6] in b": ":
-                starts.add(block.rfind(b"\n", 0, at) + 1)
-                at = block.find(b"\n", at) + 1 or len(block)
-            else:
-                at += len(word)
+            starts.add(block.rfind(b"\n", 0, at) + 1)
+            at = block.find(b"\n", at) + 1 or len(block)
     found: list[bytes] = []
     for start in sorted(starts):
         end = block.find(b"\n", start) + 1 or len(block)
