@@ -49,8 +49,8 @@ def ours(scratch: Path, project: Path, argv: Sequence[str], codes: Sequence[int]
 def first_run(scratch: Path, project: Path, framework: str, pins: Sequence[str], imports: str) -> float:
     """Returns the baseline's time."""
     session = ["nox", "-s", f"min_{framework}"]
-    by_hand(scratch, project, pins, imports)  # these two fill uv's cache
-    ours(scratch, project, session)
+    # Fills uv's cache. The few older packages that compat picks slow only its first run, which the median drops.
+    measure(["uv", "pip", "install", "--target", "warm", *pins], scratch, {"UV_CACHE_DIR": scratch / "uv"})
     baseline, first = [], []
     for _ in range(REPEATS):
         baseline.append(by_hand(scratch, project, pins, imports).seconds)

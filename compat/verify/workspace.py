@@ -6,6 +6,7 @@ Its path is fixed for a project, release and Python, since sccache hits need the
 import contextlib
 import csv
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -97,6 +98,7 @@ class Workspace:
             sites = self.installed.sites if self.installed else ()
             lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(site)!a})" for site in sites)]
             (self.site / "_compat_guard.pth").write_text("\n".join(lines) + "\n")
+        self._share_bytecode()
         for url in lock.downloads:
             _seen(url).touch()
 
@@ -118,6 +120,17 @@ class Workspace:
         project = self.source / self.cell.settings.project.relative_to(source.root)
         project.mkdir(parents=True, exist_ok=True)
         return project
+
+    def _share_bytecode(self) -> None:
+        """A package is compiled once for all the environments that hold the same files."""
+        self._compiled(self.site).mkdir(parents=True, exist_ok=True)
+        for record in self.site.glob("*.dist-info/RECORD"):
+            modules = re.findall(r"(?m)^\w+/.*\.py,.*", record.read_text("utf-8", "replace"))
+            shared = self.bytecode / "shared" / cache.key(sorted(modules))
+            for package in {line.partition("/")[0] for line in modules if re.match(r"\w+/__init__\.py,", line)}:
+                (shared / package).mkdir(parents=True, exist_ok=True)
+                cache.remove(link := self._compiled(self.site / package))
+                link.symlink_to(shared / package)
 
     def _compiled(self, folder: Path) -> Path:
         return self.bytecode / folder.relative_to(folder.anchor)
