@@ -78,7 +78,7 @@ def test_an_impossible_cell_downloads_nothing(with_toolkits, index, published):
     assert all(asked for path, asked in index.requests if path.endswith(".whl"))
 
 
-@pytest.mark.parametrize("version", ["12.1", "13.3"])
+@pytest.mark.parametrize("version", ["12.1", "13.2"])
 def test_a_named_toolkit_and_a_compiler_that_it_accepts(with_toolkits, version):
     for name in ("c++", "g++"):
         with_toolkits.script(name, "echo 'g++ (made up) 99.1.0'")
