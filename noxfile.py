@@ -12,6 +12,8 @@ compat.register_sessions()
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 
+SIDE_BY_SIDE = ["--numprocesses=auto", "--dist=worksteal"]
+FAULTS = "tests/test_faults.py"
 PIPELINES = [
     ("github", "matrix.toml", ".github/workflows/compat.yml"),
     ("github", "ci/examples/matrix.toml", "ci/examples/github.yml"),
@@ -27,7 +29,14 @@ def install(session: nox.Session, *groups: str) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests, on made-up frameworks."""
     install(session, "test")
-    session.run("pytest", "--numprocesses=auto", "--dist=worksteal", *session.posargs)
+    session.run("pytest", *SIDE_BY_SIDE, f"--ignore={FAULTS}", *session.posargs)
+
+
+@nox.session(default=False)
+def faults(session: nox.Session) -> None:
+    """Kill, starve and damage real runs."""
+    install(session, "test")
+    session.run("pytest", *SIDE_BY_SIDE, FAULTS, *session.posargs)
 
 
 @nox.session(default=False)
