@@ -4,7 +4,7 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from compat import cache, model, plan, tree
+from compat import cache, model, plan
 from compat.config import Matrix
 from compat.errors import Unavailable, UsageError
 from compat.plan import Cell
@@ -70,7 +70,7 @@ def examine(matrix: Matrix | None) -> Machine:
 def _prospect(cell: Cell, inputs: Inputs) -> Prospect:
     if left_out := not_run(cell):
         return Prospect(cell.id, False, left_out.error or "")
-    native = tree.has_native_sources(cell.settings.project) if cell.settings.native is None else cell.settings.native
+    native = inputs.is_native(cell.settings)
     detail = []
     try:
         chosen = choice.choose(cell, inputs, native=native)

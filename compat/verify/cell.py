@@ -52,8 +52,8 @@ class Attempt:
         self._locks: dict[Wishes, Lock] = {}
         self.meter = Meter()
         self.installed: Installed | None = None
-        self.has_sources = tree.has_native_sources(cell.settings.project)
-        self.native = self.has_sources if cell.settings.native is None else cell.settings.native
+        self.has_sources = inputs.has_native_sources(cell.settings.project)
+        self.native = inputs.is_native(cell.settings)
 
     def run(self) -> "Attempt":
         started = time.monotonic()

@@ -36,6 +36,8 @@ class Engine:
         frameworks: dict[str, FrameworkResult] = {}
         for cell in sorted(cells, key=lambda cell: cell.platform != plan.this_platform()):
             name = cell.framework.name
+            if name in frameworks:
+                continue
             ran = next((result for result in found if result.framework == name and result.log), None)
             releases = []
             with contextlib.suppress(Unavailable, OSError):
@@ -43,7 +45,7 @@ class Engine:
                     self.inputs.index(cell.settings).releases(name) if ran and ran.role is not Role.INSTALLED else []
                 )
             bound = choice.bound_for(cell, self.inputs, ran.python if ran else cell.settings.python)
-            frameworks.setdefault(name, bounds.summary(bound, self.inputs.matrix.root, releases))
+            frameworks[name] = bounds.summary(bound, self.inputs.matrix.root, releases)
         return model.conclude(self.inputs.source, frameworks, found, self.inputs.matrix.on_drift)
 
     def store(self, cell: Cell, results: Sequence[CellResult]) -> None:

@@ -35,6 +35,7 @@ class Inputs:
         self._trees: dict[Path, Tree] = {}
         self._indexes: dict[str | None, Index] = {}
         self._manifests: dict[Path, Manifest] = {}
+        self._has_sources: dict[Path, bool] = {}
 
     def tree(self, project: Path) -> Tree:
         if project not in self._trees:
@@ -54,6 +55,14 @@ class Inputs:
         if project not in self._manifests:
             self._manifests[project] = Manifest.read(project)
         return self._manifests[project]
+
+    def has_native_sources(self, project: Path) -> bool:
+        if project not in self._has_sources:
+            self._has_sources[project] = tree.has_native_sources(project)
+        return self._has_sources[project]
+
+    def is_native(self, settings: Settings) -> bool:
+        return self.has_native_sources(settings.project) if settings.native is None else settings.native
 
     def declarations(self, name: str, project: Path) -> tuple[Declaration, ...]:
         if (name, project) not in self._declarations:
