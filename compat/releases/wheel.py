@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import os
 import re
 import struct
 import threading
@@ -119,22 +120,23 @@ class Wheel:
         """A folder with the wheel's C and C++ headers, laid out as if installed."""
         folder = self.folder / f"headers-{self.key}"
         with cache.locked(folder):
-            if not (folder / ".complete").exists():
-                cache.remove(folder)
-                folder.mkdir(parents=True)
-                names = [name for name, m in self.members.items() if _HEADER.search(name) and m.size <= MAX_TEXT]
-                for parent in {name.rpartition("/")[0] for name in names}:
-                    (folder / parent).mkdir(parents=True, exist_ok=True)
-                for run in self._runs(names):
-                    self._unpack(run, folder)
-                (folder / ".complete").touch()
+            self._unpack([name for name in self.members if _HEADER.search(name)], folder)
         return folder
 
-    def _unpack(self, run: Sequence[str], folder: Path) -> None:
+    def _unpack(self, names: Sequence[str], folder: Path) -> None:
+        """Those that are absent or cut short. A header that the cache lost would look like one that never was."""
+        sizes = {name: size for name in names if (size := self.members[name].size) <= MAX_TEXT}
+        wanted = [name for name, size in sizes.items() if _size(f"{folder}/{name}") != size]
+        for parent in {"", *(name.rpartition("/")[0] for name in wanted)}:
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        for run in self._runs(wanted):
+            self._unpack_run(run, folder)
+
+    def _unpack_run(self, run: Sequence[str], folder: Path) -> None:
         offset = self.members[run[0]].start
         block = self._ranges.read(offset, self.members[run[-1]].end)
         for name in run:
-            with (folder / name).open("wb") as out:
+            with open(f"{folder}/{name}", "wb") as out:
                 self.copy(name, out, lambda start, end: block[start - offset : end - offset])
 
     def _runs(self, names: Sequence[str]) -> Iterator[list[str]]:
@@ -151,6 +153,13 @@ class Wheel:
             run.append(name)
         if run:
             yield run
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return None
 
 
 def _packed(member: Member, read: Callable[[int, int], bytes]) -> Iterator[bytes]:
