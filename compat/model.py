@@ -158,6 +158,8 @@ class CellResult:
     ran_on_gpu: bool = False
     peak_memory: int | None = None
     seconds: float = 0.0
+    rehearsed: bool = False
+    """It failed on the release's headers, and the release was not installed."""
 
     def diagnosed(self, diagnosis: Diagnosis) -> "CellResult":
         return replace(

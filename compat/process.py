@@ -6,6 +6,7 @@ import selectors
 import shlex
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -71,17 +72,27 @@ def started(
 
 
 def capture(
-    argv: Argv, *, cwd: Path | None = None, env: Mapping[str, str] | None = None, timeout: float = 120
+    argv: Argv,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 120,
+    stop: threading.Event | None = None,
 ) -> Captured:
-    """Runs a command whose output is small. A program that cannot be started gives code 127."""
+    """Runs a command whose output is small. A program that cannot be started gives code 127.
+
+    `stop` lets another thread end it, as its time limit would.
+    """
+    deadline = time.monotonic() + timeout
     try:
         with started(argv, cwd=cwd, env=env, stderr=subprocess.PIPE) as child:
-            out, err = child.communicate(timeout=max(timeout, 0))
-    except subprocess.TimeoutExpired:
-        raise timed_out(Path(argv[0]).name) from None
+            while time.monotonic() < deadline and not (stop and stop.is_set()):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    out, err = child.communicate(timeout=_TICK)
+                    return Captured(child.returncode, os.fsdecode(out), err.decode(errors="replace"))
     except OSError as error:
         return Captured(127, "", f"{argv[0]}: {error.strerror}")
-    return Captured(child.returncode, os.fsdecode(out), err.decode(errors="replace"))
+    raise timed_out(Path(argv[0]).name)
 
 
 def kill_owned(owner: str) -> None:

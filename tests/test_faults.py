@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, STALE, Project, wait_for
+from support.torch_project import extension, find, installed
 
 
 def in_namespace(project, setup, *argv):
@@ -154,3 +155,17 @@ def test_spaces_accents_symlink_loops_and_a_compat_module(project, tmp_path):
         2,
     ), run
     assert odd.compat("lint").code == 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_search_that_is_stopped_among_its_screens_leaves_nothing_running(project, published, tmp_path, how):
+    hang = f"[ -e {tmp_path}/go ] || {{ touch {tmp_path}/screening; sleep 600; }}"
+    project.env["CXX"] = project.script("c++", f'case "$*" in *headers-*) {hang};; esac\nexec /usr/bin/g++ "$@"')
+    with extension(project, published).start(COMPAT, "find", "torch") as child:
+        wait_for((tmp_path / "screening").exists)
+        child.send_signal(how)
+        child.wait(10)
+    wait_for(lambda: not project.survivors(), 10)
+    (tmp_path / "go").touch()
+    run = find(project)
+    assert (run.framework["verified"], installed(run)) == ("3.3.0", ["3.3.0"]), run

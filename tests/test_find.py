@@ -11,15 +11,19 @@ from compat.search import strategy
 PASSED, FAILED, UNSURE = Outcome.PASSED, Outcome.FAILED, Outcome.INCONCLUSIVE
 
 
-def walked(truth, visible, start):
-    built = []
+def walked(truth, visible, start, patches=()):
+    built, expected = [], []
 
     def build(index):
         built.append(index)
         return truth[index]
 
-    walk = strategy.Walk(range(len(truth)), build, lambda index: truth[index] is FAILED and index in visible)
+    def screen(index):
+        return truth[index] is FAILED and index in visible
+
+    walk = strategy.Walk(range(len(truth)), build, screen, expected.extend, patches.__contains__)
     walk.run(start)
+    assert set(expected) <= set(range(len(truth)))
     assert len(built) == len(set(built))
     return *strategy.answer(walk.known, len(truth)), built
 
@@ -28,10 +32,11 @@ def walked(truth, visible, start):
 @given(
     st.lists(st.sampled_from([PASSED, FAILED, FAILED, UNSURE]), min_size=1, max_size=25),
     st.sets(st.integers(0, 25)),
+    st.sets(st.integers(0, 25)),
     st.data(),
 )
-def test_with_holes_and_inconclusive_releases_the_answer_rests_on_evidence(truth, visible, data):
-    floor, settled, built = walked(truth, visible, data.draw(st.integers(0, len(truth) - 1)))
+def test_with_holes_and_inconclusive_releases_the_answer_rests_on_evidence(truth, visible, patches, data):
+    floor, settled, built = walked(truth, visible, data.draw(st.integers(0, len(truth) - 1)), patches)
     if floor is None:
         assert PASSED not in truth
         assert settled == (UNSURE not in truth)
@@ -46,6 +51,13 @@ def test_a_plain_floor_is_found_in_few_builds(failing, passing, screens):
     floor, settled, built = walked([FAILED] * failing + [PASSED] * passing, range(99) if screens else (), 0)
     assert (floor, settled) == (failing, True)
     assert len(built) <= (2 if screens else 13)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.sets(st.integers(1, 80)))
+def test_patches_cost_one_more_build_only_where_one_is_the_floor(failing, passing, patches):
+    floor, settled, built = walked([FAILED] * failing + [PASSED] * passing, range(99), 0, patches)
+    assert (floor, settled) == (failing, True)
+    assert built == [floor] or (floor in patches and len(built) == 2)
 
 
 def outcomes(run):
@@ -67,6 +79,23 @@ def test_a_build_that_adapts_to_the_release_is_not_judged_by_headers(project):
     before = "modules[0].define_macros = [('CALL', 'newer' if fakefw.size == 1 else 'base')]"
     run = project.native("fakefw::CALL()", before=before).compat("find", "fakefw", "--json")
     assert run.framework["verified"] == "1.1.0", run
+
+
+def test_flags_from_above_do_not_rule_out_a_release_below(project):
+    before = "modules[0].define_macros = [('NEWER', '1')] * hasattr(fakefw, 'newer')"
+    project.native("\n#ifdef NEWER\nfakefw::newer() +\n#endif\n1", before=before)
+    project.write({"demo/unused.py": "import fakefw.mesh"})
+    run = project.compat("find", "fakefw", "--json")
+    assert (run.framework["at_least"], run.framework["verified"], run.code) == ("1.2.0", "1.0.0", 0), run
+
+
+def test_a_header_lost_from_the_cache_rules_nothing_out(project, own_cache):
+    project.native("fakefw::newer()").compat("find", "fakefw")
+    for header in own_cache.glob("releases/fakefw/headers-*/fakefw/include/fakefw/api.h"):
+        if "VERSION 120" in header.read_text():
+            header.write_text("namespace fakefw {}")
+    run = project.compat("find", "fakefw", "--json")
+    assert (run.framework["verified"], outcomes(run)["1.3.0"]) == ("1.2.0", "not-tried"), run
 
 
 def test_the_scan_is_only_a_hint(project):

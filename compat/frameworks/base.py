@@ -7,6 +7,18 @@ from packaging.version import Version
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """What it takes to run a build against a release that is not installed."""
+
+    members: str
+    """A pattern for the wheel's files that make up its build helper."""
+    requires: tuple[str, ...]
+    """What those import, beside the framework's companions."""
+    facts: Mapping[str, Mapping[str, str]]
+    """For each other module that builds use, the Python that gives its attributes on a machine with no GPU."""
+
+
+@dataclass(frozen=True)
 class Framework:
     name: str
     modules: tuple[str, ...]
@@ -34,6 +46,10 @@ class Framework:
     """Modules that fill themselves at run time from the modules whose stubs are named."""
     complete_stubs: tuple[str, ...] = ()
     """Stubs that are generated from the native code, so that their public names never lag behind it."""
+    patches_only_mend: bool = False
+    """Whether new API waits for the next X.Y.0."""
+    stand_in: StandIn | None = None
+    """For a framework that is costly to install."""
 
     @property
     def module(self) -> str:

@@ -2,12 +2,48 @@
 
 from packaging.version import Version
 
-from compat.frameworks.base import Framework
+from compat.frameworks.base import Framework, StandIn
 
 _COMPUTES = """
 import torch
 assert (torch.ones(3) * 2).sum().item() == 6
 """
+
+_STAND_IN = StandIn(
+    members=r"torch/(version|torch_version|_appdirs|_vendor/(__init__|packaging/\w+)"
+    r"|utils/(cpp_extension|file_baton|_cpp_extension_versioner|hipify/\w+))\.py"
+    r"|torch/share/cmake/Torch/TorchConfig\.cmake",
+    requires=("filelock", "typing-extensions"),
+    facts={
+        "torch": {
+            "__version__": "torch.torch_version.__version__",
+            "compiled_with_cxx11_abi": "lambda: torch._C._GLIBCXX_USE_CXX11_ABI",
+        },
+        "torch._C": {
+            "_GLIBCXX_USE_CXX11_ABI": "'CXX11_ABI=0' not in "
+            "open(os.path.join(torch.__path__[0], 'share/cmake/Torch/TorchConfig.cmake')).read()",
+            # These only name the ABI, in strings that pybind11 compares at run time.
+            **{f"_PYBIND11_{name}": "None" for name in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI")},
+        },
+        "torch._utils_internal": {
+            "get_file_path": "lambda *parts: os.path.join(os.path.dirname(torch.__path__[0]), *parts)"
+        },
+        "torch.backends": {},
+        "torch.backends.mps": {"is_built": "lambda: False", "is_available": "lambda: False"},
+        "torch.cuda": {
+            "is_available": "lambda: False",
+            "device_count": "lambda: 0",
+            "_is_compiled": "lambda: bool(torch.version.cuda or torch.version.hip)",
+        },
+        "torch.utils": {},
+        "torch.utils._filelock": {"FileLock": "__import__('filelock').FileLock"},
+        "torch.xpu": {
+            "is_available": "lambda: False",
+            "_is_compiled": "lambda: '+xpu' in torch.version.__version__",
+            "get_arch_list": "lambda: give_up('XPU archs') if torch.xpu._is_compiled() else []",
+        },
+    },
+)
 
 
 def _preferences(release: Version) -> list[str]:
@@ -32,4 +68,6 @@ TORCH = Framework(
     cpu_patches={"torch.utils.cpp_extension": ("CUDA_HOME", "ROCM_HOME")},
     stub_filled={"torch": ("torch._C._VariableFunctions", "torch._C")},
     complete_stubs=("torch._C._VariableFunctions",),
+    patches_only_mend=True,
+    stand_in=_STAND_IN,
 )

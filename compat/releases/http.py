@@ -31,6 +31,7 @@ def _number(variable: str, default: int) -> int:
 class Client:
     def __init__(self, credentials: Callable[[], Credentials]) -> None:
         self.received = 0
+        self.ignores_ranges = False
         self._credentials = credentials
         self._lock = threading.Lock()
         self._session: requests.Session | None = None

@@ -39,6 +39,7 @@ class Ranges:
             data = self.client.get(self.file.url, headers, lambda r, body: self._receive(r, body, start, end))
             if data is not None:
                 return data
+        self.client.ignores_ranges |= not self.file.path
         with self.whole.open("rb") as stream:
             stream.seek(start)
             return stream.read(end - start)

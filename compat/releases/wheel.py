@@ -26,6 +26,10 @@ MAX_TEXT = 64 * 2**20
 _HEADER = re.compile(r"(^|/)include/.*[^/]$|\.(h|hh|hpp|hxx|cuh|inl|inc)$")
 _WORTH_BRIDGING = 2**18
 _REQUEST = 16 * 2**20
+_UNPACKING = threading.Lock()
+"""Threads that write many small files at once spend most of their time handing the interpreter back and forth."""
+_UNPACKED: dict[tuple[Path, str, int, int], str] = {}
+"""Where this process has written each content."""
 
 
 class Member(NamedTuple):
@@ -120,24 +124,31 @@ class Wheel:
         """A folder with the wheel's C and C++ headers, laid out as if installed."""
         folder = self.folder / f"headers-{self.key}"
         with cache.locked(folder):
-            self._unpack([name for name in self.members if _HEADER.search(name)], folder)
+            self.unpack([name for name in self.members if _HEADER.search(name)], folder)
         return folder
 
-    def _unpack(self, names: Sequence[str], folder: Path) -> None:
+    def unpack(self, names: Sequence[str], folder: Path) -> None:
         """Those that are absent or cut short. A header that the cache lost would look like one that never was."""
-        sizes = {name: size for name in names if (size := self.members[name].size) <= MAX_TEXT}
-        wanted = [name for name, size in sizes.items() if _size(f"{folder}/{name}") != size]
+        members, is_new = self.members, not folder.exists()
+        names = [name for name in names if members[name].size <= MAX_TEXT]
+        wanted = [name for name in names if is_new or _size(f"{folder}/{name}") != members[name].size]
         for parent in {"", *(name.rpartition("/")[0] for name in wanted)}:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for run in self._runs(wanted):
             self._unpack_run(run, folder)
 
     def _unpack_run(self, run: Sequence[str], folder: Path) -> None:
-        offset = self.members[run[0]].start
-        block = self._ranges.read(offset, self.members[run[-1]].end)
-        for name in run:
-            with open(f"{folder}/{name}", "wb") as out:
-                self.copy(name, out, lambda start, end: block[start - offset : end - offset])
+        members = self.members
+        offset = members[run[0]].start
+        block = self._ranges.read(offset, members[run[-1]].end)
+        with _UNPACKING:
+            for name in run:
+                path, content = f"{folder}/{name}", (self.folder, name, members[name].crc, members[name].size)
+                # Most headers are the same in the next release, and a link costs a fraction of a new file.
+                if content not in _UNPACKED or not _link(_UNPACKED[content], path):
+                    with open(path, "wb") as out:
+                        self.copy(name, out, lambda start, end: block[start - offset : end - offset])
+                    _UNPACKED[content] = path
 
     def _runs(self, names: Sequence[str]) -> Iterator[list[str]]:
         """Neighbours in the archive, which one request can fetch."""
@@ -153,6 +164,14 @@ class Wheel:
             run.append(name)
         if run:
             yield run
+
+
+def _link(source: str, path: str) -> bool:
+    try:
+        os.link(source, path)
+    except OSError:
+        return False
+    return True
 
 
 def _size(path: str) -> int | None:

@@ -76,7 +76,7 @@ def problem(cell: CellResult) -> str:
 
 def facts(cell: CellResult) -> list[str]:
     found = [f"built {', '.join(cell.archs_built)}"] if cell.archs_built else []
-    found += ["wheel reused"] * cell.wheel_reused
+    found += ["wheel reused"] * cell.wheel_reused + ["on headers, not installed"] * cell.rehearsed
     if cell.sccache and cell.sccache.hits + cell.sccache.misses:
         found.append(f"sccache {cell.sccache.hits}/{cell.sccache.hits + cell.sccache.misses}")
     return found + ([f"peak {cache.show_size(cell.peak_memory)}"] if cell.peak_memory else [])

@@ -37,13 +37,16 @@ class Scan:
     bytes_read: int
 
 
-def scan(history: History, bound: Bound, project: Path, root: Path, start: Version | None = None) -> Scan:
-    """From `start`, or else the declared floor, up to the newest release that the bound admits."""
+def scan(
+    history: History, bound: Bound, project: Path, root: Path, start: Version | None = None, *, removals: bool = True
+) -> Scan:
+    """From `start`, or else the declared floor. `removals` are sought up to the newest that the bound admits."""
     admitted = [release for release in history.releases if bound.admits(release)]
     if not admitted:
         message = f"the index has no wheel of a {history.framework.name} that {bound.specifier or 'the bound'} admits"
         raise Unavailable("no-release", message, "Check the bound and `index`.")
-    floor, newest = start or admitted[0], admitted[-1]
+    floor = start or admitted[0]
+    newest = admitted[-1] if removals else floor
 
     def trace(name: str) -> tuple[str, Version | None, Version | None] | None:
         if history.lacks(floor, name):
@@ -62,7 +65,7 @@ def scan(history: History, bound: Bound, project: Path, root: Path, start: Versi
     pool = ThreadPoolExecutor(CONNECTIONS)
     try:
         # The two lists of members arrive while the project is parsed.
-        early = [pool.submit(history.answer, release, history.framework.module) for release in (floor, newest)]
+        early = [pool.submit(history.answer, release, history.framework.module) for release in {floor, newest}]
         found = projects.read(project, history.framework)
         for future in early:
             future.result()

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from packaging.version import Version
 
@@ -11,7 +12,9 @@ from compat.errors import Unavailable, UsageError
 from compat.model import Blame, CellResult, Outcome, Report, Search, Tried, Verdict
 from compat.plan import Cell
 from compat.search import strategy
+from compat.search.journal import Journal
 from compat.search.prober import GiveUp, Prober
+from compat.search.screener import Screener
 from compat.verify import Engine, choice
 from compat.verify.engine import not_run
 
@@ -33,34 +36,41 @@ def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) 
     at_least = None
     inputs.progress(f"{name}: scanning the source")
     with contextlib.suppress(Unavailable):
-        at_least = scan.scan(history, bound, first.settings.project, inputs.matrix.root).at_least
+        at_least = scan.scan(history, bound, first.settings.project, inputs.matrix.root, removals=False).at_least
     start = at_least if at_least in admitted else admitted[0] if bound.source else admitted[-1]
     with cache.locked(inputs.folder.file("search", name)):
-        prober = Prober(engine, cells, history, releases[-1])
-        outcomes, broken = _walk(prober, releases, releases.index(start), every)
-        found, search = _conclude(prober, releases, outcomes, broken)
+        key = cache.key(inputs.source, [(cell.id, cell.settings) for cell in cells])
+        journal = Journal.resumed(inputs.folder.file("search", f"{name}.json"), key)
+        prober, screener = Prober(engine, cells, journal, releases[-1]), Screener(inputs, first, history, journal)
+        outcomes, broken = _walk(prober, screener, releases, releases.index(start), every)
+        found, search = _conclude(journal, releases, outcomes, broken)
         report = engine.report(cells, found)
         framework = replace(report.frameworks[name], at_least=at_least, search=search)
         report = model.conclude(report.source, {name: framework}, found, report.on_drift)
         inputs.folder.store(f"find-{name}", report)
         if search.settled:
-            prober.path.unlink(missing_ok=True)
+            journal.path.unlink(missing_ok=True)
     return report
 
 
-def _walk(prober: Prober, releases: Sequence[Version], start: int, every: bool) -> tuple[dict[int, Outcome], bool]:
+def _walk(
+    prober: Prober, screener: Screener, releases: Sequence[Version], start: int, every: bool
+) -> tuple[dict[int, Outcome], bool]:
+    def build(release: Version) -> Outcome:
+        screener.make_way(release)
+        return prober.build(release)
+
+    pairs = pairwise(releases) if screener.history.framework.patches_only_mend else ()
+    patches = {release for before, release in pairs if before.release[:2] == release.release[:2]}
     while True:
-        walk = strategy.Walk(releases, prober.build, prober.screen)
+        walk = strategy.Walk(releases, build, screener.rules_out, screener.expect, patches.__contains__)
         try:
             walk.run(start, every=every)
         except GiveUp as stop:
             return walk.known, stop.broken
-        screened = [release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.SCREENED]
-        passed = [release for index, release in enumerate(releases) if walk.known.get(index) is Outcome.PASSED]
-        # Headers that rule out a release which passes cannot be believed about any other.
-        if screened and passed and prober.screen(passed[0]):
-            prober.journal.trusted = False
-        if prober.journal.trusted or not screened:
+        finally:
+            screener.expect([])
+        if Outcome.SCREENED not in walk.known.values() or screener.confirms(walk.decisive_screen, walk.lowest_passed):
             return walk.known, False
 
 
@@ -73,20 +83,19 @@ def _beside_a_pass(cell: CellResult, passed: CellResult) -> CellResult:
 
 
 def _conclude(
-    prober: Prober, releases: Sequence[Version], outcomes: dict[int, Outcome], broken: bool
+    journal: Journal, releases: Sequence[Version], outcomes: dict[int, Outcome], broken: bool
 ) -> tuple[list[CellResult], Search]:
-    journal = prober.journal
     lowest, _ = strategy.answer(outcomes, len(releases))
     floor = None if lowest is None else releases[lowest]
     passes = [cell for cell in journal.cells.values() if cell.version == floor]
     cells = [
         _beside_a_pass(cell, passes[0]) if passes and cell.id in journal.controllable else cell
-        for cell in sorted(journal.cells.values(), key=lambda cell: cell.version or Version("0"))
+        for cell in sorted(journal.evidence, key=lambda cell: cell.version or Version("0"))
     ]
     stoppers = {cell.version: cell for cell in cells if cell.verdict is not Verdict.PASS}
     tried = []
     for index, release in enumerate(releases):
-        if stopper := stoppers.get(release):
+        if (stopper := stoppers.get(release)) and not stopper.rehearsed:
             outcomes[index] = Outcome.FAILED if stopper.verdict is Verdict.FAIL else Outcome.INCONCLUSIVE
         outcome = outcomes.get(index, Outcome.NOT_TRIED)
         screened = journal.screens.get(str(release)) if outcome is Outcome.SCREENED else None

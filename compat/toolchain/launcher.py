@@ -2,6 +2,8 @@
 
 It holds one of the machine's job slots while the compiler runs, sends compiles through sccache, and
 records what was compiled and linked. It runs once for each compile, so it imports only the standard library.
+
+launcher.py --capped SLOTS JOBS COMMAND... only holds the slot.
 """
 
 import contextlib
@@ -74,6 +76,14 @@ def _through_sccache(command: list[str], config: dict[str, Any], env: dict[str, 
     return done.returncode, None
 
 
+def _rehearse(record: dict[str, Any], flags: list[str], env: dict[str, str]) -> int:
+    """The framework has headers and no libraries here, so sources are only checked and outputs left empty."""
+    code = subprocess.call([*record["command"], *flags], env=env) if record["sources"] else 0
+    if record["output"] and not code:
+        open(record["output"], "w").close()
+    return code
+
+
 def _keep(output: str, copy: str) -> None:
     try:
         os.link(output, copy)
@@ -110,20 +120,35 @@ def main(config_path: str, name: str, *given: str) -> int:
     env[_HELD] = "1"
     is_probe = bool(_PROBE.search(" ".join([os.getcwd(), *sources])))
     cacheable = config["sccache"] and "-c" in words and len(sources) == 1 and name not in _GCC_PARTS
-    if cacheable and not is_probe and not re.match(config["uncached"], sources[0]):
+    record = {"name": name, "command": command, "cwd": os.getcwd(), "sources": sources, "output": output}
+    with open(f"{stem}.running", "w") as stream:
+        json.dump(record, stream)
+    uses_stand_in = config["stand_in"] and any(config["stand_in"] in word for word in words)
+    if uses_stand_in and ("-c" in words or "-shared" in words) and name not in _GCC_PARTS:
+        code, bypassed = _rehearse(record, config["syntax_only"], env), None
+    elif cacheable and not is_probe and not re.match(config["uncached"], sources[0]):
         code, bypassed = _through_sccache(command, config, env)
     else:
         code, bypassed = subprocess.call(command, env=env), None
+    os.unlink(f"{stem}.running")
     if code < 0:
         sys.stderr.write(f"compat: {name} ended with signal {-code} (a compiler)\n")
     if not is_probe:
         if not code and ("-shared" in words or "--shared" in words) and os.path.isfile(output or "a.out"):
             _keep(output or "a.out", f"{stem}.so")
-        record = {"name": name, "command": command, "cwd": os.getcwd(), "sources": sources, "output": output}
         with open(f"{stem}.json", "w") as stream:
             json.dump({**record, "code": code, "bypassed": bypassed}, stream)
     return code if code >= 0 else 128 - code
 
 
+def capped(slots: str, jobs: str, *command: str) -> int:
+    _take_slot(slots, int(jobs))
+    try:
+        code = subprocess.call(command)
+    except OSError:
+        return 127
+    return code if code >= 0 else 128 - code
+
+
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(capped(*sys.argv[2:]) if sys.argv[1] == "--capped" else main(*sys.argv[1:]))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ import psutil
 _UNMEASURED = {False: 2 * 10**9, True: 4 * 10**9}
 """One compile with torch's main header, and one large GPU kernel."""
 _MARGIN = 1.25
+_LONGEST_PAUSE = 1.0
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,13 @@ class Meter:
     def __init__(self) -> None:
         self.total = 0
         self.compile = 0
+        self._next = 0.0
 
     def sample(self) -> None:
-        total = 0
+        """Finding descendants reads every process of the machine, so it gets about a hundredth of one core."""
+        if time.monotonic() < self._next:
+            return
+        total, started = 0, time.thread_time()
         for child in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 size = child.memory_info().rss
@@ -79,3 +85,4 @@ class Meter:
                 if child.name().startswith(("cc1", "cicc", "ptxas", "cudafe", "clang", "lto1", "rustc")):
                     self.compile = max(self.compile, size)
         self.total = max(self.total, total)
+        self._next = time.monotonic() + min((time.thread_time() - started) * 100, _LONGEST_PAUSE)

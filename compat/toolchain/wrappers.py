@@ -8,7 +8,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat import cache, results
@@ -19,6 +19,8 @@ from compat.toolchain.sccache import Server
 from compat.toolchain.toolkit import Toolkit, link_all
 
 GPU_COMPILERS = ("nvcc", "hipcc")
+SYNTAX_ONLY = ("-fsyntax-only", "-w", "--param=ggc-min-heapsize=1048576")
+"""gcc takes a fifth less time if it collects no garbage in its first gigabyte. clang ignores that."""
 _TOOLKIT_VARIABLES = (
     "CUDA_HOME",
     "CUDA_PATH",
@@ -28,25 +30,29 @@ _TOOLKIT_VARIABLES = (
     "CUDAARCHS",
     "FORCE_CUDA",
 )
-_LAUNCHER = Path(__file__).with_name("launcher.py")
+_LAUNCHER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("launcher.py")))
 
 
 @dataclass(frozen=True)
 class Call:
-    """One run of a compiler."""
+    """One run of a compiler. Two are equal if they ask the same, however they ended."""
 
     name: str
     command: tuple[str, ...]
     cwd: str
     sources: tuple[str, ...]
     output: str
-    code: int
-    bypassed: str | None
+    code: int = field(default=0, compare=False)
+    bypassed: str | None = field(default=None, compare=False)
 
 
 class Wrappers:
-    def __init__(self, folder: Path, compilers: Host | None, toolkit: Toolkit | None, target: Target) -> None:
+    def __init__(
+        self, folder: Path, compilers: Host | None, toolkit: Toolkit | None, target: Target, stand_in: Path | None
+    ) -> None:
+        """A call that uses the folder `stand_in` is only rehearsed."""
         self.folder = folder
+        self.stand_in = stand_in
         self.host = compilers
         self.toolkit = toolkit
         self.target = target
@@ -94,7 +100,7 @@ class Wrappers:
         return out
 
     def _launch(self, script: Path) -> None:
-        argv = [sys.executable, "-I", "-S", str(_LAUNCHER), str(self.folder / "config.json"), script.name]
+        argv = [*_LAUNCHER, str(self.folder / "config.json"), script.name]
         _script(script, f'exec {shlex.join(argv)} "$@"')
 
     def _without_gpu_compilers(self, folder: str) -> str:
@@ -116,6 +122,8 @@ class Wrappers:
             "records": str(self.records),
             "slots": str(cache.area("locks")),
             "jobs": jobs,
+            "syntax_only": SYNTAX_ONLY,
+            "stand_in": str(self.stand_in or ""),
             "sccache": server.program if server else None,
             "sccache_env": server.env if server else {},
             "uncached": "|".join(map(fnmatch.translate, globs)) or "(?!)",
@@ -124,11 +132,22 @@ class Wrappers:
         (self.folder / "config.json").write_text(json.dumps(config))
 
     def calls(self) -> list[Call]:
-        return [call for path in sorted(self.records.glob("*.json")) if (call := results.recall(path, Call))]
+        return self._recorded("*.json")
+
+    def running(self) -> list[Call]:
+        return self._recorded("*.running")
+
+    def _recorded(self, pattern: str) -> list[Call]:
+        return [call for path in sorted(self.records.glob(pattern)) if (call := results.recall(path, Call))]
 
     def linked(self) -> list[Path]:
         """Every shared library that this build linked."""
         return sorted(self.records.glob("*.so"))
+
+
+def capped(command: Sequence[str], jobs: int) -> list[str]:
+    """A compile of compat's own, under the same cap as those of builds."""
+    return [*_LAUNCHER, "--capped", str(cache.area("locks")), str(jobs), *command]
 
 
 def job_variables(jobs: int) -> dict[str, str]:

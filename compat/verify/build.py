@@ -95,7 +95,9 @@ class Build:
                 self._count(server)
 
     def _count(self, server: sccache.Server | None) -> None:
-        if self.meter.compile > (results.recall(_peak_file(self.workspace), int) or 0):
+        peak = results.recall(_peak_file(self.workspace), int) or 0
+        # A rehearsal generates no code, and so needs far less memory than the build will.
+        if self.meter.compile > peak and not self.workspace.stand_in:
             results.save(_peak_file(self.workspace), self.meter.compile)
         if server:
             hits, misses = server.counts() or (0, 0)

@@ -40,6 +40,8 @@ class Restated(Exception):
 
 
 class Attempt:
+    rehearsal = False
+
     def __init__(self, cell: Cell, inputs: Inputs, *, reuse: bool = True, lift_project: bool = False) -> None:
         self.cell = cell
         self.inputs = inputs
@@ -81,25 +83,28 @@ class Attempt:
         with self.workspace.entered(self._say):
             self.runner.log.write_bytes(b"")  # only now, when no other run of this cell is writing to it
             self._set(log=self.inputs.folder.shown(self.runner.log))
-            with self._stage(Stage.RESOLVE):
-                lock = self._build_lock()
-                self._lock(self.requirements.to_run_as_declared())
-            entry = self._cache_entry(lock)
-            wheel = self._kept_wheel(entry)
-            with self._stage(Stage.ENVIRONMENT):
-                self._environment(self._run_lock(wheel) if wheel else lock)
-            with self._stage(Stage.TOOLCHAIN):
-                self._wrap_compilers()
-            if wheel:
-                self._require_symbols(wheel)
-            else:
-                with self._stage(Stage.BUILD):
-                    path = self._build()
-                with self._stage(Stage.AUDIT):
-                    wheel = self._audit(path)
-            with self._stage(Stage.CHECK):
-                self._check(wheel)
-            self._keep(wheel, entry)
+            self._in_workspace()
+
+    def _in_workspace(self) -> None:
+        with self._stage(Stage.RESOLVE):
+            lock = self._build_lock()
+            self._lock(self.requirements.to_run_as_declared())
+        entry = self._cache_entry(lock)
+        wheel = self._kept_wheel(entry)
+        with self._stage(Stage.ENVIRONMENT):
+            self._environment(self._run_lock(wheel) if wheel else lock)
+        with self._stage(Stage.TOOLCHAIN):
+            self._wrap_compilers()
+        if wheel:
+            self._require_symbols(wheel)
+        else:
+            with self._stage(Stage.BUILD):
+                path = self._build()
+            with self._stage(Stage.AUDIT):
+                wheel = self._audit(path)
+        with self._stage(Stage.CHECK):
+            self._check(wheel)
+        self._keep(wheel, entry)
 
     @contextlib.contextmanager
     def _stage(self, stage: Stage) -> Iterator[None]:
@@ -121,7 +126,14 @@ class Attempt:
         name = plan.slug(self.cell.id) + ("-lifted" if self.lift_project else "")
         log = self.inputs.folder.file("logs", f"{name}.log")
         self.runner = Runner(log, self.cell.settings.timeout, {**os.environ, **self.cell.settings.env})
-        self.runner.on_tick = self.meter.sample
+        self.runner.on_tick = self._tick
+
+    def _tick(self) -> None:
+        self.meter.sample()
+        if self.inputs.on_spare_jobs and self.result.reached is Stage.TOOLCHAIN:
+            calls, jobs = self.wrappers.running(), self.result.jobs or 1
+            if running := Replay.of(self.cell.framework, self.workspace.framework_site, calls, jobs):
+                self.inputs.on_spare_jobs(running, max(jobs - len(calls), 0))
 
     def _choose(self) -> None:
         cell, name = self.cell, self.cell.framework.name
@@ -140,14 +152,16 @@ class Attempt:
         if chosen.floor and chosen.floor not in self.inputs.index(cell.settings).files(name):
             self._note(f"the index starts above {name} {chosen.floor}, so that release cannot be tested")
         self.choice = replace(chosen, python=pythons.provide(chosen.python, self._say))
-        self.workspace = Workspace(cell, self.choice, self.inputs.matrix.root, self.runner, self.installed)
+        self.workspace = Workspace(
+            cell, self.choice, self.inputs.matrix.root, self.runner, self.installed, rehearsal=self.rehearsal
+        )
         self.requirements = Requirements(cell, self.choice, self.inputs)
 
     def _lock(self, wishes: Wishes) -> Lock:
         if wishes not in self._locks:
             where = (self.workspace.path, self.inputs.matrix.root, self.requirements.indexes)
             self._locks[wishes] = Resolver(
-                self.cell, self.choice, *where, self.runner, self.installed, self.lift_project
+                self.cell, self.choice, *where, self.runner, self.installed, self.lift_project, self.rehearsal
             ).lock(wishes)
         lock = self._locks[wishes]
         self.dated |= lock.dated
@@ -241,7 +255,11 @@ class Attempt:
     def _wrap_compilers(self) -> None:
         self.project = self.workspace.copy(self.inputs.tree(self.cell.settings.project))
         self.wrappers = Wrappers(
-            cache.plain_alias(self.workspace.path) / "tools", self.tools.host, self.tools.toolkit, self.cell.target
+            cache.plain_alias(self.workspace.path) / "tools",
+            self.tools.host,
+            self.tools.toolkit,
+            self.cell.target,
+            self.workspace.stand_in,
         )
         self._wrapped = self.wrappers.install(self.workspace.variables(), self.workspace.site)
         self._set(jobs=self.cell.settings.jobs or default_jobs(self.workspace))
@@ -266,10 +284,11 @@ class Attempt:
         try:
             if more := build.more_requirements():
                 self.workspace.sync(self._build_lock(more), self.requirements.indexes)
-            return build.wheel(cached=self.cell.settings.sccache and (self.has_sources or self.native))
+            compiles = (self.has_sources or self.native) and not self.rehearsal
+            return build.wheel(cached=self.cell.settings.sccache and compiles)
         finally:
             calls = self.wrappers.calls()
-            self.replay = Replay.of(self.cell.framework, self.workspace.site, calls)
+            self.replay = Replay.of(self.cell.framework, self.workspace.framework_site, calls, build.jobs)
             self._set(
                 jobs=build.jobs, sccache=build.counts, compiled=len({s for c in calls if not c.code for s in c.sources})
             )

@@ -31,7 +31,7 @@ def top_levels(wheel: BuiltWheel) -> list[str]:
 def _probe(workspace: Workspace, env: Mapping[str, str], own: Sequence[str], spec: Mapping[str, object]) -> Probed:
     framework = workspace.cell.framework
     # A distribution's name is only a guess at its module's.
-    sites = [workspace.site, *(workspace.installed.sites if workspace.installed else ())]
+    sites = [workspace.site, *workspace.borrowed]
     found = any((site / framework.module).is_dir() or any(site.glob(f"{framework.module}.*")) for site in sites)
     common = {
         "framework": framework.module if found else None,

@@ -1,5 +1,6 @@
 """What the cells of one run share: the source, the declarations and the indexes, each read once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from compat.declared import Declaration, Manifest
 from compat.model import Progress
 from compat.releases import Index
 from compat.tree import Tree
+from compat.verify.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Inputs:
         self.folder = results.Folder(matrix.root)
         self.restated: dict[tuple[str, Path], tuple[Declaration, ...]] = {}
         """Declarations as a built wheel's metadata has corrected them."""
+        self.on_spare_jobs: Callable[[Replay, int], None] | None = None
+        """Hears, several times a second, what a build is compiling and how many jobs it leaves unused."""
         self._declarations: dict[tuple[str, Path], tuple[Declaration, ...]] = {}
         self._trees: dict[Path, Tree] = {}
         self._indexes: dict[str | None, Index] = {}

@@ -51,7 +51,7 @@ def without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
         return found
 
     def short(text: str) -> str:
-        for folder in (attempt.workspace.source, attempt.workspace.site, attempt.workspace.path):
+        for folder in (attempt.workspace.source, attempt.workspace.framework_site, attempt.workspace.path):
             text = text.replace(f"{folder}/", "")
         return text
 

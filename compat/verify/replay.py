@@ -2,8 +2,9 @@
 
 import io
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat import process
@@ -12,7 +13,7 @@ from compat.errors import Unavailable
 from compat.frameworks import Framework
 from compat.model import Diagnosis
 from compat.releases import Wheel
-from compat.toolchain.wrappers import Call
+from compat.toolchain.wrappers import SYNTAX_ONLY, Call, capped
 
 _WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
 _DROPPED = ("-c", "-MD", "-MMD", "-MP", "-shared")
@@ -23,12 +24,13 @@ _TIME_LIMIT = 900
 
 @dataclass(frozen=True)
 class Replay:
-    framework: Framework
+    framework: Framework = field(compare=False)
     site: Path
     calls: tuple[Call, ...]
+    jobs: int
 
     @classmethod
-    def of(cls, framework: Framework, site: Path, calls: Sequence[Call]) -> "Replay | None":
+    def of(cls, framework: Framework, site: Path, calls: Sequence[Call], jobs: int) -> "Replay | None":
         """Of the compiles that failed, or else of all. Only the host's: another release may need another nvcc."""
         uses_headers = [
             call
@@ -38,7 +40,7 @@ class Replay:
             and any(f"{site}/{module}" in word for word in call.command for module in framework.modules)
         ]
         chosen = [call for call in uses_headers if call.code] or uses_headers
-        return cls(framework, site, tuple(chosen)) if chosen else None
+        return cls(framework, site, tuple(chosen), jobs) if chosen else None
 
     @property
     def failed(self) -> bool:
@@ -52,31 +54,31 @@ class Replay:
             for call in self.calls
         }
 
-    def run(self, wheels: Sequence[Wheel]) -> Diagnosis | None:
+    def run(self, wheels: Sequence[Wheel], stop: threading.Event) -> Diagnosis | None:
         """The first error, or None if all compiles."""
-        errors = self.errors(wheels, first_only=True)
+        errors = self.errors(wheels, first_only=True, stop=stop)
         return (
             diagnose(read_log(io.BytesIO(errors.encode())), Context((self.framework,), frozenset())) if errors else None
         )
 
-    def errors(self, wheels: Sequence[Wheel], *, first_only: bool = False) -> str:
+    def errors(self, wheels: Sequence[Wheel], *, first_only: bool = False, stop: threading.Event | None = None) -> str:
         """The output of the compiles that fail."""
         folders = [wheel.headers() for wheel in wheels]
         text = ""
         for call in self.calls:
-            said = self._compile(call, folders)
+            said = self._compile(call, folders, stop)
             # A framework's build helper raises the standard when a release needs it.
             if standard := re.search(r"error: #error .{0,60}(C\+\+\d\d)", said):
-                said = self._compile(call, folders, f"-std={standard[1].lower()}")
+                said = self._compile(call, folders, stop, f"-std={standard[1].lower()}")
             if (text := text + said) and first_only:
                 break
         for folder in folders:
             text = text.replace(str(folder), str(self.site))
         return text
 
-    def _compile(self, call: Call, folders: Sequence[Path], *flags: str) -> str:
-        argv = [*self._command(call, folders), "-fsyntax-only", "-w", "-fdiagnostics-color=never", *flags]
-        done = process.capture(argv, cwd=Path(call.cwd), timeout=_TIME_LIMIT)
+    def _compile(self, call: Call, folders: Sequence[Path], stop: threading.Event | None, *flags: str) -> str:
+        argv = [*self._command(call, folders), *SYNTAX_ONLY, "-fdiagnostics-color=never", *flags]
+        done = process.capture(capped(argv, self.jobs), cwd=Path(call.cwd), timeout=_TIME_LIMIT, stop=stop)
         if done.code not in (0, 1):
             raise Unavailable("killed", f"the compiler ended with {process.describe_exit(done.code)}")
         return (done.err or "error") if done.code else ""

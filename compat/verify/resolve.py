@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -53,10 +53,14 @@ class Resolver:
     installed: Installed | None = None
     lift_project: bool = False
     """Take the project's own requirements as of today."""
+    rehearsal: bool = False
+    """Leave out the framework, and what only it needs."""
 
     def lock(self, wishes: Wishes) -> Lock:
         if self.installed:
             return self._beside(self.installed, wishes)
+        if self.rehearsal and self.cell.framework.stand_in:
+            wishes = replace(wishes, pins=(), beside=(*wishes.beside, *self.cell.framework.stand_in.requires))
         folders = [
             sorted((p.name, p.stat().st_mtime_ns) for p in f.iterdir())
             for f in filter(None, map(local_path, self.indexes))
@@ -69,7 +73,8 @@ class Resolver:
             return kept
         lock = replace(self._resolve(wishes), made=time.time())
         name = self.cell.framework.name
-        if Version(Version(str(lock.packages.get(name, {}).get("version", "0"))).public) != self.choice.release:
+        locked = Version(str(lock.packages.get(name, {}).get("version", "0")))
+        if Version(locked.public) != self.choice.release and not self.rehearsal:
             message = f"uv's settings replace {name} {self.choice.release} with another release"
             raise Unavailable("floor-moved", message, "Take the framework out of uv's `override-dependencies`.", name)
         results.save(path, lock)
@@ -122,11 +127,14 @@ class Resolver:
             if r.name not in installed.packages or not r.specifier.contains(installed.packages[r.name], True)
         ]
         there = (installed.packages.keys() - {r.name for r in unmet}) | set(self.cell.framework.distributions)
-        (self.folder / "installed.txt").write_text("\n".join(sorted(there)))
-        done = self._compile(list(map(str, unmet)), (), ["--excludes", str(self.folder / "installed.txt")])
+        done = self._compile(list(map(str, unmet)), (), self._without(there))
         if not done.text:
             raise failure.Failed(_conflict(Blame.MACHINE, "dependency-conflict", done.error, "Loosen a requirement."))
         return Lock(done.text)
+
+    def _without(self, names: Iterable[str]) -> list[str]:
+        (self.folder / "left-out.txt").write_text("\n".join(sorted(names)))
+        return ["--excludes", str(self.folder / "left-out.txt")]
 
     def _why(self, wishes: Wishes, error: str) -> Diagnosis:
         """Blames the release only if the project's requirements and the release each resolve without the other."""
@@ -164,6 +172,7 @@ class Resolver:
         ]
         argv += ["--no-header", "--no-sources", "--resolution", "highest", "--python", str(self.choice.python.path)]
         argv += [*index_flags(self.indexes), *flags]
+        argv += self._without(self.cell.framework.distributions) if self.rehearsal else []
         start = self.runner.write(f"\n$ uv pip compile {' '.join(flags)}  # {', '.join(wanted)}")
         done = process.capture(argv, cwd=self.root, env=uv.environment(), timeout=self.runner.seconds_left)
         self.runner.write(done.err.strip())

@@ -31,20 +31,26 @@ _FOREIGN = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTEST_CURRENT_TEST", "MAKEFLAGS", "
 
 
 class Workspace:
-    def __init__(self, cell: Cell, choice: Choice, root: Path, runner: Runner, installed: Installed | None) -> None:
+    def __init__(
+        self, cell: Cell, choice: Choice, root: Path, runner: Runner, installed: Installed | None, *, rehearsal: bool
+    ) -> None:
         self.cell = cell
         self.choice = choice
         self.root = root
         self.runner = runner
         self.installed = installed
         release = "installed" if cell.role is Role.INSTALLED else choice.release
-        owner = cache.key(str(cell.settings.project))[:8]
+        owner = cache.key(str(cell.settings.project))[:8] + "-rehearsal" * rehearsal
         self.path = cache.area("work") / f"{cell.framework.name}-{release}-py{choice.python.minor}-{owner}"
         self.env = self.path / "env"
         self.python = self.env / "bin" / "python"
         self.site = self.env / "lib" / f"python{choice.python.minor}" / "site-packages"
         self.source = self.path / "src"
         self.scratch = self.path / "scratch"
+        self.stand_in = self.path / "stand-in" / "site-packages" if rehearsal else None
+        self.framework_site = self.stand_in or self.site
+        self.borrowed = (self.stand_in,) if self.stand_in else installed.sites if installed else ()
+        """Folders of packages that the environment sees and does not hold."""
         # uv removes a package's bytecode with it, and one cell swaps packages between building and checking.
         self.bytecode = cache.area("work") / "bytecode"
 
@@ -95,8 +101,7 @@ class Workspace:
             flags = ["--python", str(self.python), "--allow-empty-requirements", *index_flags(indexes)]
             self._uv("pip", "sync", str(pins), *flags)
             shutil.copyfile(INSIDE / "guard.py", self.site / "_compat_guard.py")
-            sites = self.installed.sites if self.installed else ()
-            lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(site)!a})" for site in sites)]
+            lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(s)!a})" for s in self.borrowed)]
             (self.site / "_compat_guard.pth").write_text("\n".join(lines) + "\n")
         self._share_bytecode()
         for url in lock.downloads:
@@ -137,7 +142,7 @@ class Workspace:
 
     def require_release(self) -> None:
         name = self.cell.framework.name
-        sites = [self.site, *(self.installed.sites if self.installed else ())]
+        sites = [self.site, *self.borrowed]
         found = next((version for site in sites if (version := distributions(site).get(name))), None)
         if not found or Version(found).public != self.choice.release.public:
             message = f"the environment now has {name} {found or 'removed'}, not {self.choice.release}"

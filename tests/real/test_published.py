@@ -2,13 +2,18 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 from support.project import HOLDS, PROJECTS_FAULT, STALE
 
 from benchmarks import sdists
-from compat import cache
+from compat import cache, config, plan
+from compat.model import Role
+from compat.verify.inputs import Inputs, Options
+from compat.verify.rehearsal import Rehearsal
 
 ROOT = Path(__file__).parents[2]
 
@@ -100,6 +105,16 @@ def test_an_example_with_its_bound_lowered(online, name, framework, floor, lower
     assert (run.summary, subject in run.cell["subject"]) == (STALE, True), run
     found = online.compat("find", framework, "--json")
     assert (found.framework["verified"].removesuffix(".0"), len(found.json["cells"])) == (floor, 2)
+
+
+def test_every_feature_release_of_torch_can_be_rehearsed(online):
+    source = "#include <c10/macros/Export.h>\nnamespace c10 {}\nint one = c10::in_no_release();\n"
+    example(online, "torch_op", "torch").write({"csrc/axpy.cpp": source})
+    inputs = Inputs(config.load(online.root / "matrix.toml"), Options(), print)
+    (cell,) = plan.select(inputs.matrix, plan.Selection())
+    releases = [v for v in inputs.index(cell.settings).releases("torch") if v >= Version("1.13") and not v.micro]
+    found = {str(v): Rehearsal(replace(cell, role=Role.SEARCH, named=v), inputs).run().result.subject for v in releases}
+    assert found == dict.fromkeys(map(str, releases), "c10::in_no_release")
 
 
 @pytest.mark.parametrize(

@@ -90,3 +90,43 @@ def repack(folder, names):
             elif file.parent.name == "bin" and file.name not in scripts:
                 files[f"{name.replace('-', '_')}-{dist.version}.data/scripts/{file.name}"] = file.read_binary()
         wheel(folder, name, dist.version, files)
+
+
+TORCH_RELEASES = ["3.0.0", "3.0.1", "3.1.0", "3.2.0", "3.2.1", "3.3.0", "3.3.1", "3.4.0", "3.5.0"]
+_TORCH = """\
+import heavy
+from . import _C
+from .torch_version import __version__
+class Tensor(int):
+    __mul__ = lambda self, factor: Tensor(int(self) * factor)
+    sum = item = lambda self: self
+ones = Tensor
+"""
+_CPP_EXTENSION = """\
+import os, setuptools, torch
+include = os.path.join(os.path.dirname(os.path.dirname(__file__)), "include")
+def CppExtension(name, sources):
+    flags = ["-O0", "-g0", f"-D_GLIBCXX_USE_CXX11_ABI={int(torch._C._GLIBCXX_USE_CXX11_ABI)}"]
+    return setuptools.Extension(name, sources, include_dirs=[include], extra_compile_args=flags)
+"""
+
+
+def torch(folder, newer_from="3.3.0"):
+    """Made-up releases in torch's layout. `c10::newer` and `torch.utils.mesh` come, and `torch.older` goes, with `newer_from`."""
+    for name in ("numpy", "filelock", "typing-extensions", "heavy"):
+        wheel(folder, name, "1", {f"{name.replace('-', '_')}.py": ""})
+    for version in TORCH_RELEASES:
+        is_new = version >= newer_from
+        header = "namespace c10 { inline int base() { return 1; }" + "inline int newer() { return 2; }" * is_new + "}"
+        files = {
+            "torch/__init__.py": _TORCH + "from . import older\n" * (not is_new),
+            "torch/_C.py": "_GLIBCXX_USE_CXX11_ABI = False",
+            "torch/torch_version.py": f"__version__ = '{version}'",
+            "torch/utils/__init__.py": "",
+            "torch/utils/cpp_extension.py": _CPP_EXTENSION,
+            "torch/include/c10/api.h": f"static_assert(!_GLIBCXX_USE_CXX11_ABI);\n{header}\n",
+            "torch/share/cmake/Torch/TorchConfig.cmake": 'set(TORCH_CXX_FLAGS "-D_GLIBCXX_USE_CXX11_ABI=0")',
+            f"torch/{'utils/mesh' if is_new else 'older'}.py": "",
+            "torch/lib/notes.txt": "newer" * is_new or "older",
+        }
+        wheel(folder, "torch", version, files, ["heavy"])
