@@ -91,14 +91,7 @@ def torchlpc(scratch: Path) -> None:
     show("Rerun with nothing changed, torchlpc", median(rerun), hand, at_most=1 / 5)
 
 
-def find(scratch: Path) -> None:
-    project = prepared(example("torch_op", scratch), "torch")
-    manifest = project / "pyproject.toml"
-    manifest.write_text(manifest.read_text().replace("torch>=2.4", "torch>=2.1"))
-    found = ours(scratch, project, ["compat", "find", "torch"], codes=(1,))
-    assert "The floor of torch is 2.4.0" in found.output, found.output
-    emptied(scratch / "cache")
-    emptied(scratch / "uv")
+def bisect_by_hand(scratch: Path, project: Path) -> list[Measure]:
     releases = [str(release) for release in Index(scratch).releases("torch") if release >= Version("2.1")]
     low, high, tries = 0, len(releases), []
     while low < high:
@@ -106,8 +99,31 @@ def find(scratch: Path) -> None:
         tries.append(by_hand(scratch, project, torch_pins(releases[middle]), "torch_op", codes=(0, 1)))
         low, high = (middle + 1, high) if tries[-1].code else (low, middle)
     assert releases[low] == "2.4.0", releases[low]
-    show("`find`, time", found.seconds, sum(one.seconds for one in tries), at_most=1 / 2.5)
-    show("`find`, bytes", found.received / 1e9, sum(one.received for one in tries) / 1e9, at_most=0.45, unit="GB")
+    return tries
+
+
+def empty_caches(scratch: Path) -> None:
+    for name in ("cache", "uv", "by-hand"):
+        emptied(scratch / name)
+    os.sync()  # or the next run pays for these deletions
+
+
+def find(scratch: Path) -> None:
+    project = prepared(example("torch_op", scratch), "torch")
+    manifest = project / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("torch>=2.4", "torch>=2.1"))
+    searches, bisections = [], []
+    for _ in range(REPEATS):
+        empty_caches(scratch)
+        searches.append([ours(scratch, project, ["compat", "find", "torch"], codes=(1,))])
+        assert "The floor of torch is 2.4.0" in searches[-1][0].output, searches[-1][0].output
+        empty_caches(scratch)
+        bisections.append(bisect_by_hand(scratch, project))
+    seconds = [[sum(one.seconds for one in run) for run in side] for side in (searches, bisections)]
+    received = [[sum(one.received for one in run) / 1e9 for run in side] for side in (searches, bisections)]
+    show("`find`, time", *map(statistics.median, seconds), at_most=1 / 2.5)
+    show("`find`, our slowest run against the baseline's fastest", max(seconds[0]), min(seconds[1]), at_most=1 / 2.5)
+    show("`find`, bytes", *map(statistics.median, received), at_most=0.45, unit="GB")
 
 
 def scan(scratch: Path) -> None:
