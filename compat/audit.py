@@ -16,6 +16,7 @@ from compat.model import Progress
 from compat.redact import redact
 from compat.releases import File, Index, Wheel
 from compat.tomlfile import tomllib
+from compat.verify.resolve import index_flags
 
 _DRIVER = re.compile(r"cu[A-Z]|nvml")
 
@@ -119,11 +120,7 @@ class _Release:
             pin = f" @ {self.file.url}" if self.file.path else f"=={self.file.version}"
             (listing := Path(folder, "wanted.in")).write_text(self.framework.name + pin)
             argv = [uv.program(), "pip", "compile", str(listing), "--format", "pylock.toml", "--python-version", python]
-            argv += (
-                ["--index", self.index.own, "--index-strategy", "unsafe-first-match"]
-                if self.index.own and not self.file.path
-                else []
-            )
+            argv += index_flags([self.index.own] if self.index.own else [])
             done = process.capture(argv, cwd=self.index.folder, env=uv.environment(), timeout=600)
         if done.code:
             raise Unavailable("resolve-failed", f"cannot resolve {self.file.name}: {redact(done.err.strip())}")

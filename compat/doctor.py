@@ -76,11 +76,7 @@ def _prospect(cell: Cell, inputs: Inputs) -> Prospect:
         chosen = choice.choose(cell, inputs, native=native)
         release = f"{cell.framework.name} {chosen.release}"
         detail += [release, f"Python {chosen.python.minor}" + ("" if chosen.python.path else " from conda-forge")]
-        own = (
-            choice.built_with(cell.framework, chosen.file, inputs.index(cell.settings))
-            if cell.target.archs and chosen.file
-            else {}
-        )
+        own = choice.built_with(cell, chosen.file, inputs)
         detail += filter(None, [str(tools.choose(cell, release, own, _refuse_to_fetch, native=native))])
     except _WouldFetch as what:
         detail.append(f"after {what}")

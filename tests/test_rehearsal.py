@@ -1,5 +1,7 @@
 """`find` on a made-up torch, whose first release is rehearsed instead of installed."""
 
+import sys
+
 import pytest
 from support.torch_project import extension, find, installed
 
@@ -74,3 +76,10 @@ def test_screens_share_the_job_cap(project, published, tmp_path, jobs):
     project.env["CXX"] = project.script("c++", f'case "$*" in *ext.cpp*) {count};; esac\nexec /usr/bin/g++ "$@"')
     assert find(extension(project, published, matrix=f"jobs = {jobs}")).framework["verified"] == "3.3.0"
     assert max(map(int, (tmp_path / "counts").read_text().split())) == jobs
+
+
+def test_a_build_that_is_busy_with_other_work_is_not_rehearsed_to_its_end(project, published):
+    extension(project, published, "import time; time.sleep(600 * os.path.exists(f'{include}/../../blank'))")
+    impatient = "from compat import cli; from compat.verify import rehearsal; rehearsal._PATIENCE = 1; cli.main()"
+    run = project.call(sys.executable, "-c", impatient, "find", "torch", "--json")
+    assert (run.framework["verified"], installed(run)) == ("3.3.0", ["3.0.0", "3.3.0"]), run

@@ -143,6 +143,15 @@ def test_requirements_that_exclude_the_floor_are_stale(project, published):
     assert project.pure(dependencies=["fakefw>=1.0", "unpublished"]).verify().summary == COULD_NOT_TELL
 
 
+def test_requirements_exclude_a_floor_that_comes_from_uvs_own_folder(project, published, tmp_path):
+    for version in ("1.0", "2.0"):
+        wheels.wheel(tmp_path / "links", "localfw", version, {"localfw.py": ""})
+    wheels.wheel(published, "addon", "1", {"addon.py": ""}, ["localfw>=2"])
+    project.pure(dependencies=["localfw>=1.0", "addon"], framework="localfw")
+    run = project.verify(UV_FIND_LINKS=str(tmp_path / "links"))
+    assert (run.summary, run.cell["cause"]) == (STALE, "excluded-by-requirements"), run
+
+
 def test_skipped_cells(project):
     run = project.pure().matrix('platforms = ["windows-x86_64"]').verify()
     assert (run.code, run.cell["verdict"]) == (3, "skipped")

@@ -1,7 +1,7 @@
 """What a search has learnt so far. It is saved after each step, so that an interrupted search resumes."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -15,7 +15,6 @@ from compat.verify.replay import Replay
 
 @dataclass
 class Journal:
-    path: Path
     key: str
     cells: dict[str, CellResult] = field(default_factory=dict)
     controllable: set[str] = field(default_factory=set)
@@ -32,14 +31,15 @@ class Journal:
     """The error on each release's headers, or "" for none."""
     trusted: bool = True
     """Whether screens and rehearsals count."""
+    path: Path = Path()
 
     @classmethod
     def resumed(cls, path: Path, key: str) -> "Journal":
         kept = results.recall(path, cls)
-        if not kept or (kept.path, kept.key) != (path, key):
-            return cls(path, key)
-        kept.cells = {name: cell for name, cell in kept.cells.items() if cell.verdict is not Verdict.INCONCLUSIVE}
-        return kept
+        if not kept or kept.key != key:
+            return cls(key, path=path)
+        cells = {name: cell for name, cell in kept.cells.items() if cell.verdict is not Verdict.INCONCLUSIVE}
+        return replace(kept, cells=cells, path=path)
 
     def save(self) -> None:
         with contextlib.suppress(OSError):

@@ -130,10 +130,15 @@ class Attempt:
 
     def _tick(self) -> None:
         self.meter.sample()
-        if self.inputs.on_spare_jobs and self.result.reached is Stage.TOOLCHAIN:
-            calls, jobs = self.wrappers.running(), self.result.jobs or 1
-            if running := Replay.of(self.cell.framework, self.workspace.framework_site, calls, jobs):
-                self.inputs.on_spare_jobs(running, max(jobs - len(calls), 0))
+        if self.result.reached is Stage.TOOLCHAIN:
+            self._watch_compiles()
+
+    def _watch_compiles(self) -> Replay | None:
+        calls, jobs = self.wrappers.running(), self.result.jobs or 1
+        running = Replay.of(self.cell.framework, self.workspace.framework_site, calls, jobs)
+        if running and self.inputs.on_spare_jobs:
+            self.inputs.on_spare_jobs(running, max(jobs - len(calls), 0))
+        return running
 
     def _choose(self) -> None:
         cell, name = self.cell, self.cell.framework.name
@@ -180,10 +185,8 @@ class Attempt:
         return self._lock(self.requirements.to_run(wheel.name, wheel.requires))
 
     def _choose_tools(self) -> tools.Tools:
-        framework, own = self.cell.framework, {}
-        if self.cell.target.archs and self.choice.file:
-            own = choice.built_with(framework, self.choice.file, self.inputs.index(self.cell.settings))
-        elif self.installed and framework.toolkit_file:
+        framework, own = self.cell.framework, choice.built_with(self.cell, self.choice.file, self.inputs)
+        if self.installed and framework.toolkit_file:
             files = [path for site in self.installed.sites if (path := site / framework.toolkit_file).is_file()]
             own = choice.toolkit_versions(framework, files[0].read_text() if files else "")
         chosen = tools.choose(self.cell, f"{framework.name} {self.choice.release}", own, self._say, native=self.native)

@@ -147,8 +147,12 @@ def toolkit_versions(framework: Framework, text: str) -> dict[str, str]:
     return dict(re.findall(r"""(?m)^(cuda|hip)\b[^=\n]*=\s*["'](\d+\.\d+)""", text)) if framework.toolkit_file else {}
 
 
-def built_with(framework: Framework, file: File, index: Index) -> dict[str, str]:
-    wheel = Wheel(file, index.client)
-    if not framework.toolkit_file or framework.toolkit_file not in wheel.members:
+def built_with(cell: Cell, file: File | None, inputs: Inputs) -> dict[str, str]:
+    """Read only for a cell that needs a toolkit."""
+    framework = cell.framework
+    if not (file and cell.target.archs and framework.toolkit_file):
+        return {}
+    wheel = Wheel(file, inputs.index(cell.settings).client)
+    if framework.toolkit_file not in wheel.members:
         return {}
     return toolkit_versions(framework, wheel.read(framework.toolkit_file).decode(errors="replace"))

@@ -10,7 +10,7 @@ from compat.config import Matrix
 from compat.errors import Unavailable
 from compat.model import Blame, CellResult, Diagnosis, FrameworkResult, Progress, Report, Role, Stage, Verdict
 from compat.plan import Cell
-from compat.verify import choice, opinion
+from compat.verify import choice, failure, opinion
 from compat.verify.cell import Attempt, Restated
 from compat.verify.inputs import Inputs, Options
 
@@ -99,9 +99,7 @@ class Engine:
             return self._attempt(cell, reuse=reuse, lift_project=lift_project)
         except (Unavailable, OSError) as error:
             problem = error if isinstance(error, Unavailable) else cache.from_os_error(error)
-            attempt.result = attempt.result.diagnosed(
-                Diagnosis(Blame.MACHINE, problem.cause, None, str(problem), problem.remedy)
-            )
+            attempt.result = attempt.result.diagnosed(failure.from_unavailable(problem))
         found = attempt.diagnosis
         if found and attempt.result.wheel_reused and not cell.gpu_job and found.cause != "timeout":
             again = self._attempt(cell, reuse=False, lift_project=lift_project)

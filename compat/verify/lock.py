@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from compat.tomlfile import tomllib
+
+
+@lru_cache(maxsize=8)
+def _packages(text: str) -> dict[str, dict[str, Any]]:
+    return {package["name"]: package for package in tomllib.loads(text).get("packages", [])}
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Lock:
 
     @property
     def packages(self) -> dict[str, dict[str, Any]]:
-        return {package["name"]: package for package in tomllib.loads(self.text).get("packages", [])}
+        return _packages(self.text)
 
     @property
     def downloads(self) -> dict[str, int]:

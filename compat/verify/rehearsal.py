@@ -4,8 +4,10 @@ It can show that the release fails, for 1% of the download. It never shows a pas
 """
 
 import contextlib
+import math
 import os
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,8 +18,15 @@ from compat.plan import Cell
 from compat.releases import Wheel
 from compat.verify import failure, opinion
 from compat.verify.cell import Attempt
-from compat.verify.replay import message_of
+from compat.verify.replay import Replay, message_of
 from compat.verify.workspace import INSIDE
+
+_PATIENCE = 30.0
+"""Seconds of other work, such as building a vendored library, after which an install would have been quicker."""
+
+
+def _undecided() -> Unavailable:
+    return Unavailable("not-installed", "only the installed release can tell")
 
 
 def can_rehearse(cell: Cell, *, native: bool) -> bool:
@@ -27,6 +36,8 @@ def can_rehearse(cell: Cell, *, native: bool) -> bool:
 
 class Rehearsal(Attempt):
     rehearsal = True
+    _checked_at = math.inf
+    """When the build was last seen to compile against the release's headers."""
 
     @property
     def rules_out(self) -> bool:
@@ -52,6 +63,7 @@ class Rehearsal(Attempt):
             unanswered = self._put_stand_in()
         with self._stage(Stage.TOOLCHAIN):
             self._wrap_compilers()
+        self._checked_at = time.monotonic()
         try:
             with self._stage(Stage.BUILD):
                 self._build()
@@ -60,7 +72,15 @@ class Rehearsal(Attempt):
                 raise
         if unanswered.exists():
             self._say(f"given up, since the build asks for {unanswered.read_text()}")
-        raise Unavailable("not-installed", "only the installed release can tell")
+        raise _undecided()
+
+    def _watch_compiles(self) -> Replay | None:
+        if running := super()._watch_compiles():
+            self._checked_at = time.monotonic()
+        elif time.monotonic() - self._checked_at > _PATIENCE:
+            self._say("given up, since the build is busy with other work")
+            raise _undecided()
+        return running
 
     def _stopped_at_a_compile(self) -> bool:
         """A build may try a compile and carry on, and then fail on a library that a rehearsal leaves empty."""

@@ -140,8 +140,6 @@ class Resolver:
         """Blames the release only if the project's requirements and the release each resolve without the other."""
         framework = self.cell.framework
         unpinned = [*framework.distributions, *wishes.project]
-        if self.choice.file and self.choice.file.path and not self.indexes:
-            unpinned = list(wishes.project)
         if (
             not self._compile([*wishes.pins, *wishes.project], ()).text
             and self._compile(wishes.pins, ()).text

@@ -92,7 +92,9 @@ def test_torchlpc(online):
     assert (run.summary, run.cell["version"], run.cell["subject"]) == (STALE, "2.0.0", "at::Tensor::const_data_ptr"), (
         run
     )
-    assert project.verify("--version", "2.1.0").cell["verdict"] == "pass"
+    found = project.compat("find", "torch", "--json")
+    built = [(cell["version"], cell["verdict"], cell["rehearsed"]) for cell in found.json["cells"]]
+    assert (found.framework["verified"], built) == ("2.1.0", [("2.0.0", "fail", True), ("2.1.0", "pass", False)]), found
 
 
 @pytest.mark.parametrize(
