@@ -1,6 +1,7 @@
 """The one gateway for subprocesses. Nothing that it starts outlives the call, or compat itself."""
 
 import contextlib
+import copy
 import os
 import selectors
 import shlex
@@ -131,6 +132,12 @@ class Runner:
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def aside(self, log: Path) -> "Runner":
+        """For another thread: the same deadline and secrets, another log."""
+        other = copy.copy(self)
+        other.log, other.on_tick = log, lambda: None
+        return other
 
     def write(self, text: str) -> int:
         """Appends a line, and returns the offset after it."""

@@ -122,3 +122,15 @@ def test_a_compiler_that_the_machine_stops(project, does, cause):
     run = project.native().verify("--no-sccache", CXX=compiler)
     assert (run.summary, run.cell["cause"]) == (COULD_NOT_TELL, cause), run
     assert cause != "out-of-memory" or "limit" in run.cell["error"]
+
+
+@pytest.mark.parametrize("setup", ["import time; time.sleep(600)", "raise SystemExit(1)", ""])
+def test_a_framework_that_fails_by_itself_overrules_the_build(project, published, setup):
+    slow = "import time\ntime.sleep(1)\nraise OSError('damaged framework')"
+    wheels.wheel(published, "brokenfw", "1.0", {"brokenfw/__init__.py": slow})
+    project.pure(dependencies=["brokenfw>=1.0"], framework="brokenfw")
+    run = project.write({"setup.py": f"{setup}\nimport setuptools\nsetuptools.setup()"}).verify()
+    assert (run.summary, run.cell["cause"], run.cell["reached"]) == (COULD_NOT_TELL, "broken-install", "resolve"), run
+    assert "damaged framework" in run.cell["error"]
+    assert "damaged framework" in project.read(run.cell["log"])
+    assert not project.survivors()

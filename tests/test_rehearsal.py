@@ -79,7 +79,7 @@ def test_screens_share_the_job_cap(project, published, tmp_path, jobs):
 
 
 def test_a_build_that_is_busy_with_other_work_is_not_rehearsed_to_its_end(project, published):
-    extension(project, published, "import time; time.sleep(600 * os.path.exists(f'{include}/../../blank'))")
+    extension(project, published, "import time; time.sleep(600 * os.path.exists(f'{torch.__path__[0]}/../blank'))")
     impatient = "from compat import cli; from compat.verify import rehearsal; rehearsal._PATIENCE = 1; cli.main()"
     run = project.call(sys.executable, "-c", impatient, "find", "torch", "--json")
     assert (run.framework["verified"], installed(run)) == ("3.3.0", ["3.0.0", "3.3.0"]), run

@@ -21,6 +21,7 @@ from compat.toolchain import pythons
 from compat.toolchain.limits import Meter
 from compat.toolchain.wrappers import Wrappers, job_variables
 from compat.verify import checks, choice, failure, metadata, proof, tools, wheels
+from compat.verify.bare import BareCheck
 from compat.verify.build import Build, default_jobs
 from compat.verify.choice import Choice
 from compat.verify.inputs import Inputs
@@ -52,6 +53,7 @@ class Attempt:
         self.replay: Replay | None = None
         self.dated = False
         self._locks: dict[Wishes, Lock] = {}
+        self._bare: BareCheck | None = None
         self.meter = Meter()
         self.installed: Installed | None = None
         self.has_sources = inputs.has_native_sources(cell.settings.project)
@@ -88,18 +90,23 @@ class Attempt:
     def _in_workspace(self) -> None:
         with self._stage(Stage.RESOLVE):
             lock = self._build_lock()
-            self._lock(self.requirements.to_run_as_declared())
+            to_run = self.requirements.to_run_as_declared()
+            if to_run.project or to_run.pins != self.requirements.to_build().pins:
+                self._lock(to_run)
         entry = self._cache_entry(lock)
         wheel = self._kept_wheel(entry)
         with self._stage(Stage.ENVIRONMENT):
             self._environment(self._run_lock(wheel) if wheel else lock)
-        with self._stage(Stage.TOOLCHAIN):
-            self._wrap_compilers()
         if wheel:
+            with self._stage(Stage.TOOLCHAIN):
+                self._wrap_compilers()
             self._require_symbols(wheel)
         else:
-            with self._stage(Stage.BUILD):
-                path = self._build()
+            with self._beside_bare_check(lock):
+                with self._stage(Stage.TOOLCHAIN):
+                    self._wrap_compilers()
+                with self._stage(Stage.BUILD):
+                    path = self._build()
             with self._stage(Stage.AUDIT):
                 wheel = self._audit(path)
         with self._stage(Stage.CHECK):
@@ -130,6 +137,8 @@ class Attempt:
 
     def _tick(self) -> None:
         self.meter.sample()
+        if self._bare and self._bare.has_failed:
+            self._await_bare_check()
         if self.result.reached is Stage.TOOLCHAIN:
             self._watch_compiles()
 
@@ -249,11 +258,27 @@ class Attempt:
     def _environment(self, lock: Lock) -> None:
         self.workspace.sync(lock, self.requirements.indexes)
         self.workspace.require_release()
+
+    @contextlib.contextmanager
+    def _beside_bare_check(self, lock: Lock) -> Iterator[None]:
+        """A framework that fails by itself overrules whatever became of the build."""
         computes = self.workspace.env / f".computes-{cache.key(lock.text)}"
-        # A kept wheel passed here before, and its check computes again anyway.
-        if not self.result.wheel_reused and (self.installed or not computes.exists()):
-            checks.bare_framework(self.workspace)
-            computes.touch()
+        self._bare = BareCheck(self.workspace) if self.installed or not computes.exists() else None
+        try:
+            yield
+        except Exception:
+            self._await_bare_check()
+            raise
+        self._await_bare_check()
+        computes.touch()
+
+    def _await_bare_check(self) -> None:
+        try:
+            if self._bare:
+                self._bare.wait()
+        except Exception:
+            self._set(reached=Stage.RESOLVE)
+            raise
 
     def _wrap_compilers(self) -> None:
         self.project = self.workspace.copy(self.inputs.tree(self.cell.settings.project))
@@ -286,6 +311,7 @@ class Attempt:
         )
         try:
             if more := build.more_requirements():
+                self._await_bare_check()
                 self.workspace.sync(self._build_lock(more), self.requirements.indexes)
             compiles = (self.has_sources or self.native) and not self.rehearsal
             return build.wheel(cached=self.cell.settings.sccache and compiles)

@@ -6,7 +6,6 @@ Its path is fixed for a project, release and Python, since sccache hits need the
 import contextlib
 import csv
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from compat.model import Progress, Role
 from compat.plan import Cell
 from compat.process import Runner
 from compat.toolchain.sccache import ITS_VARIABLES
-from compat.verify import failure
+from compat.verify import bytecode, failure
 from compat.verify.choice import Choice
 from compat.verify.installed import Installed, distributions
 from compat.verify.lock import Lock
@@ -51,8 +50,6 @@ class Workspace:
         self.framework_site = self.stand_in or self.site
         self.borrowed = (self.stand_in,) if self.stand_in else installed.sites if installed else ()
         """Folders of packages that the environment sees and does not hold."""
-        # uv removes a package's bytecode with it, and one cell swaps packages between building and checking.
-        self.bytecode = cache.area("work") / "bytecode"
 
     @contextlib.contextmanager
     def entered(self, progress: Progress) -> Iterator[None]:
@@ -78,7 +75,7 @@ class Workspace:
             process.OWNER: str(self.path),
             "PATH": os.pathsep.join([str(self.env / "bin"), env.get("PATH", os.defpath)]),
             "VIRTUAL_ENV": str(self.env),
-            "PYTHONPYCACHEPREFIX": str(self.bytecode),
+            "PYTHONPYCACHEPREFIX": str(bytecode.prefix()),
             "PYTHONFAULTHANDLER": "1",
             "PYTHONUNBUFFERED": "1",
             "PYTHON_COLORS": "0",
@@ -103,7 +100,8 @@ class Workspace:
             shutil.copyfile(INSIDE / "guard.py", self.site / "_compat_guard.py")
             lines = ["import _compat_guard", *(f"import site; site.addsitedir({str(s)!a})" for s in self.borrowed)]
             (self.site / "_compat_guard.pth").write_text("\n".join(lines) + "\n")
-        self._share_bytecode()
+        bytecode.share_packages(self.site)
+        bytecode.share_standard_library(self.python, self.choice.python.minor)
         for url in lock.downloads:
             _seen(url).touch()
 
@@ -113,32 +111,15 @@ class Workspace:
             self._uv(
                 "pip", "install", "--no-deps", "--no-cache", "--reinstall", "--python", str(self.python), str(wheel)
             )
-        for name in top_levels:
-            cache.remove(self._compiled(self.site / name))
-            for module in self._compiled(self.site).glob(f"{name}.*.pyc"):
-                module.unlink()
+        bytecode.forget_modules(self.site, top_levels)
 
     def copy(self, source: tree.Tree) -> Path:
         """A clean copy of the source. Returns the project's folder in it."""
         source.copy_to(self.source)
-        cache.remove(self._compiled(self.source))
+        bytecode.forget(self.source)
         project = self.source / self.cell.settings.project.relative_to(source.root)
         project.mkdir(parents=True, exist_ok=True)
         return project
-
-    def _share_bytecode(self) -> None:
-        """A package is compiled once for all the environments that hold the same files."""
-        self._compiled(self.site).mkdir(parents=True, exist_ok=True)
-        for record in self.site.glob("*.dist-info/RECORD"):
-            modules = re.findall(r"(?m)^\w+/.*\.py,.*", record.read_text("utf-8", "replace"))
-            shared = self.bytecode / "shared" / cache.key(sorted(modules))
-            for package in {line.partition("/")[0] for line in modules if re.match(r"\w+/__init__\.py,", line)}:
-                (shared / package).mkdir(parents=True, exist_ok=True)
-                cache.remove(link := self._compiled(self.site / package))
-                link.symlink_to(shared / package)
-
-    def _compiled(self, folder: Path) -> Path:
-        return self.bytecode / folder.relative_to(folder.anchor)
 
     def require_release(self) -> None:
         name = self.cell.framework.name
