@@ -30,6 +30,10 @@ _STAND_IN = StandIn(
         },
         "torch.backends": {},
         "torch.backends.mps": {"is_built": "lambda: False", "is_available": "lambda: False"},
+        "torch.backends.openmp": {
+            "is_available": "lambda: any('libgomp' in name for name in os.listdir(f'{torch.__path__[0]}/lib'))"
+            " or give_up('OpenMP')"
+        },
         "torch.cuda": {
             "is_available": "lambda: False",
             "device_count": "lambda: 0",
