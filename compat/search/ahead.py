@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from compat import background
+
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -29,13 +31,6 @@ class Ahead(Generic[K, V]):
 
     def _start(self, key: K) -> Future[V]:
         if key not in self._started:
-            self._started[key] = Future(), threading.Event()
-            # A daemon, so that an interrupt does not wait for a download.
-            threading.Thread(target=self._run, args=(key, *self._started[key]), daemon=True).start()
+            stop = threading.Event()
+            self._started[key] = background.start(lambda: self._work(key, stop)), stop
         return self._started[key][0]
-
-    def _run(self, key: K, future: Future[V], stop: threading.Event) -> None:
-        try:
-            future.set_result(self._work(key, stop))
-        except Exception as error:
-            future.set_exception(error)

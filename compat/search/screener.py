@@ -102,7 +102,7 @@ class Screener:
         replay = self._replay
         self._compiles.expect([(replay, release) for release in self._likely[: replay.jobs]] if replay else [])
         if self._rehearses and not (releases and self.journal.evidence):
-            self._headers.expect([tuple(self._likely)])
+            self._headers.expect([tuple(self._likely)] if self._likely else [])
 
     def make_way(self, release: Version) -> None:
         """For a build. If that passes, the release before it is the next question."""

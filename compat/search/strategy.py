@@ -86,10 +86,11 @@ class Walk(Generic[T]):
         """Upwards in growing strides: floors are mostly near the bound, and new releases are the largest."""
         stride = 1
         while self._lowest_pass() is None and path:
-            screened = self._count_screened(path)
-            stride = 1 if screened else stride
-            at = min(screened + stride, len(path)) - 1
-            index, path, stride = path[at], path[at + 1 :], 1 if screened else stride * 2
+            if screened := self._count_screened(path):
+                steps, stride = screened + 1, 1
+            else:
+                steps, stride = stride, stride * 2
+            index, path = path[min(steps, len(path)) - 1], path[steps:]
             self._try(index, screen=index != self._last)
 
     def _count_screened(self, path: Sequence[int]) -> int:

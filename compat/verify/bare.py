@@ -2,9 +2,8 @@
 
 import copy
 import shutil
-import threading
-from concurrent.futures import Future
 
+from compat import background
 from compat.verify import checks
 from compat.verify.workspace import Workspace
 
@@ -15,8 +14,7 @@ class BareCheck:
         # With a log of its own, or its output would be read as part of the build's.
         self._aside = copy.copy(workspace)
         self._aside.runner = workspace.runner.aside(workspace.scratch / "bare.log")
-        self._outcome: Future[None] = Future()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._outcome = background.start(lambda: checks.bare_framework(self._aside))
 
     @property
     def has_failed(self) -> bool:
@@ -31,10 +29,3 @@ class BareCheck:
             log.unlink()
         if error:
             raise error
-
-    def _run(self) -> None:
-        try:
-            checks.bare_framework(self._aside)
-            self._outcome.set_result(None)
-        except Exception as error:
-            self._outcome.set_exception(error)

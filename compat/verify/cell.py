@@ -139,7 +139,7 @@ class Attempt:
         self.meter.sample()
         if self._bare and self._bare.has_failed:
             self._await_bare_check()
-        if self.result.reached is Stage.TOOLCHAIN:
+        if self.result.reached is Stage.TOOLCHAIN and (self.rehearsal or self.inputs.on_spare_jobs):
             self._watch_compiles()
 
     def _watch_compiles(self) -> Replay | None:

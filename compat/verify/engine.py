@@ -84,9 +84,7 @@ class Engine:
             if again.result.verdict is Verdict.PASS or again.result.blame is Blame.RELEASE:
                 note = "the project's requirements are as of today; those of the release's time failed"
                 attempt, again.result = again, replace(again.result, notes=(*again.result.notes, note))
-        if reviewed := opinion.review(attempt, ask_others=ask_others):
-            attempt.diagnosis = opinion.without_workspace(reviewed, attempt)
-            attempt.result = attempt.result.diagnosed(attempt.diagnosis)
+        opinion.revise(attempt, ask_others=ask_others)
         self.inputs.progress(f"{cell.id}: {attempt.result.verdict}")
         return attempt
 

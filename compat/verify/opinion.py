@@ -21,8 +21,14 @@ _NEEDS_PROOF = ("missing-symbol", "missing-argument", "missing-option")
 """A library left out of the link, or a misspelling, looks the same, and no release's source can tell them apart."""
 
 
-def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
+def revise(attempt: Attempt, *, ask_others: bool) -> None:
     """A search leaves `ask_others` off, since it compiles against other releases itself."""
+    if reviewed := _review(attempt, ask_others=ask_others):
+        attempt.diagnosis = _without_workspace(reviewed, attempt)
+        attempt.result = attempt.result.diagnosed(attempt.diagnosis)
+
+
+def _review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
     found, release = attempt.diagnosis, attempt.result.version
     if not found or not release or found.blame is Blame.MACHINE:
         return found
@@ -45,7 +51,7 @@ def review(attempt: Attempt, *, ask_others: bool) -> Diagnosis | None:
     return found
 
 
-def without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
+def _without_workspace(found: Diagnosis, attempt: Attempt) -> Diagnosis:
     """Paths in the cache are long, and differ between machines whose results are compared."""
     if not attempt.result.log:
         return found

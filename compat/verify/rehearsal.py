@@ -46,9 +46,7 @@ class Rehearsal(Attempt):
 
     def run(self) -> "Rehearsal":
         super().run()
-        if reviewed := opinion.review(self, ask_others=False):
-            self.diagnosis = opinion.without_workspace(reviewed, self)
-            self.result = self.result.diagnosed(self.diagnosis)
+        opinion.revise(self, ask_others=False)
         return self
 
     def _say(self, text: str) -> None:
