@@ -4,16 +4,11 @@ import threading
 from collections.abc import Callable
 from functools import cached_property
 
-import msgspec
-
 from compat.releases import Wheel
 from compat.releases.installed import Installed
-from compat.scan.api import exports
 from compat.scan.api.exports import Exports
-from compat.system import jsonfile
-from compat.system.textfile import write_atomically
 
-READER = 6
+READER = 7
 """Part of the name of what is kept. Raise it when a change in this package or in `source` changes an answer."""
 Package = Wheel | Installed
 _RANK = {"": 0, "so": 1, "pyd": 1, "pyi": 2, "py": 3}
@@ -77,13 +72,6 @@ class Modules:
             self._exports[module] = self._parsed(module, self._member(module))
         return self._exports[module]
 
-    def binds(self, module: str, name: str) -> bool:
-        """Spares the parsing of a large stub that does not have the word."""
-        listing, member = self._listing(module), self._member(module)
-        if module not in self._exports and listing and member and name.encode() not in listing.package.read(member):
-            return False
-        return name in self.read(module).bound
-
     def stub_beside(self, module: str) -> Exports:
         stub = f"{self._member(module)}i"
         return self._parsed(module, stub if stub in self.own.members else None)
@@ -91,14 +79,10 @@ class Modules:
     def _parsed(self, module: str, member: str | None) -> Exports:
         listing = self._listing(module)
         if not listing or not member or not member.endswith((".py", ".pyi")):
-            return Exports(open=member != "")
+            return Exports(b"" if member == "" else None)
         key = listing.package.content_key(member)
         with _LOCKS.setdefault(key, threading.Lock()):
             if key not in _READ:
-                path = listing.package.folder / "files" / f"{key}-{READER}.json"
-                if not (found := jsonfile.recall(path, Exports)):
-                    package = module if "/__init__." in member else module.rpartition(".")[0]
-                    found = exports.read(listing.package.read(member), module, package)
-                    write_atomically(path, msgspec.json.encode(found))
-                _READ[key] = found
+                package = module if "/__init__." in member else module.rpartition(".")[0]
+                _READ[key] = Exports(listing.package.read(member), module, package)
         return _READ[key]

@@ -96,7 +96,7 @@ class Names:
     def signatures(self, thing: Thing) -> list[Signature]:
         if thing.kind is Kind.NATIVE:
             return self.natives.signatures(thing.name)
-        return self.modules.read(thing.module).functions[thing.name] if thing.kind is Kind.FUNCTION else []
+        return self.modules.read(thing.module).signatures(thing.name) if thing.kind is Kind.FUNCTION else []
 
     def _result(self, thing: Thing, hops: int) -> Step:
         if thing.kind is not Kind.CLASS:
@@ -133,11 +133,14 @@ class Names:
         starred = self._starred(module, name, hops)
         if starred.presence is Presence.PRESENT:
             return starred
-        is_unsure = starred.presence is Presence.PERHAPS or name in found.perhaps
-        if module in self.natives.where.stub_filled:
-            filled = self._filled(module, name, hops)
-            return _PERHAPS if is_unsure and filled.presence is Presence.ABSENT else filled
-        if is_unsure or found.open or (is_stub and not (self.natives.has_binary and self.natives.has_table)):
+        filled = self._filled(module, name, hops) if module in self.natives.where.stub_filled else None
+        if filled and filled.presence is not Presence.ABSENT:
+            return filled
+        if starred.presence is Presence.PERHAPS or name in found.perhaps:
+            return _PERHAPS
+        if filled:
+            return filled
+        if found.open or (is_stub and not (self.natives.has_binary and self.natives.has_table)):
             return _PERHAPS
         return Step(Presence.ABSENT, is_stubbed=is_stub)
 
@@ -163,7 +166,7 @@ class Names:
             return Step(Presence.PRESENT)
         sources = self.natives.where.stub_filled[module]
         for source in sources:
-            if self.modules.binds(source, name):
+            if name in self.modules.read(source).bound:
                 return self._in_module(source, name, hops + 1)
         return Step(Presence.ABSENT, is_stubbed=True) if all(map(self.modules.has, sources)) else _PERHAPS
 
@@ -173,7 +176,7 @@ class Names:
             yield Thing()
             return
         yield replace(thing, kind=Kind.CLASS)
-        for base in self.modules.read(thing.module).classes[thing.name].bases:
+        for base in self.modules.read(thing.module).class_named(thing.name).bases:
             if base.rpartition(".")[2] not in _EMPTY_BASES:
                 yield from self.lineage(self.written_in(thing.module, base), hops + 1)
 
@@ -184,17 +187,17 @@ class Names:
                 is_hidden = is_unsure = True
                 continue
             exports, is_stub = self.modules.read(owner.module), self.modules.is_stub(owner.module)
-            found, method = exports.classes[owner.name], f"{owner.name}.{name}"
+            found, method = exports.class_named(owner.name), f"{owner.name}.{name}"
             if name in found.members and not (inherited and (owner.module, owner.name) == (thing.module, thing.name)):
-                is_known = method in exports.functions and not is_hidden
+                is_known = name in found.methods and not is_hidden
                 defined = Thing(Kind.FUNCTION, owner.module, method) if is_known else Thing()
                 return Step(Presence.PRESENT, defined, is_stub and not is_array, self.array if is_array else owner)
             if owner == self.array:
                 is_array, native = True, f"{self.natives.where.array}.{name}"
                 if self._declares(native):
                     return Step(Presence.PRESENT, Thing(Kind.NATIVE, name=native), owner=owner)
-                stub = self.modules.stub_beside(owner.module).classes.get(owner.name)
-                if stub and name in stub.members:
+                stub = self.modules.stub_beside(owner.module)
+                if owner.name in stub.classes and name in stub.class_named(owner.name).members:
                     return Step(Presence.PRESENT, owner=owner)
             is_unsure |= name in found.perhaps or (found.open and not is_array)
             is_stubbed |= is_stub and not is_array

@@ -72,7 +72,7 @@ def decorators_of(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -
     return names
 
 
-def wraps_itself(node: ast.AST, name: str) -> bool:
+def wraps_itself(node: object, name: str) -> bool:
     """Returns whether a statement is `name = decorator(name)`, with a decorator that leaves the arguments alone."""
     call = node.value if isinstance(node, ast.Assign) else None
     if not isinstance(call, ast.Call) or list(map(written, call.args[:1])) != [name]:

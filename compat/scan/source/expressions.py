@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from compat.scan.api.exports import absolute
+from compat.scan.api.definitions import absolute
 from compat.scan.queries import CALLED
 from compat.scan.source.conditions import Conditions
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, negated

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compat.scan.api.exports import absolute
+from compat.scan.api.definitions import absolute
 from compat.scan.api.signatures import written
 from compat.scan.queries import CALLED
 from compat.scan.source.conditions import may_test_release
