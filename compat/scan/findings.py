@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache as memoized
 from pathlib import Path
 
 from packaging.version import Version
@@ -113,18 +114,24 @@ class _Job:
     def run(self) -> Scan:
         history, request, framework = self.history, self.request, self.history.framework
         histories = [history]
-        pool = ThreadPoolExecutor(CONNECTIONS)
+        pool, own = ThreadPoolExecutor(CONNECTIONS), Tracer(history, [], self.releases)
+
+        def foresee(query: str) -> None:
+            if request.removals and query.partition(".")[0] in framework.modules:
+                pool.submit(own.dates, query, self.releases, always_runs=False)
+
         try:
-            # The lists of members arrive while the project is parsed.
+            # The releases are read while the project is parsed.
             ends = {self.releases[0], self.releases[-1] if request.removals else self.releases[0]}
             early = [pool.submit(history.answer, release, framework.module) for release in ends]
+            request.source.parse(memoized(foresee))
             found = request.source.uses(request.beside or framework, request.settings)
             for future in early:
                 future.result()
             roots = {use.query.partition(".")[0] for use in found.uses}
             partners = [name for name in framework.partners if frameworks.get(name).module in roots]
             skipped = [Skipped(self._file(one.path), one.why) for one in found.skipped]
-            findings = self._findings(self._own(found.uses), Tracer(history, [], self.releases), pool)
+            findings = self._findings(self._own(found.uses), own, pool)
             for name in partners:
                 try:
                     histories.append(partner := History(self.others, frameworks.get(name)))
@@ -133,7 +140,7 @@ class _Job:
                 except Unavailable as error:
                     self.is_whole = False
                     skipped.append(Skipped(name, f"could not be read: {error}"))
-            hints = self._findings(list(self._guesses(found)), Tracer(history, [], self.releases), pool)
+            hints = self._findings(list(self._guesses(found)), own, pool)
         finally:
             pool.shutdown(cancel_futures=True)
             for one in histories:

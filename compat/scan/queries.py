@@ -60,13 +60,18 @@ class Call:
 def parse(query: str) -> tuple[list[str], Call | None]:
     """Returns the steps of a query about Python, each a name or CALLED, and the call that ends it."""
     if not query.endswith(")"):
-        return _STEP.findall(query), None
+        return steps(query), None
     head, _, arguments = query[:-1].rpartition("(")
-    return _STEP.findall(head), Call.of(arguments)
+    return steps(head), Call.of(arguments)
 
 
-def join(steps: Sequence[str]) -> str:
-    return ".".join(steps).replace(f".{CALLED}", CALLED)
+def steps(name: str) -> list[str]:
+    """Returns those of a name that ends in no call."""
+    return _STEP.findall(name)
+
+
+def join(parts: Sequence[str]) -> str:
+    return ".".join(parts).replace(f".{CALLED}", CALLED)
 
 
 def is_header(query: str) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from compat.scan.api.definitions import absolute
 from compat.scan.queries import CALLED
@@ -17,12 +17,16 @@ _MAX_CALLS = 2
 _NODES = [kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)]
 _DISTINCTIVE = re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}")
 _NAMES_A_MEMBER = ("setattr", "register_buffer", "register_parameter", "add_module", "register_module")
+_TAKES_A_NAME = frozenset(("hasattr", "getattr", "import_module", *_NAMES_A_MEMBER))
 _NOT_CODE = ("ctx", "op", "ops", "id", "attr", "name", "arg", "kind", "type_comment", "conversion", "is_async")
+_Handler = Callable[[Any, Any], str | None]
 Key = tuple[str, How, bool, Test, str]
 """A name, how it is used, whether in a function, the guard within that, and the function's name."""
 
 
 class Expressions:
+    _handlers: ClassVar[dict[type, _Handler]]
+
     def __init__(self, source: str, module: str, package: str) -> None:
         self.module = module
         self.package = package
@@ -40,35 +44,27 @@ class Expressions:
         self.own_class = ""
         self.lines: dict[Key, list[int]] = {}
         self.functions: set[str] = set()
-        self.references: dict[str, set[tuple[str, Test]]] = {}
+        self.references: dict[str, list[tuple[str, Test]]] = {}
         """The functions in which each of those is named, and under which guards."""
         self.recent: list[tuple[str, How]] = []
-        self._handlers: dict[type, Callable[[Any], str | None]] = {
-            kind: getattr(self, f"visit_{kind.__name__}", None) or self._visitor_of(kind) for kind in _NODES
-        }
+
+    def __init_subclass__(cls) -> None:
+        cls._handlers = {kind: getattr(cls, f"visit_{kind.__name__}", None) or _visitor_of(kind) for kind in _NODES}
 
     def visit(self, node: ast.AST) -> str:
         """Notes the uses in a node, and returns the query that it stands for, if that is plain."""
-        return self._handlers[type(node)](node) or ""
+        return self._handlers[type(node)](self, node) or ""
 
-    def _visitor_of(self, kind: type[ast.AST]) -> Callable[[ast.AST], None]:
-        fields = [] if kind is ast.Constant else [name for name in kind._fields if name not in _NOT_CODE]
-
-        def visit_children(node: ast.AST) -> None:
-            for name in fields:
-                value = getattr(node, name)
-                for child in value if type(value) is list else (value,):
-                    if isinstance(child, ast.AST):
-                        self.visit(child)
-
-        return visit_children
+    def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
+        handlers = self._handlers
+        for node in nodes:
+            if handler := handlers.get(type(node)):
+                handler(self, node)
 
     def under(self, test: Test, nodes: Iterable[ast.AST | None]) -> None:
         before = self.guard
         self.guard = before if test is FREE or test is ALWAYS else all_of(before, test)
-        for node in nodes:
-            if node:
-                self.visit(node)
+        self.visit_all(nodes)
         self.guard = before
 
     def condition(self, node: ast.expr) -> Test:
@@ -114,7 +110,7 @@ class Expressions:
         return found.target
 
     def _refer(self, name: str) -> None:
-        self.references.setdefault(name, set()).add((self.function, all_of(self.guard, self.unleft, self.caught)))
+        self.references.setdefault(name, []).append((self.function, all_of(self.guard, self.unleft, self.caught)))
 
     def visit_Attribute(self, node: ast.Attribute) -> str:
         name = self._attribute(node)
@@ -134,7 +130,7 @@ class Expressions:
         base = self._attribute(inner) if type(inner) is ast.Attribute else self.visit(inner)
         if not base:
             return ""
-        if own := self.instance_of_own_class(base):
+        if base[-1] == ")" and (own := self.instance_of_own_class(base)):
             if node.attr in self.functions:
                 self._refer(node.attr)
             if node.attr in own.members:
@@ -146,18 +142,19 @@ class Expressions:
 
     def visit_Call(self, node: ast.Call) -> str:
         callee = self.visit(node.func)
-        for argument in node.args:
-            self.visit(argument)
+        self.visit_all(node.args)
         for keyword in node.keywords:
             self.visit(keyword.value)
         function = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
-        if function in ("hasattr", "getattr", "import_module", *_NAMES_A_MEMBER):
+        if function in _TAKES_A_NAME:
             self._by_string(function, node)
+        if not callee and not node.keywords:
+            return ""
         named = [f"{keyword.arg}=_" for keyword in node.keywords if keyword.arg]
         if callee and not callee.endswith(CALLED):
-            is_spread = len(named) < len(node.keywords) or any(type(one) is ast.Starred for one in node.args)
+            is_spread = len(named) < len(node.keywords) or ast.Starred in map(type, node.args)
             arguments = ", ".join([*([SPREAD] if is_spread else ["_"] * len(node.args)), *named])
             self.use(f"{callee}({arguments})", How.ATTRIBUTE, node.lineno, self.guard_of(node))
             return f"{callee}{CALLED}" if callee.count(CALLED) < _MAX_CALLS else ""
@@ -222,6 +219,21 @@ class Expressions:
             name = self.binding(head).target if re.fullmatch(r"[\w.]+", annotation.value) else ""
             return f"{name}{dot}{tail}{CALLED}" if name else ""
         return f"{name}{CALLED}" if annotation and (name := self.dotted(annotation)) else ""
+
+
+def _visitor_of(kind: type[ast.AST]) -> _Handler:
+    fields = [] if kind is ast.Constant else [name for name in kind._fields if name not in _NOT_CODE]
+
+    def visit_children(reader: Expressions, node: ast.AST) -> None:
+        handlers = reader._handlers
+        for name in fields:
+            value = getattr(node, name)
+            if type(value) is list:
+                reader.visit_all(value)
+            elif handler := handlers.get(type(value)):
+                handler(reader, value)
+
+    return visit_children
 
 
 def has(name: str) -> Test:

@@ -64,9 +64,14 @@ def any_of(*tests: Test) -> Test:
 
 
 def _joined(op: Op, tests: Iterable[Test], neutral: Test, deciding: Test) -> Test:
-    parts = {part: None for test in tests for part in (test.parts if test.op is op else (test,)) if part != neutral}
-    if deciding in parts:
-        return deciding
+    parts: dict[Test, None] = {}
+    for test in tests:
+        if test.op is op:
+            parts.update(dict.fromkeys(test.parts))
+        elif test.op is deciding.op:
+            return deciding
+        elif test.op is not neutral.op:
+            parts[test] = None
     return Test(op, "", tuple(parts)) if len(parts) > 1 else next(iter(parts), neutral)
 
 

@@ -1,16 +1,16 @@
 """Parses a project's Python files, on every core if there are many, and keeps the result for those that stay the same.
 
-Run as a program, it parses the files that one file lists, into another.
+Run as a program, it parses the files in each list that it is given, and prints a line after each list.
 """
 
 import contextlib
+import itertools
 import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from threading import Event
 
 import msgspec
 
@@ -24,15 +24,21 @@ from compat.system.textfile import TextFile, parse_python, write_atomically
 Parsed = dict[str, FileUses | None]
 """By file; None for one that cannot be parsed."""
 _BYTES_PER_PROCESS = 2**21
+_BYTES_PER_BATCH = 2**20
 _MAX_PROCESSES = 8
 
 
-def parse(folder: Path, modules: Mapping[str, str], stamps: Mapping[str, str]) -> Parsed:
-    """`modules` has the name of the module in each file, and `stamps` what changes with the file."""
+def parse(
+    folder: Path, modules: Mapping[str, str], stamps: Mapping[str, str], on_batch: Callable[[Parsed], None]
+) -> Parsed:
+    """`modules` has the name of the module in each file, and `stamps` what changes with the file.
+
+    `on_batch` gets what other processes have parsed, while they go on with the rest.
+    """
     path = cache.area("releases") / "sources" / f"{cache.key(str(folder), READER)}.msgpack"
     keys = {name: f"{name} {module} {stamps[name]}" for name, module in modules.items()}
     kept = _load(path)
-    fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept})
+    fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept}, on_batch)
     found = {name: fresh[name] if name in fresh else kept[key] for name, key in keys.items()}
     if fresh:
         write_atomically(path, msgspec.msgpack.encode({keys[name]: one for name, one in found.items()}))
@@ -45,27 +51,28 @@ def _load(path: Path) -> Parsed:
     return {}
 
 
-def _on_every_core(folder: Path, modules: Mapping[str, str]) -> Parsed:
+def _on_every_core(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None]) -> Parsed:
     sizes = {name: (folder / name).stat().st_size for name in modules}
     count = min(sum(sizes.values()) // _BYTES_PER_PROCESS, os.cpu_count() or 1, _MAX_PROCESSES)
     if count < 2:
         return _each(folder, modules)
     largest_first = sorted(modules, key=sizes.__getitem__, reverse=True)
-    stop = Event()
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(count) as pool:
-
-        def in_process(number: int) -> Parsed:
-            given, made = Path(scratch, f"{number}.in"), Path(scratch, f"{number}.out")
-            given.write_bytes(msgspec.msgpack.encode({name: modules[name] for name in largest_first[number::count]}))
-            process.capture(
-                [sys.executable, "-m", __name__, folder, given, made], cwd=Path(scratch), timeout=3600, stop=stop
-            )
-            return _load(made)
-
-        try:
-            found = {name: one for part in pool.map(in_process, range(count)) for name, one in part.items()}
-        finally:
-            stop.set()
+    batches = count * max(sum(sizes.values()) // _BYTES_PER_BATCH // count, 1)
+    found: Parsed = {}
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as running:
+        lists = [Path(scratch, str(number)) for number in range(batches)]
+        for number, path in enumerate(lists):
+            path.write_bytes(msgspec.msgpack.encode({name: modules[name] for name in largest_first[number::batches]}))
+        program: process.Argv = [sys.executable, "-m", __name__, folder]
+        commands = [[*program, *lists[number::count]] for number in range(count)]
+        children = [
+            running.enter_context(process.started(argv, cwd=Path(scratch), stderr=subprocess.DEVNULL))
+            for argv in commands
+        ]
+        for path, child in zip(lists, itertools.cycle(children)):
+            if child.stdout and child.stdout.readline():
+                on_batch(batch := _load(path.with_suffix(".parsed")))
+                found |= batch
     return found | _each(folder, {name: module for name, module in modules.items() if name not in found})
 
 
@@ -81,5 +88,7 @@ def _each(folder: Path, modules: Mapping[str, str]) -> Parsed:
 
 if __name__ == "__main__":
     with collector.paused():
-        listed = msgspec.msgpack.decode(Path(sys.argv[2]).read_bytes())
-        Path(sys.argv[3]).write_bytes(msgspec.msgpack.encode(_each(Path(sys.argv[1]), listed)))
+        for listed in map(Path, sys.argv[2:]):
+            parsed = _each(Path(sys.argv[1]), msgspec.msgpack.decode(listed.read_bytes()))
+            listed.with_suffix(".parsed").write_bytes(msgspec.msgpack.encode(parsed))
+            os.write(sys.stdout.fileno(), b"\n")

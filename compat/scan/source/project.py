@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,9 @@ from compat.matrix.config import Settings
 from compat.project import tree
 from compat.scan.source import native, parsing, reach
 from compat.scan.source.guards import Op, is_sure
+from compat.scan.source.origins import Origins
 from compat.scan.source.resolver import Resolver
-from compat.scan.source.uses import PythonUses, Skipped, Use, Uses, without_lines
+from compat.scan.source.uses import PythonUses, Skipped, Use, Uses, plain_queries, without_lines
 from compat.system import cache, collector
 
 _NOT_SHIPPED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$")
@@ -27,6 +28,8 @@ class Source:
         self.folder = folder
         self.modules = modules
         self.natives = natives
+        self._parsed: parsing.Parsed | None = None
+        self._origins: dict[frozenset[str], Origins] = {}
 
     @classmethod
     def of(cls, project: Path) -> "Source":
@@ -52,9 +55,17 @@ class Source:
     def key(self) -> str:
         return cache.key(self._stamps)
 
-    @cached_property
-    def _parsed(self) -> parsing.Parsed:
-        return parsing.parse(self.folder, self.modules, self._stamps)
+    def parse(self, foresee: Callable[[str], None] = lambda query: None) -> parsing.Parsed:
+        """While a large project is being parsed, `foresee` gets queries that its uses are likely to have."""
+
+        def on_batch(batch: parsing.Parsed) -> None:
+            for query in dict.fromkeys(query for one in batch.values() if one for query in plain_queries(one)):
+                foresee(query)
+
+        if self._parsed is None:
+            with collector.paused():
+                self._parsed = parsing.parse(self.folder, self.modules, self._stamps, on_batch)
+        return self._parsed
 
     def uses(self, framework: Framework, settings: Settings) -> Uses:
         """Returns the uses of the framework and of its partners."""
@@ -74,12 +85,14 @@ class Source:
 
     def _add_python(self, framework: Framework, imports: Sequence[str], found: Uses) -> dict[str, set[int]]:
         """Returns the silenced lines of each file."""
-        files = {name: parsed for name, parsed in self._parsed.items() if parsed}
-        found.unreadable += [name for name in self._parsed if name not in files]
+        files = {name: parsed for name, parsed in self.parse().items() if parsed}
+        found.unreadable += [name for name in self.modules if name not in files]
         modules = {self.modules[name]: parsed for name, parsed in files.items()}
-        family = [framework, *map(frameworks.get, framework.partners)]
-        roots = {module for one in family for module in one.modules}
-        resolver = Resolver(modules, roots, {spelling for one in family for spelling in one.spellings})
+        # A name leads to the same place whichever framework is asked about, so it is followed once.
+        every_root = frozenset(root for one in (framework, *frameworks.KNOWN.values()) for root in _roots(one))
+        origins = self._origins.setdefault(every_root, Origins(modules, every_root))
+        spellings = {spelling for one in _family(framework) for spelling in one.spellings}
+        resolver = Resolver(origins, _roots(framework), spellings)
         named = [module for module in modules if module.rpartition(".")[2].strip("_") in framework.spellings]
         reached = reach.reached(modules, resolver, [*imports, *named])
         found.guarded = sorted(module for module, how in reached.items() if not is_sure(how.guard))
@@ -95,6 +108,14 @@ class Source:
                     Skipped(name, "module only imported behind a guard" if how else f"module {native.OPT_IN}")
                 )
         return {name: parsed.silenced for name, parsed in files.items()}
+
+
+def _family(framework: Framework) -> list[Framework]:
+    return [framework, *map(frameworks.get, framework.partners)]
+
+
+def _roots(framework: Framework) -> set[str]:
+    return {module for one in _family(framework) for module in one.modules}
 
 
 def is_ignored(name: str, settings: Settings) -> bool:

@@ -39,6 +39,7 @@ def read(tree: ast.Module, source: str, module: str, package: str) -> FileUses:
         reader.function_body(function)
     if "compat:" in source:
         reader.found.silenced = {n for n, line in enumerate(source.split("\n"), 1) if SILENCED.search(line)}
+    del reader.conditions  # which refers back to it, and the cycle collector is paused
     return reader.finished()
 
 
@@ -74,9 +75,10 @@ class _Reader(Expressions):
     def _entry(self, function: str, entries: Mapping[str, Test]) -> Test:
         """A function that this file only calls behind a guard is behind it; a private one, behind its callers' too."""
         name = function.partition(":")[0]
-        references = self.references.get(name, ())
+        if not (references := self.references.get(name)):
+            return self.entries[function]
         ways = [all_of(entries[caller], guard) if name.startswith("_") else guard for caller, guard in references]
-        is_guarded = ways and not any(map(is_sure, ways))
+        is_guarded = not any(map(is_sure, ways))
         return all_of(self.entries[function], any_of(*ways)) if is_guarded else self.entries[function]
 
     def bind(self, name: str, target: str, guard: Test = ALWAYS) -> None:

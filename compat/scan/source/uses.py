@@ -1,19 +1,22 @@
 """The queries that a project's Python files put to a framework."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import msgspec
 
 from compat.results.model import Place
 from compat.scan import queries
 from compat.scan.queries import CALLED, Call
-from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
-from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How
+from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of, is_sure
+from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention
 from compat.scan.source.reach import Reach
 from compat.scan.source.resolver import Resolver, split_call
 
 _ANY = ("Exception", "BaseException")
+_Resolved = tuple[Mention, str, str, Test]
+"""With the name that it stands for, the arguments of its call, and the guard around the imports on the way."""
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -63,36 +66,43 @@ class PythonUses:
         self.defined = {name for found in files for name in found.defined}
         patched = {resolver.name(name, found)[0] for found in files for name in found.assigned}
         self.patched = tuple(f"{name}." for name in patched if name.partition(".")[0] in resolver.roots)
+        self._queries_of = cache(lambda name, call, tested: tuple(self._queries(name, call, tested)))
 
     def of(self, file: str, found: FileUses, reach: Reach) -> tuple[list[Use], list[Use]]:
         """Returns the uses in one file, and its members of values whose class is not plain."""
-        uses: list[Use] = []
-        untyped: list[Use] = []
-        tested = {self.resolver.name(name, found)[0] or name for name in found.tested}
-        members = {name.rpartition(".")[2] for name in tested}
+        uses = list(self._uses(file, found, reach, self._typed(found)))
+        untyped = ((one, *split_call(one.name), ALWAYS) for one in found.mentions if one.name.startswith(UNTYPED))
+        return uses, list(self._uses(file, found, reach, untyped)) if uses else []
+
+    def _typed(self, found: FileUses) -> Iterator[_Resolved]:
         passed_on = {binding.target for binding in found.aliases.values()}
+        name_of, roots = self.resolver.name, self.resolver.roots
         for mention in found.mentions:
             callee, call = split_call(mention.name)
-            is_untyped = callee.startswith(UNTYPED)
-            name, imported = (callee, ALWAYS) if is_untyped else self.resolver.name(callee, found)
-            if not is_untyped and ("." not in name or name.partition(".")[0] not in self.resolver.roots):
+            name, imported = name_of(callee, found)
+            root, dot, _ = name.partition(".")
+            if not dot or root not in roots or f"{name}.".startswith(self.patched):
                 continue
             # Importing what another of the project's files has imported is not a second use.
-            if (mention.how is How.FROM and name != callee and callee in passed_on) or f"{name}.".startswith(
-                self.patched
-            ):
-                continue
-            if mention.in_function and reach.guard.contains(Op.UNCAUGHT):
-                continue
-            asked = (Test(Op.HAS, one) for one in tested if f"{name}.".startswith(f"{one}."))
-            own = self.resolver.test(all_of(found.guards[mention.guard], imported, *asked), found)
-            guard = own if reach.guard is ALWAYS else all_of(reach.guard, own)
-            is_never = guard in (NEVER, OPAQUE) or (guard.op is Op.AND and OPAQUE in guard.parts)
-            in_function = mention.in_function or reach.in_function
-            for query in () if is_never else self._queries(name, call, members):
-                use = Use(query.removeprefix(UNTYPED), file, tuple(mention.lines), in_function, guard, mention.how)
-                (untyped if is_untyped else uses).append(use)
-        return uses, untyped if uses else []
+            if not (mention.how is How.FROM and name != callee and callee in passed_on):
+                yield mention, name, call, imported
+
+    def _uses(self, file: str, found: FileUses, reach: Reach, mentions: Iterable[_Resolved]) -> Iterator[Use]:
+        tested = {self.resolver.name(name, found)[0] or name for name in found.tested}
+        members = frozenset(name.rpartition(".")[2] for name in tested)
+        only_at_import = reach.guard.contains(Op.UNCAUGHT)
+
+        @cache
+        def guard_of(index: int, *more: Test) -> Test | None:
+            guard = all_of(reach.guard, self.resolver.test(all_of(found.guards[index], *more), found))
+            return None if guard in (NEVER, OPAQUE) or (guard.op is Op.AND and OPAQUE in guard.parts) else guard
+
+        for mention, name, call, imported in mentions:
+            asked = [Test(Op.HAS, one) for one in tested if f"{name}.".startswith(f"{one}.")]
+            if not (mention.in_function and only_at_import) and (guard := guard_of(mention.guard, imported, *asked)):
+                in_function = mention.in_function or reach.in_function
+                for query in self._queries_of(name, call, members):
+                    yield Use(query.removeprefix(UNTYPED), file, tuple(mention.lines), in_function, guard, mention.how)
 
     def _queries(self, name: str, arguments: str, tested: Collection[str]) -> Iterator[str]:
         if name.endswith(f"{CALLED}.__init__"):
@@ -100,7 +110,7 @@ class PythonUses:
             if not arguments:
                 return
         # A value may be of one of the project's subclasses, which has more members than its annotation shows.
-        steps = queries.parse(f"{name}.")[0]
+        steps = queries.steps(name)
         held = steps[steps.index(CALLED) + 1 :] if CALLED in steps else steps if name.startswith(UNTYPED) else []
         is_own = any(step in self.defined or step in tested for step in held)
         if not arguments:
@@ -111,6 +121,14 @@ class PythonUses:
             for keyword in call.keywords:
                 if not (held and (f"{steps[-1]}({keyword}=)" in self.defined or steps[-1] in tested)):
                     yield f"{name}({keyword}=)"
+
+
+def plain_queries(found: FileUses) -> Iterator[str]:
+    """Yields the unguarded names and keywords in a file, as far as they show without the project's other files."""
+    for mention in found.mentions:
+        callee, call = split_call(mention.name)
+        if CALLED not in callee and is_sure(found.guards[mention.guard]):
+            yield from [f"{callee}({keyword}=)" for keyword in Call.of(call[1:-1]).keywords] if call else [callee]
 
 
 def without_lines(use: Use, silenced: Collection[int]) -> Use:

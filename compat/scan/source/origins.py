@@ -1,0 +1,70 @@
+"""Follows a name through the project's own modules and classes, to where it comes from."""
+
+from collections.abc import Collection, Mapping
+from functools import cache
+
+from compat.scan import queries
+from compat.scan.queries import CALLED
+from compat.scan.source.guards import ALWAYS, Test, all_of
+from compat.scan.source.mentions import SUPER, FileUses, OwnClass
+
+_MAX_HOPS = 8
+_NOTHING = ("", ALWAYS)
+_EMPTY_BASES = ("abc.ABC", "typing.Generic", "typing.Protocol")
+
+
+class Origins:
+    def __init__(self, modules: Mapping[str, FileUses], roots: Collection[str]) -> None:
+        """`roots` are the top-level modules of every framework that may be asked about."""
+        self.modules = modules
+        self.roots = roots
+        self._followed = cache(self._follow)
+
+    def of(self, name: str, found: FileUses) -> tuple[str, Test]:
+        """Returns the query behind a name with no call at its end, and the guard around the imports on the way."""
+        if name.startswith("*."):
+            first = queries.steps(name)[0]
+            stars = [star for star in found.stars if star in self.modules and first in self.modules[star].aliases]
+            return self.of(stars[-1] + name[1:], found) if stars else _NOTHING
+        return self._followed(name, 0)
+
+    def place(self, name: str) -> tuple[str, list[str]]:
+        """Returns the project's module in which a name is defined, and the steps from there."""
+        module = name.partition("(")[0]
+        while module and module not in self.modules:
+            module = module.rpartition(".")[0]
+        return module, queries.steps(name[len(module) :])
+
+    def _follow(self, name: str, hops: int) -> tuple[str, Test]:
+        module, rest = self.place(name)
+        if not module or not rest or hops > _MAX_HOPS:
+            return name, ALWAYS
+        found = self.modules[module]
+        alias = found.aliases.get(rest[0])
+        if alias and alias.target != f"{module}.{rest[0]}":
+            target, guard = self._followed(queries.join([alias.target, *rest[1:]]), hops + 1)
+            return target, all_of(guard, alias.guard)
+        if rest[0] in found.classes and (inherited := self._inherited(found.classes[rest[0]], rest[1:], hops)):
+            return inherited, ALWAYS
+        return name, ALWAYS
+
+    def _inherited(self, own: OwnClass, steps: list[str], hops: int) -> str | None:
+        """Returns the query for a member that one of the project's classes gets from the framework."""
+        is_super = steps[:1] == [SUPER]
+        steps = steps[1:] if is_super else steps
+        member = next((step for step in steps if step != CALLED), None)
+        if not member or (member in own.members and not is_super):
+            return None
+        found = []
+        for base in own.bases:
+            if base not in _EMPTY_BASES:
+                found.append(self._followed(queries.join([base, *steps]), hops + 1)[0] if base else "")
+        theirs = [name for name in found if name.partition(".")[0] in self.roots]
+        # Any other base may define the member as well, unless it is one of the project's that has nothing of the kind.
+        others = [name for name in found if name not in theirs and not self._plainly_lacks(name, member)]
+        return theirs[0] if len(theirs) == 1 and not others else None
+
+    def _plainly_lacks(self, name: str, member: str) -> bool:
+        module, rest = self.place(name)
+        own = self.modules[module].classes.get(rest[0]) if module and rest else None
+        return own is not None and member not in own.members and set(own.bases) <= set(_EMPTY_BASES)
