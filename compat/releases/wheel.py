@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import msgspec
 
@@ -32,7 +32,7 @@ _UNPACKED: dict[tuple[Path, str, int, int], str] = {}
 """Where this process has written each content."""
 
 
-class Member(NamedTuple):
+class Member(msgspec.Struct, array_like=True, gc=False):
     start: int
     end: int
     packed: int

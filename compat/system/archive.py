@@ -18,9 +18,10 @@ def check(members: Sequence[zipfile.ZipInfo]) -> None:
     if len(members) > MAX_MEMBERS:
         raise ValueError(f"it has {len(members)} members; the limit is {MAX_MEMBERS}")
     for member in members:
-        if _OUTSIDE.match(member.filename) or ".." in member.filename.replace("\\", "/").split("/"):
-            raise ValueError(f"the member {member.filename!r} points outside the wheel")
-        if member.file_size > min(MAX_MEMBER, (member.compress_size + 1024) * _DEFLATE_RATIO):
-            raise ValueError(f"the member {member.filename!r} claims an absurd size, {member.file_size} bytes")
+        name = member.filename
+        if _OUTSIDE.match(name) or (".." in name and ".." in name.replace("\\", "/").split("/")):
+            raise ValueError(f"the member {name!r} points outside the wheel")
+        if member.file_size > MAX_MEMBER or member.file_size > (member.compress_size + 1024) * _DEFLATE_RATIO:
+            raise ValueError(f"the member {name!r} claims an absurd size, {member.file_size} bytes")
     if sum(member.file_size for member in members) > MAX_TOTAL:
         raise ValueError(f"unpacked, it is larger than the limit of {MAX_TOTAL >> 30} GB")

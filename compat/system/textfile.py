@@ -29,7 +29,6 @@ _NOT_TEXT = 3.0
 """charset-normalizer's measure of mess. Source code can pass its default; UTF-16 read as bytes has 4."""
 _PARSING = threading.Lock()
 """Python 3.11 keeps one recursion count for the parsers of all threads, and raises SystemError if two overlap."""
-_MARK = re.compile("^(\ufeff|\xef\xbb\xbf)")
 
 
 def encoding_of(data: bytes) -> str:
@@ -61,7 +60,7 @@ class TextFile:
 
     @classmethod
     def of(cls, path: Path, data: bytes) -> "TextFile":
-        return cls(path, _MARK.sub("", data.decode(encoding_of(data))), data)
+        return cls(path, data.decode(encoding_of(data)).removeprefix("\ufeff").removeprefix("\xef\xbb\xbf"), data)
 
     @cached_property
     def text(self) -> str:

@@ -71,8 +71,9 @@ def _words_of(package: Package) -> set[bytes]:
     with contextlib.suppress(OSError):
         if (kept := path.read_bytes()).endswith(b"\n"):
             return set(kept.split())
-    words: set[bytes] = set()
+    lines: set[bytes] = set()  # generated headers repeat most of theirs
     for text in package.header_texts():
-        words.update(text.translate(_WORD_BYTES).split())
+        lines.update(text.split(b"\n"))
+    words = set(b" ".join(lines).translate(_WORD_BYTES).split())
     write_atomically(path, b" ".join(words) + b"\n")
     return words

@@ -20,10 +20,19 @@ _LOCKS: dict[str, threading.Lock] = {}
 class _Listing:
     def __init__(self, package: Package) -> None:
         self.package = package
+        self._modules: dict[str, str] | None = None
+        self._lock = threading.Lock()
 
-    @cached_property
+    @property
     def modules(self) -> dict[str, str]:
         """The member behind each module; "" for a namespace package, and a stub only where there is no source."""
+        # Before Python 3.12, a cached_property would make every release wait while one list is downloaded.
+        with self._lock:
+            if self._modules is None:
+                self._modules = self._list()
+        return self._modules
+
+    def _list(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for name in self.package.members:
             if name.endswith((".py", ".pyi", ".so", ".pyd")):

@@ -60,3 +60,9 @@ class FileUses(msgspec.Struct):
     defined: set[str] = set()
     """Members that it gives to any object, and its methods' keywords as `name(keyword=)`."""
     silenced: set[int] = set()
+
+
+def split_call(name: str) -> tuple[str, str]:
+    """Returns what a mention calls, and its arguments with their brackets."""
+    callee, bracket, arguments = name.rpartition("(") if name.endswith(")") else (name, "", "")
+    return callee, bracket + arguments

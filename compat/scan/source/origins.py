@@ -6,8 +6,10 @@ from functools import cache
 from compat.scan import queries
 from compat.scan.queries import CALLED
 from compat.scan.source.guards import ALWAYS, Test, all_of
-from compat.scan.source.mentions import SUPER, FileUses, OwnClass
+from compat.scan.source.mentions import SUPER, FileUses, How, Mention, OwnClass, split_call
 
+Resolved = tuple[Mention, str, str, Test]
+"""With the name that it stands for, the arguments of its call, and the guard around the imports on the way."""
 _MAX_HOPS = 8
 _NOTHING = ("", ALWAYS)
 _EMPTY_BASES = ("abc.ABC", "typing.Generic", "typing.Protocol")
@@ -18,7 +20,24 @@ class Origins:
         """`roots` are the top-level modules of every framework that may be asked about."""
         self.modules = modules
         self.roots = roots
+        self._tops = {module.partition(".")[0] for module in modules}
         self._followed = cache(self._follow)
+        self._theirs: dict[str, list[Resolved]] = {}
+
+    def theirs(self, file: str, found: FileUses) -> list[Resolved]:
+        """Returns the mentions in a file that lead to a framework."""
+        if file not in self._theirs:
+            self._theirs[file] = []
+            passed_on = {binding.target for binding in found.aliases.values()}
+            for mention in found.mentions:
+                callee, call = split_call(mention.name)
+                name, imported = self.of(callee, found)
+                root, dot, _ = name.partition(".")
+                # Importing what another of the project's files has imported is not a second use.
+                is_passed_on = mention.how is How.FROM and name != callee and callee in passed_on
+                if dot and root in self.roots and not is_passed_on:
+                    self._theirs[file].append((mention, name, call, imported))
+        return self._theirs[file]
 
     def of(self, name: str, found: FileUses) -> tuple[str, Test]:
         """Returns the query behind a name with no call at its end, and the guard around the imports on the way."""
@@ -26,7 +45,7 @@ class Origins:
             first = queries.steps(name)[0]
             stars = [star for star in found.stars if star in self.modules and first in self.modules[star].aliases]
             return self.of(stars[-1] + name[1:], found) if stars else _NOTHING
-        return self._followed(name, 0)
+        return self._followed(name, 0) if name.partition(".")[0] in self._tops else (name, ALWAYS)
 
     def place(self, name: str) -> tuple[str, list[str]]:
         """Returns the project's module in which a name is defined, and the steps from there."""

@@ -13,9 +13,11 @@ from compat.matrix.config import Settings
 from compat.project import tree
 from compat.scan.source import native, parsing, reach
 from compat.scan.source.guards import Op, is_sure
+from compat.scan.source.mentions import FileUses
 from compat.scan.source.origins import Origins
+from compat.scan.source.preview import Preview
 from compat.scan.source.resolver import Resolver
-from compat.scan.source.uses import PythonUses, Skipped, Use, Uses, plain_queries, without_lines
+from compat.scan.source.uses import PythonUses, Skipped, Use, Uses, without_lines
 from compat.system import cache, collector
 
 _NOT_SHIPPED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$")
@@ -28,7 +30,7 @@ class Source:
         self.folder = folder
         self.modules = modules
         self.natives = natives
-        self._parsed: parsing.Parsed | None = None
+        self._previews: list[Preview] = []
         self._origins: dict[frozenset[str], Origins] = {}
 
     @classmethod
@@ -55,17 +57,22 @@ class Source:
     def key(self) -> str:
         return cache.key(self._stamps)
 
-    def parse(self, foresee: Callable[[str], None] = lambda query: None) -> parsing.Parsed:
-        """While a large project is being parsed, `foresee` gets queries that its uses are likely to have."""
+    @cached_property
+    def _files(self) -> dict[str, FileUses]:
+        """Those that can be parsed."""
 
         def on_batch(batch: parsing.Parsed) -> None:
-            for query in dict.fromkeys(query for one in batch.values() if one for query in plain_queries(one)):
-                foresee(query)
+            for preview in self._previews:
+                preview.add(batch)
 
-        if self._parsed is None:
-            with collector.paused():
-                self._parsed = parsing.parse(self.folder, self.modules, self._stamps, on_batch)
-        return self._parsed
+        parsed = parsing.parse(self.folder, self.modules, self._stamps, on_batch)
+        return {name: found for name, found in parsed.items() if found}
+
+    def preview(self, framework: Framework, settings: Settings, on_uses: Callable[[Sequence[Use]], None]) -> None:
+        """Passes on the uses in C++ now, and the likely ones in Python while a large project is being parsed."""
+        self._previews.append(Preview(_roots(framework), _spellings(framework), on_uses))
+        native.add_uses(self.folder, self.natives, framework, settings.env, found := Uses())
+        on_uses(found.uses)
 
     def uses(self, framework: Framework, settings: Settings) -> Uses:
         """Returns the uses of the framework and of its partners."""
@@ -85,14 +92,13 @@ class Source:
 
     def _add_python(self, framework: Framework, imports: Sequence[str], found: Uses) -> dict[str, set[int]]:
         """Returns the silenced lines of each file."""
-        files = {name: parsed for name, parsed in self.parse().items() if parsed}
+        files = self._files
         found.unreadable += [name for name in self.modules if name not in files]
         modules = {self.modules[name]: parsed for name, parsed in files.items()}
         # A name leads to the same place whichever framework is asked about, so it is followed once.
         every_root = frozenset(root for one in (framework, *frameworks.KNOWN.values()) for root in _roots(one))
         origins = self._origins.setdefault(every_root, Origins(modules, every_root))
-        spellings = {spelling for one in _family(framework) for spelling in one.spellings}
-        resolver = Resolver(origins, _roots(framework), spellings)
+        resolver = Resolver(origins, _roots(framework), _spellings(framework))
         named = [module for module in modules if module.rpartition(".")[2].strip("_") in framework.spellings]
         reached = reach.reached(modules, resolver, [*imports, *named])
         found.guarded = sorted(module for module, how in reached.items() if not is_sure(how.guard))
@@ -116,6 +122,10 @@ def _family(framework: Framework) -> list[Framework]:
 
 def _roots(framework: Framework) -> set[str]:
     return {module for one in _family(framework) for module in one.modules}
+
+
+def _spellings(framework: Framework) -> set[str]:
+    return {spelling for one in _family(framework) for spelling in one.spellings}
 
 
 def is_ignored(name: str, settings: Settings) -> bool:

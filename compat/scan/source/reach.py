@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of, is_sure
 from compat.scan.source.mentions import FileUses, How
@@ -32,6 +33,7 @@ def is_opt_in(path: str) -> bool:
 def reached(modules: Mapping[str, FileUses], resolver: Resolver, asked_for: Collection[str]) -> dict[str, Reach]:
     """Users import the modules that no other does. Those of an opt-in back end are then left out."""
 
+    @cache
     def own(dotted: str) -> list[str]:
         parts = dotted.split(".")
         return [name for n in range(1, len(parts) + 1) if (name := ".".join(parts[:n])) in modules]

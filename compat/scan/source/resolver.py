@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection
 
 from compat.scan.source.guards import ALWAYS, FREE, OPAQUE, Op, Test, all_of, any_of, negated
-from compat.scan.source.mentions import FileUses
+from compat.scan.source.mentions import FileUses, split_call
 from compat.scan.source.origins import Origins
 
 
@@ -53,9 +53,3 @@ class Resolver:
             if module and len(rest) == 1 and (defined := self.origins.modules[module].flags.get(rest[0])):
                 return self.test(defined, FileUses())
         return self.test(test.parts[0], found)
-
-
-def split_call(name: str) -> tuple[str, str]:
-    """Returns what a mention calls, and its arguments with their brackets."""
-    callee, bracket, arguments = name.rpartition("(") if name.endswith(")") else (name, "", "")
-    return callee, bracket + arguments

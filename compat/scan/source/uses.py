@@ -9,14 +9,13 @@ import msgspec
 from compat.results.model import Place
 from compat.scan import queries
 from compat.scan.queries import CALLED, Call
-from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of, is_sure
-from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention
+from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
+from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, split_call
+from compat.scan.source.origins import Resolved
 from compat.scan.source.reach import Reach
-from compat.scan.source.resolver import Resolver, split_call
+from compat.scan.source.resolver import Resolver
 
 _ANY = ("Exception", "BaseException")
-_Resolved = tuple[Mention, str, str, Test]
-"""With the name that it stands for, the arguments of its call, and the guard around the imports on the way."""
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -70,24 +69,16 @@ class PythonUses:
 
     def of(self, file: str, found: FileUses, reach: Reach) -> tuple[list[Use], list[Use]]:
         """Returns the uses in one file, and its members of values whose class is not plain."""
-        uses = list(self._uses(file, found, reach, self._typed(found)))
+        typed = [
+            (mention, name, call, imported)
+            for mention, name, call, imported in self.resolver.origins.theirs(file, found)
+            if name.partition(".")[0] in self.resolver.roots and not f"{name}.".startswith(self.patched)
+        ]
+        uses = list(self._uses(file, found, reach, typed)) if typed else []
         untyped = ((one, *split_call(one.name), ALWAYS) for one in found.mentions if one.name.startswith(UNTYPED))
         return uses, list(self._uses(file, found, reach, untyped)) if uses else []
 
-    def _typed(self, found: FileUses) -> Iterator[_Resolved]:
-        passed_on = {binding.target for binding in found.aliases.values()}
-        name_of, roots = self.resolver.name, self.resolver.roots
-        for mention in found.mentions:
-            callee, call = split_call(mention.name)
-            name, imported = name_of(callee, found)
-            root, dot, _ = name.partition(".")
-            if not dot or root not in roots or f"{name}.".startswith(self.patched):
-                continue
-            # Importing what another of the project's files has imported is not a second use.
-            if not (mention.how is How.FROM and name != callee and callee in passed_on):
-                yield mention, name, call, imported
-
-    def _uses(self, file: str, found: FileUses, reach: Reach, mentions: Iterable[_Resolved]) -> Iterator[Use]:
+    def _uses(self, file: str, found: FileUses, reach: Reach, mentions: Iterable[Resolved]) -> Iterator[Use]:
         tested = {self.resolver.name(name, found)[0] or name for name in found.tested}
         members = frozenset(name.rpartition(".")[2] for name in tested)
         only_at_import = reach.guard.contains(Op.UNCAUGHT)
@@ -121,14 +112,6 @@ class PythonUses:
             for keyword in call.keywords:
                 if not (held and (f"{steps[-1]}({keyword}=)" in self.defined or steps[-1] in tested)):
                     yield f"{name}({keyword}=)"
-
-
-def plain_queries(found: FileUses) -> Iterator[str]:
-    """Yields the unguarded names and keywords in a file, as far as they show without the project's other files."""
-    for mention in found.mentions:
-        callee, call = split_call(mention.name)
-        if CALLED not in callee and is_sure(found.guards[mention.guard]):
-            yield from [f"{callee}({keyword}=)" for keyword in Call.of(call[1:-1]).keywords] if call else [callee]
 
 
 def without_lines(use: Use, silenced: Collection[int]) -> Use:
