@@ -40,13 +40,15 @@ class Client:
         self._timeout = _number("UV_HTTP_TIMEOUT", 30) or 30
 
     def _connect(self) -> "requests.Session":
-        import requests.adapters
+        import requests
+
+        from compat.releases.adapter import Adapter
 
         with self._lock:
             if self._session is None:
                 self._session = requests.Session()
                 for scheme in ("http://", "https://"):
-                    self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=4 * CONNECTIONS))
+                    self._session.mount(scheme, Adapter(pool_maxsize=4 * CONNECTIONS))
                 self._session.cert = os.environ.get("SSL_CLIENT_CERT") or None
                 proxies = {scheme: self._access.config.values.get(f"{scheme}-proxy") for scheme in ("http", "https")}
                 self._session.proxies = {scheme: proxy for scheme, proxy in proxies.items() if proxy}

@@ -13,11 +13,11 @@ from compat.project import tree
 from compat.project.declared import devices, prose, pyproject, setup_py, targets
 from compat.project.declared.asserts import Asserts
 from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Flow, Scope
+from compat.project.declared.flow import Flow, scope_of
 from compat.project.declared.listings import Listings
 from compat.system.errors import UsageError
 from compat.system.paths import relative
-from compat.system.textfile import TextFile, parse_python
+from compat.system.textfile import TextFile
 from compat.system.tomlfile import TomlFile
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -94,8 +94,7 @@ def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Itera
 
 
 def _script(path: Path, project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
-    file = TextFile.read(path)
-    module = Scope(file, parse_python(file))
+    module = scope_of(TextFile.read(path))
     flow = Flow(project, listings.framework.distributions)
     found = devices.marked(list(setup_py.read(flow, module, listings, files)), flow, module)
     # Beside a bound, a bare "torch" is a key or a part of a string, not a second requirement.

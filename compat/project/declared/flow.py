@@ -9,6 +9,7 @@ import re
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from compat.project.declared.requirement import UNKNOWN, Piece, Traced
@@ -17,6 +18,7 @@ from compat.system.textfile import TextFile, parse_python
 
 _BUDGET = 50_000
 _MAX_DEPTH = 60
+_LEAVES = frozenset((ast.Constant, ast.Name, ast.alias))
 _ADDERS = ("append", "extend", "insert", "add", "update", "setdefault")
 
 
@@ -35,6 +37,8 @@ class Scope:
 
     def __post_init__(self) -> None:
         for node in own_nodes(self.node):
+            if type(node) in _LEAVES:
+                continue
             if isinstance(node, ast.With | ast.For | ast.ListComp | ast.SetComp | ast.GeneratorExp):
                 lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
                 for head in getattr(node, "items", None) or getattr(node, "generators", [node]):
@@ -88,13 +92,19 @@ class Scope:
 Bound = tuple[ast.AST, Scope]
 
 
+@lru_cache(maxsize=32)
+def scope_of(file: TextFile) -> Scope:
+    """Returns the same one for each framework that is looked for in the file."""
+    return Scope(file, parse_python(file))
+
+
 def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
     """The nodes under `root` in source order, without the insides of nested functions."""
     pending = list(ast.iter_child_nodes(root))[::-1]
     while pending:
         node = pending.pop()
         yield node
-        if not isinstance(node, ast.FunctionDef):
+        if type(node) not in _LEAVES and not isinstance(node, ast.FunctionDef):
             pending.extend(list(ast.iter_child_nodes(node))[::-1])
 
 
@@ -116,8 +126,7 @@ class Flow:
     def module(self, path: Path) -> Scope | None:
         if path not in self.modules:
             try:
-                file = TextFile.read(path)
-                self.modules[path] = Scope(file, parse_python(file))
+                self.modules[path] = scope_of(TextFile.read(path))
             except UsageError:
                 self.modules[path] = None
         return self.modules[path]
