@@ -129,10 +129,24 @@ def takes(function: Any, arguments: str, is_method: bool) -> bool:
     return True
 
 
+def imports(module: str, name: str) -> bool:
+    try:
+        found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if f"{module}.".startswith(f"{error.name}."):
+            return False
+        raise
+    if name:
+        member(found, name.rstrip("."))
+    return True
+
+
 def truth(query: str) -> bool | None:
     head, _, arguments = query[:-1].rpartition("(") if query.endswith(")") else (query, "", None)
     first, *steps = re.findall(r"\w+|\(\)", head)
     try:
+        if "import" in steps:
+            return imports(*f"{query}.".split(".import."))
         found: Any = importlib.import_module(first)
         is_method = False
         for step in steps:

@@ -31,10 +31,16 @@ IN_FUNCTION = {
         "torch.nn.Module.load_state_dict(assign=)"
     ),
     "def f(folder, newer_weight):\n    if folder and newer_weight:\n        torch.newer()": "torch.newer",
+    "def f(names):\n    for name in names:\n        if is_supported(name):\n            continue\n    torch.newer()": "torch.newer",
     f"{GUARDED_CALLS}\ndef g():\n    _outer()": "torch.newer",
 }
 NO_ALARM = [
     GUARDED_CALLS,
+    "def f(names):\n    for name in names:\n        if torch.__version__ < '3.1':\n            continue\n        torch.newer()",
+    "def f(names):\n    while names:\n        if torch.__version__ < '3.1':\n            return\n    torch.newer()",
+    "torch.config.anything",
+    "from torch import config",
+    "try:\n    from torch.config import config\nexcept ImportError:\n    from torch import config",
     "torch._C._stubbed_late",
     "torch.load('f', encoding='ascii')",
     "torch.newer  # compat: ignore",
@@ -93,6 +99,37 @@ def test_removals_of_a_keyword_and_of_a_partners_module(scan):
         ("removed", "torch.nn.Linear(verbose=)", "3.2.0"),
         ("removed", "torchvision.pil", "3.2.0"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("code", "gone"),
+    [
+        ("import torch.config", ("torch.config (as a module)", "3.2.0")),
+        ("from torch.config import level", ("torch.config (as a module)", "3.2.0")),
+        (
+            "try:\n    from torch.config import config\nexcept ModuleNotFoundError:\n    pass",
+            ("torch.config.config", "3.1.0"),
+        ),
+    ],
+)
+def test_an_attribute_is_no_module_to_import_from(scan, code, gone):
+    assert listed(scan(code)) == [("removed", *gone)]
+
+
+@pytest.mark.parametrize(("test", "counts"), [("is_torch_available()", True), ("torch.__version__ >= '3.1'", False)])
+def test_a_module_in_a_lazy_table_counts_though_its_import_is_behind_a_switch(scan, test, counts):
+    code = f"""\
+import sys
+from .loader import SLOW, Lazy, is_torch_available
+table = {{}}
+if {test}:
+    table["layers"] = ["Norm"]
+if SLOW:
+    from .layers import Norm
+else:
+    sys.modules[__name__] = Lazy(table)
+"""
+    assert scan(code, {"demo/layers.py": "import torch\nNorm = torch.newer"}).code == counts
 
 
 def test_a_partner_is_held_against_its_own_floor_too(scan):

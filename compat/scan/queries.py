@@ -3,6 +3,7 @@
 A query is text in one of these forms:
 
     torch.nn.RMSNorm             a dotted name
+    jax.config.import.config     `from jax.config import config`, for which an attribute `jax.config` is not enough
     torch.nn.Linear().compile    a member of what a call returns
     torch.load(mmap=)            a keyword of a call
     torch.load(_, _, mmap=_)     a whole call, for the number of its arguments
@@ -17,6 +18,8 @@ from dataclasses import dataclass
 from compat.results.model import Word
 
 CALLED = "()"
+IMPORT = "import"
+"""The step after a name that has to be a module. As a keyword, it is nothing else's name."""
 _STEP = re.compile(r"\w+|\(\)")
 
 
@@ -80,6 +83,10 @@ def is_header(query: str) -> bool:
 
 def is_cxx(query: str) -> bool:
     return "::" in query
+
+
+def is_import(query: str) -> bool:
+    return IMPORT in query.split(".")
 
 
 def is_dotted(query: str) -> bool:

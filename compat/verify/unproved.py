@@ -54,7 +54,9 @@ def read(workspace: Workspace, wheel: BuiltWheel, inputs: Inputs) -> Uses:
     scanned = () if inputs.given else Source.of(cell.settings.project).uses(framework, cell.settings).uses
     others = [use for use in scanned if not use.in_function and use.query not in known]
     others = [use for use in others if not re.match(framework.open_namespaces, use.query)]
-    asked = {use.query for use in (*shipped, *others) if queries.is_dotted(use.query)}
+    asked = {
+        use.query for use in (*shipped, *others) if queries.is_dotted(use.query) and not queries.is_import(use.query)
+    }
     return Uses(shipped, found.guarded, others, sorted(q for q in asked if q.partition(".")[0] in framework.modules))
 
 

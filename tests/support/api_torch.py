@@ -9,6 +9,7 @@ _INIT = """\
 from . import _C, nn
 from ._tensor import Tensor
 from .serialization import load, save
+from ._state import config
 for name in dir(_C._VariableFunctions):
     globals()[name] = getattr(_C._VariableFunctions, name)
 """
@@ -33,6 +34,8 @@ def publish(folder):
         files = {
             "torch/__init__.py": _INIT + "def newer(): pass\n" * new + "def older(): pass\n" * old,
             "torch/_tensor.py": "import torch\nclass Tensor(torch._C.TensorBase): pass",
+            "torch/_state.py": "config = object()",
+            **({"torch/config.py": "from ._state import config\n" * (not new) + "level = 1"} if old else {}),
             "torch/overrides.py": "def get_testing_overrides(): return [Tensor.dim]",
             "torch/serialization.py": f"def load(file{', *, mmap=False' * new}, **rest): return rest\n"
             f"def save(value, file{', protocol=2' * new}): pass",

@@ -9,7 +9,7 @@ from compat.scan import queries
 from compat.scan.api import calls
 from compat.scan.api.cxx import Headers
 from compat.scan.api.modules import READER, Modules, Package
-from compat.scan.api.names import Kind, Names, Step
+from compat.scan.api.names import Kind, Names, Step, Thing
 from compat.scan.api.natives import NativeApi
 from compat.scan.queries import PERHAPS, Answer, Call, Presence
 
@@ -45,6 +45,9 @@ class Api:
         if queries.is_cxx(query):
             return self._headers.name(query)
         steps, call = queries.parse(query)
+        if queries.is_import(query):
+            at = steps.index(queries.IMPORT)
+            return self._imported(steps[:at], steps[at + 1 :])
         if queries.join(steps[:3]) == self._natives.where.operators and len(steps) > 3:
             return self._operator(steps, call)
         step, taken = self._names.walk(steps)
@@ -59,6 +62,21 @@ class Api:
             return Answer(Presence.PRESENT, name, stubbed)
         presence, stubbed = self._takes(steps, step, call)
         return Answer(presence, f"{name}{call}" if presence is Presence.PRESENT else query, stubbed)
+
+    def _imported(self, path: Sequence[str], names: Sequence[str]) -> Answer:
+        """Says absent only what the dotted name does not, since an attribute stands where the module would."""
+        module, attribute = queries.join(path), self._names.walk(path)[0]
+        if not self._modules.has(module):
+            is_absent = attribute.presence is Presence.PRESENT and self._modules.has_only_files(queries.join(path[:-1]))
+            return Answer(Presence.ABSENT, queries.join([module, queries.IMPORT])) if is_absent else PERHAPS
+        if not names:
+            return Answer(Presence.PRESENT, f"{module} (as a module)")
+        step = self._names.in_module(module, names[0], 0)
+        if step.presence is Presence.PRESENT:
+            return Answer(Presence.PRESENT, queries.join([module, *names]))
+        if step.presence is Presence.ABSENT and not step.is_stubbed and attribute.thing != Thing(Kind.MODULE, module):
+            return Answer(Presence.ABSENT, queries.join([module, queries.IMPORT, *names]))
+        return PERHAPS
 
     def _operator(self, steps: Sequence[str], call: Call | None) -> Answer:
         for count in range(4, min(len(steps), 5) + 1):

@@ -77,6 +77,10 @@ class Exports:
         """Whether running the module may add names that its source does not spell out."""
         return self._at_run_time[1]
 
+    @property
+    def may_add_modules(self) -> bool:
+        return self._is_unread or any(word in self._text for word in ("sys.modules", "__path__", "meta_path"))
+
     @cached_property
     def _at_run_time(self) -> tuple[set[str], bool]:
         source = self._source

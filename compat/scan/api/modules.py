@@ -76,6 +76,10 @@ class Modules:
     def is_stub(self, module: str) -> bool:
         return (self._member(module) or "").endswith(".pyi")
 
+    def has_only_files(self, package: str) -> bool:
+        """Returns whether it is plain that the package makes no submodule at run time."""
+        return (self._member(package) or "").endswith(".py") and not self.read(package).may_add_modules
+
     def read(self, module: str) -> Exports:
         if module not in self._exports:
             self._exports[module] = self._parsed(module, self._member(module))

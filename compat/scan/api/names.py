@@ -67,7 +67,7 @@ class Names:
             elif thing.kind is Kind.MODULE and hops and count < len(steps) and self.modules.has(child):
                 step = Step(Presence.PRESENT, Thing(Kind.MODULE, child))
             elif thing.kind is Kind.MODULE:
-                step = self._in_module(thing.module, name, hops)
+                step = self.in_module(thing.module, name, hops)
             elif thing.kind in (Kind.CLASS, Kind.INSTANCE) and not name.startswith("__"):
                 step = replace(self.member(thing, name, hops), is_unbound=thing.kind is Kind.CLASS)
             else:
@@ -109,7 +109,7 @@ class Names:
     def array(self) -> Thing:
         return self.follow(self.natives.where.array).thing if self.natives.where.array else Thing()
 
-    def _in_module(self, module: str, name: str, hops: int) -> Step:
+    def in_module(self, module: str, name: str, hops: int) -> Step:
         found, child = self.modules.read(module), f"{module}.{name}"
         is_stub = self.modules.is_stub(module)
         is_generated = module in self.natives.where.generated_stubs and not name.startswith("_")
@@ -153,7 +153,7 @@ class Names:
             public = self.modules.read(star).public if star else None
             if public is not None and name not in public:
                 continue
-            step = self._in_module(star, name, hops + 1) if star else _PERHAPS
+            step = self.in_module(star, name, hops + 1) if star else _PERHAPS
             if step.presence is Presence.PRESENT and (public or not name.startswith("_")):
                 return step
             is_unsure |= step.presence is not Presence.ABSENT or step.is_stubbed or public is not None
@@ -167,7 +167,7 @@ class Names:
         sources = self.natives.where.stub_filled[module]
         for source in sources:
             if name in self.modules.read(source).bound:
-                return self._in_module(source, name, hops + 1)
+                return self.in_module(source, name, hops + 1)
         return Step(Presence.ABSENT, is_stubbed=True) if all(map(self.modules.has, sources)) else _PERHAPS
 
     def lineage(self, thing: Thing, hops: int = 0) -> Iterator[Thing]:

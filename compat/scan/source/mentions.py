@@ -20,6 +20,8 @@ class How(IntEnum):
     ATTRIBUTE = auto()
     UNBOUND = auto()
     """The use of a variable whose import was allowed to fail."""
+    LISTED = auto()
+    """A key in the table of a package that imports its submodules lazily."""
 
 
 class Binding(msgspec.Struct, frozen=True, array_like=True):

@@ -35,7 +35,7 @@ class Origins:
                 root, dot, _ = name.partition(".")
                 # Importing what another of the project's files has imported is not a second use.
                 is_passed_on = mention.how is How.FROM and name != callee and callee in passed_on
-                if dot and root in self.roots and not is_passed_on:
+                if dot and root in self.roots and not is_passed_on and mention.how is not How.LISTED:
                     self._theirs[file].append((mention, name, call, imported))
         return self._theirs[file]
 

@@ -130,7 +130,7 @@ def _spellings(framework: Framework) -> set[str]:
 
 def is_ignored(name: str, settings: Settings) -> bool:
     """Returns whether the matrix silences a name, as `scan` shows it, or one that it starts with."""
-    return any(fnmatchcase(name, f"{glob}{rest}") for glob in settings.ignore_names for rest in ("", "[.(:]*"))
+    return any(fnmatchcase(name, f"{glob}{rest}") for glob in settings.ignore_names for rest in ("", "[.(: ]*"))
 
 
 def _module_name(name: str, files: Collection[str]) -> str:

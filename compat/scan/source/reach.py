@@ -39,14 +39,18 @@ def reached(modules: Mapping[str, FileUses], resolver: Resolver, asked_for: Coll
         return [name for n in range(1, len(parts) + 1) if (name := ".".join(parts[:n])) in modules]
 
     edges: dict[str, dict[tuple[str, Reach], None]] = {module: {} for module in modules}
+    lazy: set[str] = set()
     for module, found in modules.items():
         parents = own(module)
         for mention in found.mentions:
-            if mention.how <= How.FROM and (targets := [one for one in own(mention.name) if one not in parents]):
+            if mention.how is How.LISTED and is_sure(resolver.test(found.guards[mention.guard], found)):
+                lazy.update(one for one in own(mention.name) if one not in parents)
+            elif mention.how <= How.FROM and (targets := [one for one in own(mention.name) if one not in parents]):
                 how = Reach(resolver.test(found.guards[mention.guard], found), mention.in_function)
                 edges[module].update({(target, how): None for target in targets if how.guard != NEVER})
     imported = {target for targets in edges.values() for target, _ in targets}
-    lazy = {target for targets in edges.values() for target, how in targets if how.rank == 1 and "._" not in target}
+    lazy.update(target for targets in edges.values() for target, how in targets if how.rank == 1)
+    lazy = {module for module in lazy if "._" not in module}
     opt_in = {module for module in modules if "." in module and is_opt_in(module)}
     for module in ((modules.keys() - imported) | lazy) - opt_in:
         for parent in own(module)[-2:-1]:

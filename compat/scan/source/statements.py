@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from compat.scan.source.mentions import Binding, FileUses, How, Mention, OwnClas
 SILENCED = re.compile(r"(#|//|/\*).*\bcompat: *ignore\b")
 _KERNELS = ("triton.jit", "triton.runtime.jit.jit")
 _FORGIVES = re.compile(r"(?i)suppress|raises|import|ignore|optional|lazy")
+_SERVES_LAZILY = re.compile(r"sys\.modules\[__name__\] *=|def __getattr__\(\w+\b(?!,)")
 _MAX_HOPS = 3
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -50,8 +52,11 @@ class _Reader(Expressions):
         self.entries: dict[str, Test] = {"": ALWAYS}
         """The guard around the definition of each function, by its name and line."""
         self.lazy_annotations = False
+        self.is_lazy = module == package and bool(_SERVES_LAZILY.search(source))
         self.branches = 0
         self.tries = 0
+        self.exits: list[Test] = []
+        """When each `return`, `raise` or `assert` so far lets the code go on."""
         self.class_body: OwnClass | None = None
 
     def finished(self) -> FileUses:
@@ -126,6 +131,16 @@ class _Reader(Expressions):
                 self.use(name := f"{source}.{alias.name}".lstrip("."), How.FROM, alias.lineno)
                 self._imported(alias.asname or alias.name, name)
 
+    def visit_Dict(self, node: ast.Dict) -> None:
+        self._listed(node.keys)
+        self.visit_all([*node.keys, *node.values])
+
+    def _listed(self, keys: Sequence[ast.expr | None]) -> None:
+        """Notes the submodules that a package's table offers to import when they are first asked for."""
+        for key in keys if self.is_lazy and not self.function else ():
+            if isinstance(key, ast.Constant) and isinstance(key.value, str) and re.fullmatch(r"[\w.]+", key.value):
+                self.use(f"{self.package}.{key.value.lstrip('.')}", How.LISTED, key.lineno)
+
     def visit_Global(self, node: ast.Global) -> None:
         self.found.flags.update(dict.fromkeys(node.names, OPAQUE))
 
@@ -158,6 +173,8 @@ class _Reader(Expressions):
             is_plain = guard is self.guard is ALWAYS and own.members.get(place.attr, target) == target
             own.members[place.attr] = target if is_plain else ""
             self.conditions.attributes.setdefault(place.attr, []).extend([value] if value else [])
+        elif isinstance(place, ast.Subscript):
+            self._listed([place.slice])
         self.visit(place)
 
     def visit_If(self, node: ast.If | ast.While) -> None:
@@ -166,24 +183,38 @@ class _Reader(Expressions):
         self.branch(test, node.body)
         self.branch(negated(test), node.orelse)
 
-    visit_While = visit_If
+    def visit_While(self, node: ast.While) -> None:
+        with self._loop():
+            self.visit_If(node)
+
+    @contextlib.contextmanager
+    def _loop(self) -> Iterator[None]:
+        """A `continue` guards only the rest of its loop, where a `return` also guards what follows it."""
+        before, start = self.unleft, len(self.exits)
+        yield
+        self.unleft = all_of(before, *self.exits[start:])
 
     def visit_Return(self, node: ast.Return | ast.Raise | ast.Continue) -> None:
         """What follows `if old: return` is guarded too. A module that raises states a floor instead."""
         self.under(ALWAYS, ast.iter_child_nodes(node))
         if (self.function or self.tries) and self.guard is not ALWAYS:
-            self.unleft = all_of(self.unleft, negated(self.guard))
+            self._go_on_if(negated(self.guard), is_exit=not isinstance(node, ast.Continue))
 
     visit_Raise = visit_Continue = visit_Return
 
     def visit_Assert(self, node: ast.Assert) -> None:
         self.visit(node.test)
         if (self.function or self.tries) and (test := self.condition(node.test)) not in (FREE, NEVER):
-            self.unleft = all_of(self.unleft, test)
+            self._go_on_if(test, is_exit=True)
+
+    def _go_on_if(self, test: Test, *, is_exit: bool) -> None:
+        self.unleft = all_of(self.unleft, test)
+        self.exits += [test] if is_exit else []
 
     def visit_For(self, node: ast.For) -> None:
         self.under(ALWAYS, [node.iter, node.target])
-        self.branch(self.loop([node.iter]), [*node.body, *node.orelse])
+        with self._loop():
+            self.branch(self.loop([node.iter]), [*node.body, *node.orelse])
 
     def visit_Match(self, node: ast.Match) -> None:
         self.visit(node.subject)
@@ -221,7 +252,7 @@ class _Reader(Expressions):
         if not exceptions:
             self.under(ALWAYS, body)
             return ALWAYS
-        guard, caught, unleft, completed = self.guard, self.caught, self.unleft, ALWAYS
+        guard, caught, unleft, exits, completed = self.guard, self.caught, self.unleft, len(self.exits), ALWAYS
         self.caught = all_of(caught, Test(Op.UNCAUGHT, " ".join(exceptions)))
         self.tries += 1
         catches_names = not {"AttributeError", "Exception", "BaseException"}.isdisjoint(exceptions)
@@ -234,7 +265,8 @@ class _Reader(Expressions):
         self.tries -= 1
         completed = all_of(completed, self.unleft)
         self.guard, self.caught = guard, caught
-        self.unleft = self.unleft if self.function else unleft
+        if not self.function:
+            self.unleft, self.exits = unleft, self.exits[:exits]
         return completed
 
     def visit_TypeAlias(self, node: ast.AST) -> None:

@@ -8,9 +8,9 @@ import msgspec
 
 from compat.results.model import Place
 from compat.scan import queries
-from compat.scan.queries import CALLED, Call
+from compat.scan.queries import CALLED, IMPORT, Call
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
-from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, split_call
+from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention, split_call
 from compat.scan.source.origins import Resolved
 from compat.scan.source.reach import Reach
 from compat.scan.source.resolver import Resolver
@@ -92,7 +92,7 @@ class PythonUses:
             asked = [Test(Op.HAS, one) for one in tested if f"{name}.".startswith(f"{one}.")]
             if not (mention.in_function and only_at_import) and (guard := guard_of(mention.guard, imported, *asked)):
                 in_function = mention.in_function or reach.in_function
-                for query in self._queries_of(name, call, members):
+                for query in (*self._queries_of(name, call, members), *_as_import(mention, name)):
                     yield Use(query.removeprefix(UNTYPED), file, tuple(mention.lines), in_function, guard, mention.how)
 
     def _queries(self, name: str, arguments: str, tested: Collection[str]) -> Iterator[str]:
@@ -112,6 +112,14 @@ class PythonUses:
             for keyword in call.keywords:
                 if not (held and (f"{steps[-1]}({keyword}=)" in self.defined or steps[-1] in tested)):
                     yield f"{name}({keyword}=)"
+
+
+def _as_import(mention: Mention, name: str) -> list[str]:
+    """Returns the query for the module that an import statement needs, if it names one of the framework's own."""
+    module, _, last = name.rpartition(".")
+    if name == mention.name and mention.how is How.IMPORT:
+        return [f"{name}.{IMPORT}"]
+    return [f"{module}.{IMPORT}.{last}"] if name == mention.name and mention.how is How.FROM and "." in module else []
 
 
 def without_lines(use: Use, silenced: Collection[int]) -> Use:
