@@ -78,7 +78,7 @@ def check(history: History, asked: Sequence[str], folder: Path) -> int:
         false = sorted(part for part in claimed if truth[release][part])
         unknown = sorted(part for part in claimed if truth[release][part] is None)
         real = [q for q in asked if truth[release][q] is False and any(truth[other][q] for other in releases)]
-        real = [query for query in real if not _repeats_a_keyword(query, real)]
+        real = [query for query in real if not _repeats_another(query, real)]
         missed = [query for query in real if not claims[release][query]]
         print(
             f"{history.framework.name} {release}: {len(asked)} queries; {len(claimed)} called absent, "
@@ -90,8 +90,10 @@ def check(history: History, asked: Sequence[str], folder: Path) -> int:
     return alarms
 
 
-def _repeats_a_keyword(query: str, absent: Sequence[str]) -> bool:
-    """Returns whether it is a whole call that only fails for a keyword, which is counted by itself."""
+def _repeats_another(query: str, absent: Sequence[str]) -> bool:
+    """Returns whether it is an import that fails for a name, or a call for a keyword, which is counted by itself."""
+    if queries.is_import(query):
+        return query.replace(f".{queries.IMPORT}", "") in absent
     call, callee = queries.parse(query)[1], query.rpartition("(")[0]
     return bool(call and call.positional is not None and any(f"{callee}({one}=)" in absent for one in call.keywords))
 
