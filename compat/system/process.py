@@ -103,15 +103,6 @@ def capture(
     raise timed_out(Path(argv[0]).name)
 
 
-def give_way() -> None:
-    """Lets this child use only the processor time that its parent leaves."""
-    if os.name == "posix":
-        os.nice(19)
-        # Linux shares time out between sessions first, and every child has a session of its own.
-        with contextlib.suppress(OSError):
-            Path("/proc/self/autogroup").write_text("19")
-
-
 def kill_owned(owner: str) -> None:
     import psutil
 

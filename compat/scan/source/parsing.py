@@ -87,7 +87,6 @@ def _each(folder: Path, modules: Mapping[str, str]) -> Parsed:
 
 
 if __name__ == "__main__":
-    process.give_way()
     with collector.paused():
         for listed in map(Path, sys.argv[2:]):
             parsed = _each(Path(sys.argv[1]), msgspec.msgpack.decode(listed.read_bytes()))
