@@ -101,6 +101,16 @@ def test_removals_of_a_keyword_and_of_a_partners_module(scan):
     ]
 
 
+def test_the_removal_of_a_name_that_the_floor_has_deprecated(scan):
+    run = scan("torch.trees.flatten\ndef f(): torch.trees.flatten()", dependencies=["torch>=3.1"])
+    assert listed(run) == [(where, "torch.trees.flatten", "3.2.0") for where in ("removed", "in_functions")]
+
+
+def test_a_name_that_went_before_the_floor_is_not_dated_by_its_module(scan):
+    run = scan("from torch.config import config", dependencies=["torch>=3.1"])
+    assert ("removed", "torch.config.config", "3.1.0") in listed(run)
+
+
 @pytest.mark.parametrize(
     ("code", "gone"),
     [

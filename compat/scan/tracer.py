@@ -47,23 +47,13 @@ class Tracer:
         """Returns what comes after the first of these releases, and what has gone by the last."""
         if not releases or not (timeline := self.timeline(query)):
             return Dates()
-        floor, newest = releases[0], releases[-1]
-        came = timeline.arrival(query, floor)
-        start = came.release if came else floor
-        if not timeline.lacks(last := newest, query) or (came and start >= newest):
-            return Dates(came)
-        part = timeline.answer(last, query).name
-        presence = timeline.answer(start, part).presence
-        if presence is Presence.PERHAPS:
-            between = samples([release for release in self.releases if start < release < last], 4)
-            having = next((release for release in between if timeline.has(release, part)), None)
-        elif presence is Presence.ABSENT:
-            # In no later release either: an older one had it, or it is added at run time.
-            is_worth_it = always_runs and not came and (queries.is_dotted(query) or queries.is_header(query))
-            having, last = timeline.last_with(part, floor) if is_worth_it else None, floor
-        else:
-            having = start
-        return Dates(came, timeline.departure(query, having, last) if having else None)
+        came = timeline.arrival(query, releases[0])
+        span = [release for release in releases if not came or release >= came.release]
+        went = None
+        # A name can go before its module does, so the releases before each removal are asked again.
+        while span and (earlier := _departure(timeline, query, span, may_be_gone=always_runs and not came)):
+            went, span = earlier, [release for release in span if release < earlier.release]
+        return Dates(came, went)
 
     def unguarded(self, use: Use, dates: Dates) -> Dates:
         """Returns the changes that make the use fail on some release."""
@@ -100,3 +90,23 @@ class Tracer:
             return release if name in self.history.framework.spellings else None
 
         return release_of
+
+
+def _departure(timeline: Timeline, query: str, span: Sequence[Version], *, may_be_gone: bool) -> Change | None:
+    """Returns when the part that the last of these releases lacks went. `may_be_gone` allows for before the first."""
+    first, last = span[0], span[-1]
+    if not timeline.lacks(last, query):
+        return None
+    part = timeline.answer(last, query).name
+    presence = timeline.answer(first, part).presence
+    is_a_name = queries.is_dotted(query) or queries.is_header(query)
+    if presence is Presence.PERHAPS:
+        having = next((release for release in samples(span[1:-1], 4) if timeline.has(release, part)), None)
+        # A deprecated name is made at run time, so only an older release plainly has it.
+        having = having or (timeline.last_with(part, first) if is_a_name else None)
+    elif presence is Presence.ABSENT:
+        # In no later release either: an older one had it, or it is added at run time.
+        having, last = timeline.last_with(part, first) if may_be_gone and is_a_name else None, first
+    else:
+        having = first
+    return timeline.departure(query, having, last) if having else None

@@ -19,6 +19,11 @@ class Module:
 class Linear(Module):
     def __init__(self, width{verbose}): self.width = width
 """
+_TREES = {
+    "3.0.0": "def flatten(): pass",
+    "3.1.0": "_deprecations = {'flatten': ('Use leaves.', print)}\n__getattr__ = deprecated(__name__, _deprecations)",
+    "3.2.0": "",
+}
 
 
 def publish(folder):
@@ -36,6 +41,7 @@ def publish(folder):
             "torch/_tensor.py": "import torch\nclass Tensor(torch._C.TensorBase): pass",
             "torch/_state.py": "config = object()",
             **({"torch/config.py": "from ._state import config\n" * (not new) + "level = 1"} if old else {}),
+            "torch/trees.py": _TREES[version],
             "torch/overrides.py": "def get_testing_overrides(): return [Tensor.dim]",
             "torch/serialization.py": f"def load(file{', *, mmap=False' * new}, **rest): return rest\n"
             f"def save(value, file{', protocol=2' * new}): pass",
