@@ -91,3 +91,7 @@ def is_import(query: str) -> bool:
 
 def is_dotted(query: str) -> bool:
     return not re.search("[(/:]", query)
+
+
+def is_dotted_or_header(query: str) -> bool:
+    return is_dotted(query) or is_header(query)

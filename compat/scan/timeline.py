@@ -49,8 +49,8 @@ class Timeline(ABC):
         """Returns the first release after `start` that has it, if the one before plainly lacks it."""
         later = [release for release in self.all_releases if release > start]
         # Members and calls are many, and most that a release lacks are the project's own.
-        tries = 8 if self.lacks(start, query) and (queries.is_dotted(query) or queries.is_header(query)) else 1
-        having = next((release for release in samples(later, tries) if self.has(release, query)), None)
+        tries = 8 if self.lacks(start, query) and queries.is_dotted_or_header(query) else 1
+        having = self.sample_with(query, later, tries)
         return self._edge(query, [start, *later[: later.index(having) + 1]])[1] if having else None
 
     def removed(self, query: str, having: Version, lacking: Version) -> Version | None:
@@ -71,13 +71,16 @@ class Timeline(ABC):
             at = _first(span[:at], may_have)
         return span[at - 1], span[at]
 
+    def sample_with(self, query: str, releases: Sequence[Version], most: int = 8) -> Version | None:
+        """Returns the newest that has it, among a sample of these releases."""
+        return next((release for release in samples(releases, most) if self.has(release, query)), None)
+
     def last_with(self, query: str, lacking: Version) -> Version | None:
-        earlier = [release for release in self.all_releases if release < lacking]
-        return next((release for release in samples(earlier) if self.has(release, query)), None)
+        return self.sample_with(query, [release for release in self.all_releases if release < lacking])
 
     def lifetime(self, query: str) -> tuple[Change | None, Change | None]:
         """Returns when it came and when it went, for a failure on a release that is not known."""
-        if not (having := next((one for one in samples(self.all_releases) if self.has(one, query)), None)):
+        if not (having := self.sample_with(query, self.all_releases)):
             return None, None
         earlier = samples([release for release in self.all_releases if release < having])
         lacking = next((release for release in earlier if self.lacks(release, query)), None)

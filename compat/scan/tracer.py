@@ -11,7 +11,7 @@ from compat.scan.partners import Paired
 from compat.scan.queries import Presence
 from compat.scan.source import Use
 from compat.scan.source.guards import Facts, Test, can, is_sure
-from compat.scan.timeline import Change, Timeline, samples
+from compat.scan.timeline import Change, Timeline
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ def _departure(timeline: Timeline, query: str, span: Sequence[Version], *, may_b
         return None
     part = timeline.answer(last, query).name
     presence = timeline.answer(first, part).presence
-    is_a_name = queries.is_dotted(query) or queries.is_header(query)
+    is_a_name = queries.is_dotted_or_header(query)
     if presence is Presence.PERHAPS:
-        having = next((release for release in samples(span[1:-1], 4) if timeline.has(release, part)), None)
+        having = timeline.sample_with(part, span[1:-1], 4)
         # A deprecated name is made at run time, so only an older release plainly has it.
         having = having or (timeline.last_with(part, first) if is_a_name else None)
     elif presence is Presence.ABSENT:
