@@ -161,6 +161,11 @@ def test_cxx_names(scan):
     ]
 
 
+def test_a_cxx_name_counts_whichever_header_has_it(scan):
+    source = "#include <c10/api.h>\nint f() { return at::always() + at::moved() + at::kRare + at::late(); }"
+    assert listed(scan(files={"a.cpp": source})) == [("missing", "at::late", "3.1.0")]
+
+
 @pytest.mark.parametrize(
     ("package", "matrix", "counts"),
     [("pytorch", "", True), ("fast", 'imports = ["demo.fast"]', True), ("fast", "", False)],

@@ -70,6 +70,8 @@ class Framework:
     namespaces: tuple[str, ...] = ()
     c_prefixes: tuple[str, ...] = ()
     header_roots: tuple[str, ...] = ()
+    common_headers: str = ""
+    """A pattern for the few headers that hold most of the names in use. It only decides which are read first."""
     classes: tuple[str, ...] = ()
     """Class names that mean this framework in "'X' object has no attribute"."""
     receivers: tuple[str, ...] = ()

@@ -93,6 +93,7 @@ TORCH = Framework(
     namespaces=("at", "c10", "c10d", "torch", "caffe2"),
     c_prefixes=("aoti_torch_", "torch_", "THP", "THC", "TORCH_", "STABLE_TORCH_", "C10_", "AT_"),
     header_roots=("torch", "ATen", "c10", "TH", "THC", "caffe2"),
+    common_headers=r"/include/(c10/|ATen/(core/|cuda/|Dispatch|Functions\.h|[AP]\w+\.h)|torch/(csrc/api/|\w+\.h))",
     classes=("Tensor", "Parameter"),
     receivers=("torch.Tensor", "torch.nn.Module"),
     short_names={

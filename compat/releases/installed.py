@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -41,5 +41,5 @@ class Installed:
     def size(self, name: str) -> int:
         return (self.site / name).stat().st_size
 
-    def header_texts(self) -> Iterator[bytes]:
-        return (self.read(name) for name in self.members if "/include/" in name)
+    def header_texts(self, is_wanted: Callable[[str], bool]) -> Iterator[bytes]:
+        return (self.read(name) for name in self.members if "/include/" in name and is_wanted(name))

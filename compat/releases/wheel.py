@@ -129,9 +129,10 @@ class Wheel:
             self.unpack([name for name in self.members if _HEADER.search(name)], folder)
         return folder
 
-    def header_texts(self) -> Iterator[bytes]:
+    def header_texts(self, is_wanted: Callable[[str], bool] = bool) -> Iterator[bytes]:
         """Yields the content of each header, which for one reading is much quicker than writing them all out."""
-        names = [name for name in self.members if _HEADER.search(name) and self.size(name) <= MAX_TEXT]
+        names = [name for name in self.members if is_wanted(name) and _HEADER.search(name)]
+        names = [name for name in names if self.size(name) <= MAX_TEXT]
         if (self.folder / f"headers-{self.key}").exists():
             folder = self.headers()
             yield from ((folder / name).read_bytes() for name in names)

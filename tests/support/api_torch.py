@@ -54,7 +54,12 @@ def publish(folder):
             "torch/include/c10/core/ScalarType.h": "_(float, Float32)" + " _(uint16_t, UInt16)" * new,
             "torch/include/c10/api.h": f"namespace c10 {{ int base(); {'int newer();' * new} }}",
             "torch/include/ATen/core/TensorBody.h": f"namespace at {{ class Tensor {{ {members} }}; }}",
-            "torch/include/ATen/core/TensorBase.h": "",
+            "torch/include/ATen/core/TensorBase.h": "#define DEFINE(name) int k##name;",
+            # Far from the headers that are read first, until 3.1 moves one of them there.
+            "torch/include/torch/csrc/rare.h": "DEFINE(Rare) int always();"
+            + "int late();" * new
+            + "int moved();" * (not new),
+            "torch/include/c10/moved.h": "int moved(); int kRare;" * new,
         }
         wheel(folder, "torch", version, files, [f"triton=={triton}"])
         language = {"triton/__init__.py": "def jit(kernel): pass", "triton/language.py": "def erf(x): pass\n" * new}

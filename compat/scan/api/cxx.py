@@ -8,9 +8,28 @@ from functools import cached_property
 from compat.frameworks import Framework
 from compat.scan.api.modules import Modules, Package
 from compat.scan.queries import PERHAPS, Answer, Presence
+from compat.system import cache
 from compat.system.textfile import write_atomically
 
 _WORD_BYTES = bytes(code if chr(code).isascii() and re.match(r"[\w#]", chr(code)) else 32 for code in range(256))
+
+
+class _Words:
+    def __init__(self, words: set[bytes]) -> None:
+        self.words = words
+
+    @cached_property
+    def _pasted(self) -> list[tuple[bytes, bytes]]:
+        """The starts and ends that macros join to an argument, as `k##name` does."""
+        joined = [word.split(b"##") for word in self.words if b"##" in word]
+        return [pair for parts in joined for pair in ((parts[0], b""), (b"", parts[-1]), (parts[0], parts[-1]))]
+
+    def __contains__(self, word: str) -> bool:
+        text = word.encode()
+        return text in self.words or any(
+            text.startswith(start) and text.endswith(end) and text[len(start) : len(text) - len(end)] in self.words
+            for start, end in self._pasted
+        )
 
 
 class Headers:
@@ -18,7 +37,7 @@ class Headers:
         self.framework = framework
         self.modules = modules
         self._lock = threading.Lock()
-        self._all_words: set[bytes] | None = None
+        self._read: dict[bool, _Words] = {}
 
     @cached_property
     def _paths(self) -> set[str]:
@@ -31,24 +50,21 @@ class Headers:
             return Answer(Presence.PRESENT, name)
         return Answer(Presence.ABSENT, name) if self.modules.packages else PERHAPS
 
-    def _words(self) -> set[bytes]:
+    def _words(self, *, only_common: bool) -> _Words:
         with self._lock:
-            if self._all_words is None:
-                self._all_words = set().union(*map(_words_of, self.modules.packages or ()))
-        return self._all_words
-
-    @cached_property
-    def _pasted(self) -> list[tuple[bytes, bytes]]:
-        """The starts and ends that macros join to an argument, as `k##name` does."""
-        joined = [word.split(b"##") for word in self._words() if b"##" in word]
-        return [pair for parts in joined for pair in ((parts[0], b""), (b"", parts[-1]), (parts[0], parts[-1]))]
+            if only_common not in self._read:
+                self._read[only_common] = _Words(
+                    {
+                        word
+                        for package in self.modules.packages or ()
+                        for is_common in {True, only_common}
+                        for word in _words_of(package, self.framework.common_headers, is_common=is_common)
+                    }
+                )
+        return self._read[only_common]
 
     def mentions(self, word: str) -> bool:
-        words, text = self._words(), word.encode()
-        return text in words or any(
-            text.startswith(start) and text.endswith(end) and text[len(start) : len(text) - len(end)] in words
-            for start, end in self._pasted
-        )
+        return word in self._words(only_common=True) or word in self._words(only_common=False)
 
     def name(self, query: str) -> Answer:
         owner, _, member = query.rpartition("::")
@@ -59,20 +75,22 @@ class Headers:
             if not text:
                 return PERHAPS
             return Answer(Presence.PRESENT if re.search(rb"\b%b\b" % member.encode(), text) else Presence.ABSENT, query)
-        if not self._words():
+        if not (self._words(only_common=True).words or self._words(only_common=False).words):
             return PERHAPS
         parts = query.split("::")
         lacking = next((count for count, part in enumerate(parts[1:], 2) if not self.mentions(part)), None)
         return Answer(Presence.ABSENT, "::".join(parts[:lacking])) if lacking else Answer(Presence.PRESENT, query)
 
 
-def _words_of(package: Package) -> set[bytes]:
-    path = package.folder / f"words-{package.key}"
+def _words_of(package: Package, common: str, *, is_common: bool) -> set[bytes]:
+    """Returns the words of the headers that match the pattern, or of the others."""
+    path = package.folder / f"words-{cache.key(package.key, common, is_common)}"
     with contextlib.suppress(OSError):
         if (kept := path.read_bytes()).endswith(b"\n"):
             return set(kept.split())
     lines: set[bytes] = set()  # generated headers repeat most of theirs
-    for text in package.header_texts():
+    matches = re.compile(common).search
+    for text in package.header_texts(lambda name: bool(matches(name)) == is_common):
         lines.update(text.split(b"\n"))
     words = set(b" ".join(lines).translate(_WORD_BYTES).split())
     write_atomically(path, b" ".join(words) + b"\n")
