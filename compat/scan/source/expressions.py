@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from compat.scan.api.definitions import absolute
@@ -14,8 +15,9 @@ from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUse
 
 UNKNOWN = Binding()
 _MAX_CALLS = 2
-_NODES = [kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)]
-_DISTINCTIVE = re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}")
+_NODES = {kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)} - {ast.Constant}
+_is_distinctive = lru_cache(maxsize=2**14)(re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}").fullmatch)
+_ATTRIBUTE = How.ATTRIBUTE
 _NAMES_A_MEMBER = ("setattr", "register_buffer", "register_parameter", "add_module", "register_module")
 _TAKES_A_NAME = frozenset(("hasattr", "getattr", "import_module", *_NAMES_A_MEMBER))
 _NOT_CODE = ("ctx", "op", "ops", "id", "attr", "name", "arg", "kind", "type_comment", "conversion", "is_async")
@@ -46,14 +48,17 @@ class Expressions:
         self.functions: set[str] = set()
         self.references: dict[str, list[tuple[str, Test]]] = {}
         """The functions in which each of those is named, and under which guards."""
+        self.tries = 0
         self.recent: list[tuple[str, How]] = []
+        """The uses inside a `try`."""
 
     def __init_subclass__(cls) -> None:
         cls._handlers = {kind: getattr(cls, f"visit_{kind.__name__}", None) or _visitor_of(kind) for kind in _NODES}
 
     def visit(self, node: ast.AST) -> str:
         """Notes the uses in a node, and returns the query that it stands for, if that is plain."""
-        return self._handlers[type(node)](self, node) or ""
+        handler = self._handlers.get(type(node))
+        return (handler and handler(self, node)) or ""
 
     def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
         handlers = self._handlers
@@ -79,7 +84,8 @@ class Expressions:
             if not (self.guard is self.unleft is self.caught is ALWAYS):
                 guard = all_of(self.guard, self.unleft, self.caught, guard)
             self.lines.setdefault((name, how, self.in_function, guard, self.function), []).append(line)
-            self.recent.append((name, how))
+            if self.tries:
+                self.recent.append((name, how))
 
     def binding(self, name: str) -> Binding:
         found = self.scope.get(name) or self.found.aliases.get(name)
@@ -93,16 +99,16 @@ class Expressions:
     def guard_of(self, node: ast.AST) -> Test:
         """Returns the condition under which the variable at the start of an expression was bound."""
         while type(node) is not ast.Name:
-            if not (inner := getattr(node, "value", None) or getattr(node, "func", None)):
+            if not (inner := node.func if type(node) is ast.Call else getattr(node, "value", None)):
                 return ALWAYS
             node = inner
-        return self.binding(node.id).guard
+        return (self.scope.get(node.id) or self.binding(node.id)).guard
 
     def visit_Name(self, node: ast.Name) -> str:
         if type(node.ctx) is not ast.Load:
             self.scope[node.id] = UNKNOWN
             return ""
-        found = self.binding(node.id)
+        found = self.scope.get(node.id) or self.binding(node.id)
         if found.is_swallowed and not self.function:
             self.use(found.target, How.UNBOUND, node.lineno)
         elif node.id in self.functions and not (self.function and node.id in self.scope):
@@ -117,17 +123,19 @@ class Expressions:
         if type(node.ctx) is not ast.Load:
             self.found.defined.add(node.attr)
             self.found.assigned.update([name] if name and CALLED not in name else [])
-        elif name.endswith(CALLED):
-            pass  # a value that was made elsewhere
-        elif name:
-            self.use(name, How.ATTRIBUTE, node.lineno, self.guard_of(node))
-        elif _DISTINCTIVE.fullmatch(node.attr):
-            self.use(f"{UNTYPED}.{node.attr}", How.ATTRIBUTE, node.lineno)
+        elif not name:
+            if _is_distinctive(node.attr):
+                self.use(f"{UNTYPED}.{node.attr}", _ATTRIBUTE, node.lineno)
+        elif name[-1] != ")":  # or else a value that was made elsewhere
+            self.use(name, _ATTRIBUTE, node.lineno, self.guard_of(node))
         return name
 
     def _attribute(self, node: ast.Attribute) -> str:
         inner = node.value
-        base = self._attribute(inner) if type(inner) is ast.Attribute else self.visit(inner)
+        if type(inner) is ast.Name:
+            base = self.visit_Name(inner)
+        else:
+            base = self._attribute(inner) if type(inner) is ast.Attribute else self.visit(inner)
         if not base:
             return ""
         if base[-1] == ")" and (own := self.instance_of_own_class(base)):
@@ -141,25 +149,30 @@ class Expressions:
         return self.found.classes[self.own_class] if name == f"{self.module}.{self.own_class}{CALLED}" else None
 
     def visit_Call(self, node: ast.Call) -> str:
-        callee = self.visit(node.func)
+        called, keywords = node.func, node.keywords
+        if type(called) is ast.Attribute:
+            callee, function = self.visit_Attribute(called), called.attr
+        else:
+            callee, function = self.visit(called), getattr(called, "id", "")
         self.visit_all(node.args)
-        for keyword in node.keywords:
+        named = []
+        for keyword in keywords:
             self.visit(keyword.value)
-        function = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+            if keyword.arg:
+                named.append(f"{keyword.arg}=_")
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
         if function in _TAKES_A_NAME:
             self._by_string(function, node)
-        if not callee and not node.keywords:
-            return ""
-        named = [f"{keyword.arg}=_" for keyword in node.keywords if keyword.arg]
-        if callee and not callee.endswith(CALLED):
-            is_spread = len(named) < len(node.keywords) or ast.Starred in map(type, node.args)
-            arguments = ", ".join([*([SPREAD] if is_spread else ["_"] * len(node.args)), *named])
-            self.use(f"{callee}({arguments})", How.ATTRIBUTE, node.lineno, self.guard_of(node))
-            return f"{callee}{CALLED}" if callee.count(CALLED) < _MAX_CALLS else ""
-        if not callee and named and type(node.func) is ast.Attribute and _DISTINCTIVE.fullmatch(function):
-            self.use(f"{UNTYPED}.{function}({', '.join([SPREAD, *named])})", How.ATTRIBUTE, node.lineno)
+        if not callee:
+            if named and type(called) is ast.Attribute and _is_distinctive(function):
+                self.use(f"{UNTYPED}.{function}({', '.join([SPREAD, *named])})", _ATTRIBUTE, node.lineno)
+        elif callee[-1] != ")":
+            is_spread = len(named) < len(keywords) or ast.Starred in map(type, node.args)
+            arguments = ", ".join(([SPREAD] if is_spread else ["_"] * len(node.args)) + named)
+            self.use(f"{callee}({arguments})", _ATTRIBUTE, node.lineno, self.guard_of(called))
+            if callee.count(CALLED) < _MAX_CALLS:
+                return f"{callee}{CALLED}"
         return ""
 
     def _by_string(self, function: str, node: ast.Call) -> None:
@@ -222,7 +235,7 @@ class Expressions:
 
 
 def _visitor_of(kind: type[ast.AST]) -> _Handler:
-    fields = [] if kind is ast.Constant else [name for name in kind._fields if name not in _NOT_CODE]
+    fields = [name for name in kind._fields if name not in _NOT_CODE]
 
     def visit_children(reader: Expressions, node: ast.AST) -> None:
         handlers = reader._handlers

@@ -4,6 +4,7 @@ from enum import IntEnum, auto
 
 import msgspec
 
+from compat.scan import queries
 from compat.scan.source.guards import ALWAYS, Test
 
 SUPER = "__super__"
@@ -31,7 +32,7 @@ class Binding(msgspec.Struct, frozen=True, array_like=True):
     is_swallowed: bool = False
 
 
-class Mention(msgspec.Struct, array_like=True):
+class Mention(msgspec.Struct, array_like=True, gc=False):
     name: str
     how: How
     in_function: bool
@@ -47,7 +48,11 @@ class OwnClass(msgspec.Struct, array_like=True):
 
 
 class FileUses(msgspec.Struct):
+    imports: list[Mention] = []
+    """Those that a lazy table lists too."""
     mentions: list[Mention] = []
+    """The other names whose start is plain."""
+    untyped: list[Mention] = []
     guards: list[Test] = []
     aliases: dict[str, Binding] = {}
     """What the file's importers can take from it."""
@@ -68,3 +73,8 @@ def split_call(name: str) -> tuple[str, str]:
     """Returns what a mention calls, and its arguments with their brackets."""
     callee, bracket, arguments = name.rpartition("(") if name.endswith(")") else (name, "", "")
     return callee, bracket + arguments
+
+
+def members_in(name: str) -> list[str]:
+    """Returns the steps that a name with no call at its end takes from a value, as opposed to a module or a class."""
+    return queries.steps(name if name.startswith(UNTYPED) else name.partition(queries.CALLED)[2])

@@ -29,7 +29,7 @@ class Origins:
         if file not in self._theirs:
             self._theirs[file] = []
             passed_on = {binding.target for binding in found.aliases.values()}
-            for mention in found.mentions:
+            for mention in (*found.imports, *found.mentions):
                 callee, call = split_call(mention.name)
                 name, imported = self.of(callee, found)
                 root, dot, _ = name.partition(".")

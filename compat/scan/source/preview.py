@@ -6,6 +6,7 @@ import msgspec
 
 from compat.scan.queries import CALLED
 from compat.scan.source.guards import Test
+from compat.scan.source.mentions import FileUses, Mention
 from compat.scan.source.origins import Origins
 from compat.scan.source.parsing import Parsed
 from compat.scan.source.reach import Reach, is_opt_in
@@ -27,11 +28,14 @@ class Preview:
     def add(self, batch: Parsed) -> None:
         for file, found in batch.items():
             if found and not is_opt_in(f"/{file}"):
-                # Whether a value's member is the framework's depends on all that the project defines.
-                named = (
-                    one for one in found.mentions if one.name.startswith(self._starts) and f"{CALLED}." not in one.name
-                )
-                direct = {(one.name, found.guards[one.guard]): one for one in named}
-                fresh = [mention for key, mention in direct.items() if key not in self._seen]
-                self._seen.update(direct)
-                self._on_uses(self._python.of(file, msgspec.structs.replace(found, mentions=fresh), Reach())[0])
+                imports, mentions = self._fresh(found, found.imports), self._fresh(found, found.mentions)
+                part = msgspec.structs.replace(found, imports=imports, mentions=mentions, untyped=[])
+                self._on_uses(self._python.of(file, part, Reach())[0])
+
+    def _fresh(self, found: FileUses, mentions: Sequence[Mention]) -> list[Mention]:
+        # Whether a value's member is the framework's depends on all that the project defines.
+        named = (one for one in mentions if one.name.startswith(self._starts) and f"{CALLED}." not in one.name)
+        direct = {(one.name, found.guards[one.guard]): one for one in named}
+        fresh = [mention for key, mention in direct.items() if key not in self._seen]
+        self._seen.update(direct)
+        return fresh

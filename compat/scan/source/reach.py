@@ -42,7 +42,7 @@ def reached(modules: Mapping[str, FileUses], resolver: Resolver, asked_for: Coll
     lazy: set[str] = set()
     for module, found in modules.items():
         parents = own(module)
-        for mention in found.mentions:
+        for mention in found.imports:
             if mention.how is How.LISTED and is_sure(resolver.test(found.guards[mention.guard], found)):
                 lazy.update(one for one in own(mention.name) if one not in parents)
             elif mention.how <= How.FROM and (targets := [one for one in own(mention.name) if one not in parents]):
@@ -86,5 +86,5 @@ def reached(modules: Mapping[str, FileUses], resolver: Resolver, asked_for: Coll
 
 def _imports_work(found: FileUses, resolver: Resolver) -> Test:
     """Returns when a module gets past its imports, of which a failure may be caught by whoever imports it."""
-    imports = [one for one in found.mentions if one.how <= How.FROM and not one.in_function]
+    imports = [one for one in found.imports if one.how <= How.FROM and not one.in_function]
     return all_of(*(resolver.test(Test(Op.HAS, one.name), found) for one in imports))

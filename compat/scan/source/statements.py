@@ -14,7 +14,7 @@ from compat.scan.queries import CALLED
 from compat.scan.source.conditions import may_test_release
 from compat.scan.source.expressions import UNKNOWN, Expressions, has
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, any_of, is_sure, negated
-from compat.scan.source.mentions import Binding, FileUses, How, Mention, OwnClass
+from compat.scan.source.mentions import UNTYPED, Binding, FileUses, How, Mention, OwnClass, members_in, split_call
 
 SILENCED = re.compile(r"(#|//|/\*).*\bcompat: *ignore\b")
 _KERNELS = ("triton.jit", "triton.runtime.jit.jit")
@@ -54,7 +54,6 @@ class _Reader(Expressions):
         self.lazy_annotations = False
         self.is_lazy = module == package and bool(_SERVES_LAZILY.search(source))
         self.branches = 0
-        self.tries = 0
         self.exits: list[Test] = []
         """When each `return`, `raise` or `assert` so far lets the code go on."""
         self.class_body: OwnClass | None = None
@@ -69,13 +68,24 @@ class _Reader(Expressions):
                 break
         merged: dict[tuple[str, How, bool, int], list[int]] = {}
         for (name, how, in_function, guard, function), lines in self.lines.items():
+            if self._is_own_member(name):
+                continue
             entry = entries[function]
             index = indexes.setdefault(guard if entry is ALWAYS else all_of(entry, guard), len(indexes))
             merged.setdefault((name, how, in_function, index), []).extend(lines)
-        found.mentions = [Mention(*key, lines) for key, lines in merged.items()]
+        for (name, how, in_function, index), lines in merged.items():
+            is_import = how is not How.ATTRIBUTE and how is not How.UNBOUND
+            kind = found.imports if is_import else found.untyped if name.startswith(UNTYPED) else found.mentions
+            kind.append(Mention(name, how, in_function, index, lines))
         found.guards = list(indexes)
         found.aliases = {name: binding for name, binding in found.aliases.items() if binding.target}
         return found
+
+    def _is_own_member(self, name: str) -> bool:
+        """Returns whether this file alone shows that a name puts no query. A keyword or a constructor may."""
+        if "=" in name or "__init__" in name or not (f"{CALLED}." in name or name.startswith(UNTYPED)):
+            return False
+        return not self.found.defined.isdisjoint(members_in(split_call(name)[0]))
 
     def _entry(self, function: str, entries: Mapping[str, Test]) -> Test:
         """A function that this file only calls behind a guard is behind it; a private one, behind its callers' too."""
@@ -88,13 +98,13 @@ class _Reader(Expressions):
 
     def bind(self, name: str, target: str, guard: Test = ALWAYS) -> None:
         """A name that can stand for two things stands for nothing that can be checked."""
-        known = self.scope.get(name)
+        known = self.scope.get(name) if self.branches else None
         if self.class_body:
             self.class_body.members[name] = ""
             self.found.defined.add(name)
-        if not target or (self.branches and known and known.target != target):
+        if not target or (known and known.target != target):
             self.scope[name] = UNKNOWN
-        elif self.branches and known:
+        elif known:
             self.scope[name] = Binding(target, any_of(known.guard, all_of(self.guard, guard)))
         else:
             self.scope[name] = Binding(target, all_of(self.guard, guard))
@@ -321,7 +331,7 @@ class _Reader(Expressions):
         self.entries[self.function] = function.guard
         self.scope, self.own_class, self.in_function = function.scope, function.own_class, not function.is_kernel
         self.guard = self.unleft = self.caught = ALWAYS
-        self.conditions.values, self.recent = {}, []
+        self.conditions.values = {}
         body = node.body if isinstance(node.body, list) else [node.body]
         self.under(ALWAYS, body)
         if self.found.aliases.get(name, UNKNOWN).target == f"{self.module}.{name}" and not function.own_class:

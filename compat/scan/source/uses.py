@@ -7,10 +7,9 @@ from functools import cache
 import msgspec
 
 from compat.results.model import Place
-from compat.scan import queries
 from compat.scan.queries import CALLED, IMPORT, Call
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
-from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention, split_call
+from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention, members_in, split_call
 from compat.scan.source.origins import Resolved
 from compat.scan.source.reach import Reach
 from compat.scan.source.resolver import Resolver
@@ -75,7 +74,7 @@ class PythonUses:
             if name.partition(".")[0] in self.resolver.roots and not f"{name}.".startswith(self.patched)
         ]
         uses = list(self._uses(file, found, reach, typed)) if typed else []
-        untyped = ((one, *split_call(one.name), ALWAYS) for one in found.mentions if one.name.startswith(UNTYPED))
+        untyped = ((one, *split_call(one.name), ALWAYS) for one in found.untyped)
         return uses, list(self._uses(file, found, reach, untyped)) if uses else []
 
     def _uses(self, file: str, found: FileUses, reach: Reach, mentions: Iterable[Resolved]) -> Iterator[Use]:
@@ -101,8 +100,7 @@ class PythonUses:
             if not arguments:
                 return
         # A value may be of one of the project's subclasses, which has more members than its annotation shows.
-        steps = queries.steps(name)
-        held = steps[steps.index(CALLED) + 1 :] if CALLED in steps else steps if name.startswith(UNTYPED) else []
+        held = members_in(name)
         is_own = any(step in self.defined or step in tested for step in held)
         if not arguments:
             yield from [] if is_own or name.endswith(CALLED) else [name]
@@ -110,7 +108,7 @@ class PythonUses:
             call = Call.of(arguments[1:-1])
             yield from [] if is_own or arguments.startswith(f"({SPREAD}") else [name + arguments]
             for keyword in call.keywords:
-                if not (held and (f"{steps[-1]}({keyword}=)" in self.defined or steps[-1] in tested)):
+                if not (held and (f"{held[-1]}({keyword}=)" in self.defined or held[-1] in tested)):
                     yield f"{name}({keyword}=)"
 
 
@@ -123,4 +121,6 @@ def _as_import(mention: Mention, name: str) -> list[str]:
 
 
 def without_lines(use: Use, silenced: Collection[int]) -> Use:
+    if not silenced:
+        return use
     return msgspec.structs.replace(use, lines=tuple(line for line in use.lines if line not in silenced))
