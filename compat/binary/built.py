@@ -37,7 +37,7 @@ class BuiltWheel:
 
         try:
             with zipfile.ZipFile(path) as wheel:
-                archive.check(wheel.infolist())
+                archive.check([(one.filename, one.file_size, one.compress_size) for one in wheel.infolist()])
                 members = [member for member in wheel.infolist() if not member.is_dir()]
                 about = [m for m in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", m.filename)]
                 if not about:

@@ -1,7 +1,5 @@
 """Stretches of a file on an index. An index that ignores ranges gives the whole file, once."""
 
-import io
-import os
 import re
 import threading
 from collections.abc import Iterator
@@ -15,8 +13,6 @@ from compat.system.errors import Unavailable
 
 if TYPE_CHECKING:
     import requests
-
-_TAIL = 2**16 + 22
 
 
 class Ranges:
@@ -71,33 +67,3 @@ class Ranges:
             if not zipfile.is_zipfile(partial):
                 raise http.Garbled("the reply is not a whole wheel")
             partial.replace(self.whole)
-
-
-class Window(io.RawIOBase):
-    """A file for `zipfile`, whose many small reads near the end take one request."""
-
-    def __init__(self, ranges: Ranges, limit: int) -> None:
-        self.ranges = ranges
-        self.limit = limit
-        self.end = ranges.size
-        self.position = 0
-        self.tail_start = max(self.end - _TAIL, 0)
-        self.tail = ranges.read(self.tail_start, self.end) if self.end else b""
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self.position, self.end)[whence]
-        if position < 0:
-            raise OSError("before the start of the file")
-        self.position = position
-        return position
-
-    def tell(self) -> int:
-        return self.position
-
-    def read(self, size: int = -1) -> bytes:
-        start, end = self.position, self.end if size < 0 else min(self.position + size, self.end)
-        if end - start > self.limit:
-            raise ValueError(f"its list of members is larger than the limit of {self.limit >> 20} MB")
-        self.position = end
-        head = self.ranges.read(start, min(end, self.tail_start)) if start < self.tail_start else b""
-        return head + self.tail[max(start - self.tail_start, 0) : max(end - self.tail_start, 0)]

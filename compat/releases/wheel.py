@@ -15,10 +15,11 @@ from typing import IO
 
 import msgspec
 
-from compat.releases import http
+from compat.releases import directory, http
+from compat.releases.directory import Member
 from compat.releases.pages import File
-from compat.releases.ranges import Ranges, Window
-from compat.system import archive, cache, jsonfile
+from compat.releases.ranges import Ranges
+from compat.system import cache, jsonfile
 from compat.system.errors import Unavailable
 from compat.system.textfile import write_atomically
 
@@ -30,15 +31,6 @@ _UNPACKING = threading.Lock()
 """Threads that write many small files at once spend most of their time handing the interpreter back and forth."""
 _UNPACKED: dict[tuple[Path, str, int, int], str] = {}
 """Where this process has written each content."""
-
-
-class Member(msgspec.Struct, array_like=True, gc=False):
-    start: int
-    end: int
-    packed: int
-    size: int
-    crc: int
-    method: int
 
 
 class Wheel:
@@ -68,17 +60,9 @@ class Wheel:
 
     def _list(self) -> dict[str, Member]:
         try:
-            with zipfile.ZipFile(Window(self._ranges, archive.MAX_DIRECTORY)) as listing:
-                infos = sorted(listing.infolist(), key=lambda info: info.header_offset)
-                ends = [*(info.header_offset for info in infos[1:]), listing.start_dir]
-            archive.check(infos)
-        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+            return directory.read(self._ranges)
+        except (ValueError, struct.error) as error:
             raise self._damaged(error) from None
-        return {
-            i.filename: Member(i.header_offset, end, i.compress_size, i.file_size, i.CRC, i.compress_type)
-            for i, end in zip(infos, ends, strict=False)
-            if not i.is_dir()
-        }
 
     def content_key(self, name: str) -> str:
         """Equal for a member that is the same in two releases."""

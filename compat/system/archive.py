@@ -1,7 +1,6 @@
 """The limits on any wheel that compat opens, far above real use."""
 
 import re
-import zipfile
 from collections.abc import Sequence
 
 MAX_MEMBERS = 200_000
@@ -13,15 +12,14 @@ _DEFLATE_RATIO = 1040
 """No deflate stream expands further, so a member that claims to is lying."""
 
 
-def check(members: Sequence[zipfile.ZipInfo]) -> None:
-    """Raises ValueError for a wheel that must not be unpacked."""
+def check(members: Sequence[tuple[str, int, int]]) -> None:
+    """Raises ValueError for a wheel that must not be unpacked, given each member's name, size and packed size."""
     if len(members) > MAX_MEMBERS:
         raise ValueError(f"it has {len(members)} members; the limit is {MAX_MEMBERS}")
-    for member in members:
-        name = member.filename
+    for name, size, packed in members:
         if _OUTSIDE.match(name) or (".." in name and ".." in name.replace("\\", "/").split("/")):
             raise ValueError(f"the member {name!r} points outside the wheel")
-        if member.file_size > MAX_MEMBER or member.file_size > (member.compress_size + 1024) * _DEFLATE_RATIO:
-            raise ValueError(f"the member {name!r} claims an absurd size, {member.file_size} bytes")
-    if sum(member.file_size for member in members) > MAX_TOTAL:
+        if size > MAX_MEMBER or size > (packed + 1024) * _DEFLATE_RATIO:
+            raise ValueError(f"the member {name!r} claims an absurd size, {size} bytes")
+    if sum(size for _, size, _ in members) > MAX_TOTAL:
         raise ValueError(f"unpacked, it is larger than the limit of {MAX_TOTAL >> 30} GB")
