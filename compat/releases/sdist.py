@@ -38,7 +38,7 @@ def _repacked(file: File, client: http.Client) -> bytes:
                 if is_python and (stream := archive.extractfile(entry)):
                     if (room := room - entry.size) < 0:
                         raise tarfile.TarError(f"its Python files are larger than the limit of {_MAX_SDIST >> 20} MB")
-                    packed.writestr(entry.name.partition("/")[2], stream.read(), zipfile.ZIP_DEFLATED, 1)
+                    packed.writestr(entry.name.partition("/")[2], stream.read())
     except (tarfile.TarError, EOFError) as error:
         raise Unavailable("bad-wheel", f"{file.name} cannot be read: {error}", "Check the index.", file.name) from None
     return out.getvalue()

@@ -9,6 +9,7 @@ from packaging.version import Version
 from compat import frameworks
 from compat.releases.http import CONNECTIONS
 from compat.scan.history import History
+from compat.scan.queries import CALLED
 from compat.scan.source import Use
 from compat.scan.source.guards import Test
 from compat.scan.tracer import Dates, Tracer
@@ -22,6 +23,7 @@ class Dating:
         self.removals = removals
         self._pool = ThreadPoolExecutor(CONNECTIONS)
         self._opened = [history]
+        self._partners = {frameworks.get(name).module: name for name in history.framework.partners}
         self._tracers = {history.framework.name: Tracer(history, [], releases)}
         self._opening = threading.Lock()
         self._is_closed = False
@@ -36,18 +38,22 @@ class Dating:
 
     def owner(self, query: str) -> str:
         """Returns the name of the partner that a query is about, or else of the framework."""
-        framework, root = self.history.framework, query.partition(".")[0]
-        return next((name for name in framework.partners if frameworks.get(name).module == root), framework.name)
+        return self._partners.get(query.partition(".")[0], self.history.framework.name)
 
     def read_ahead(self, uses: Sequence[Use]) -> None:
         """Starts on what these uses need. Whatever fails here fails again in `changes`, if it is needed."""
 
         def read() -> None:
             for query, guard in dict.fromkeys((use.query, use.guard) for use in uses):
-                if not self._is_closed:
+                if not self._is_closed and not self._may_be_the_projects(query):
                     self._dates(query, [guard], always_runs=False)
 
         self._pool.submit(read)
+
+    def _may_be_the_projects(self, query: str) -> bool:
+        """Returns whether it is a member that a release lacks. A later file may define it, and dating it is costly."""
+        timeline = self._tracer(query).timeline(query) if f"{CALLED}." in query else None
+        return timeline is not None and any(timeline.lacks(self.releases[end], query) for end in (0, -1))
 
     def changes(self, uses: Sequence[Use]) -> list[tuple[Use, Dates]]:
         """Returns the uses of what came or went, with the changes that get past each one's guard."""

@@ -1,8 +1,10 @@
 """The queries that a project's C++ and CUDA sources put to a framework, in the files that a build compiles."""
 
 import ast
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from compat.frameworks import Framework
@@ -18,37 +20,53 @@ OPT_IN = "of an opt-in back end"
 _SOURCE_PATH = re.compile(r"\w/|\.(c|cu|cc|cpp)$")
 
 
-def add_uses(
-    project: Path, names: Sequence[str], framework: Framework, env: Mapping[str, str], found: Uses
-) -> dict[str, set[int]]:
-    """Returns the silenced lines of each file."""
-    files: dict[str, CxxFile] = {}
-    for name in names:
-        try:
-            files[name] = CxxFile(TextFile.read(project / name).text)
-        except UsageError:
-            found.unreadable.append(name)
-    if not files:
-        return {}
-    always = _always_compiled(project, files, env, found.skipped)
-    vendored = tuple(f"/{name}" for name in tree.walk(project) if name.endswith(HEADERS))
-    defined = {word for file in files.values() for word in file.may_define(framework)}
+class NativeSources:
+    """A project's C++ and CUDA files, each read once."""
 
-    def is_theirs(header: str) -> bool:
-        is_under_root = "/" in header and header.partition("/")[0] in framework.header_roots
-        return is_under_root and not any(other.endswith(f"/{header}") for other in vendored)
+    def __init__(self, project: Path, names: Sequence[str]) -> None:
+        self.project = project
+        self.names = names
+        self._uses: dict[tuple[str, frozenset[tuple[str, str]]], Uses] = {}
 
-    is_built_on_it = any(is_theirs(header) for file in files.values() for header, _, _ in file.includes)
-    for name in sorted(always) if is_built_on_it else ():
-        file = files[name]
-        found.uses += [
-            Use(one, name, (line,)) for one, line, guarded in file.includes if not guarded and is_theirs(one)
-        ]
-        for query, line in file.names(framework):
-            parts = query.split("::")
-            if defined.isdisjoint(part for part in parts[1:] if part not in framework.namespaces):
-                found.uses.append(Use(query, name, (line,)))
-    return {name: file.silenced for name, file in files.items()}
+    @cached_property
+    def _files(self) -> dict[str, CxxFile]:
+        files: dict[str, CxxFile] = {}
+        for name in self.names:
+            with contextlib.suppress(UsageError):
+                files[name] = CxxFile(TextFile.read(self.project / name).text)
+        return files
+
+    @cached_property
+    def _vendored(self) -> tuple[str, ...]:
+        return tuple(f"/{name}" for name in tree.walk(self.project) if name.endswith(HEADERS))
+
+    @property
+    def silenced(self) -> dict[str, set[int]]:
+        return {name: file.silenced for name, file in self._files.items()}
+
+    def uses(self, framework: Framework, env: Mapping[str, str]) -> Uses:
+        if (key := (framework.name, frozenset(env.items()))) not in self._uses:
+            found = self._uses[key] = Uses(unreadable=[name for name in self.names if name not in self._files])
+            if self._files:
+                found.uses += self._in(_always_compiled(self.project, self._files, env, found.skipped), framework)
+        return self._uses[key]
+
+    def _in(self, compiled: Collection[str], framework: Framework) -> Iterator[Use]:
+        def is_theirs(header: str) -> bool:
+            is_under_root = "/" in header and header.partition("/")[0] in framework.header_roots
+            return is_under_root and not any(other.endswith(f"/{header}") for other in self._vendored)
+
+        files = self._files
+        if not any(is_theirs(header) for file in files.values() for header, _, _ in file.includes):
+            return
+        defined = {word for file in files.values() for word in file.may_define(framework)}
+        for name in sorted(compiled):
+            for header, line, guarded in files[name].includes:
+                if not guarded and is_theirs(header):
+                    yield Use(header, name, (line,))
+            for query, line in files[name].names(framework):
+                if defined.isdisjoint(part for part in query.split("::")[1:] if part not in framework.namespaces):
+                    yield Use(query, name, (line,))
 
 
 def _always_compiled(

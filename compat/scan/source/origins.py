@@ -1,6 +1,6 @@
 """Follows a name through the project's own modules and classes, to where it comes from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
 from compat.scan import queries
@@ -20,6 +20,7 @@ class Origins:
         """`roots` are the top-level modules of every framework that may be asked about."""
         self.modules = modules
         self.roots = roots
+        self._starts = tuple(f"{root}." for root in roots)
         self._tops = {module.partition(".")[0] for module in modules}
         self._followed = cache(self._follow)
         self._theirs: dict[str, list[Resolved]] = {}
@@ -27,17 +28,19 @@ class Origins:
     def theirs(self, file: str, found: FileUses) -> list[Resolved]:
         """Returns the mentions in a file that lead to a framework."""
         if file not in self._theirs:
-            self._theirs[file] = []
-            passed_on = {binding.target for binding in found.aliases.values()}
-            for mention in (*found.imports, *found.mentions):
-                callee, call = split_call(mention.name)
-                name, imported = self.of(callee, found)
-                root, dot, _ = name.partition(".")
-                # Importing what another of the project's files has imported is not a second use.
-                is_passed_on = mention.how is How.FROM and name != callee and callee in passed_on
-                if dot and root in self.roots and not is_passed_on and mention.how is not How.LISTED:
-                    self._theirs[file].append((mention, name, call, imported))
+            self._theirs[file] = list(self._leading_out(found))
         return self._theirs[file]
+
+    def _leading_out(self, found: FileUses) -> Iterator[Resolved]:
+        passed_on = {binding.target for binding in found.aliases.values()}
+        for mention in (*found.imports, *found.mentions):
+            callee, call = split_call(mention.name)
+            name, imported = self.of(callee, found)
+            # Importing what another of the project's files has imported is not a second use.
+            if name.startswith(self._starts) and not (
+                mention.how is How.LISTED or (mention.how is How.FROM and name != callee and callee in passed_on)
+            ):
+                yield mention, name, call, imported
 
     def of(self, name: str, found: FileUses) -> tuple[str, Test]:
         """Returns the query behind a name with no call at its end, and the guard around the imports on the way."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 
-from compat.scan.queries import CALLED
 from compat.scan.source.guards import Test
 from compat.scan.source.mentions import FileUses, Mention
 from compat.scan.source.origins import Origins
@@ -33,8 +32,7 @@ class Preview:
                 self._on_uses(self._python.of(file, part, Reach())[0])
 
     def _fresh(self, found: FileUses, mentions: Sequence[Mention]) -> list[Mention]:
-        # Whether a value's member is the framework's depends on all that the project defines.
-        named = (one for one in mentions if one.name.startswith(self._starts) and f"{CALLED}." not in one.name)
+        named = (one for one in mentions if one.name.startswith(self._starts))
         direct = {(one.name, found.guards[one.guard]): one for one in named}
         fresh = [mention for key, mention in direct.items() if key not in self._seen]
         self._seen.update(direct)

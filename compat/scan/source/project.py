@@ -29,7 +29,7 @@ class Source:
         """`modules` has the name of the module in each Python file."""
         self.folder = folder
         self.modules = modules
-        self.natives = natives
+        self.natives = native.NativeSources(folder, natives)
         self._previews: list[Preview] = []
         self._origins: dict[frozenset[str], Origins] = {}
 
@@ -50,7 +50,7 @@ class Source:
     @cached_property
     def _stamps(self) -> dict[str, str]:
         """No program can set a file's change time, so an edit always shows here."""
-        facts = {name: os.stat(f"{self.folder}/{name}") for name in (*self.modules, *self.natives)}
+        facts = {name: os.stat(f"{self.folder}/{name}") for name in (*self.modules, *self.natives.names)}
         return {name: f"{one.st_size} {one.st_ctime_ns} {one.st_ino}" for name, one in facts.items()}
 
     @property
@@ -68,24 +68,32 @@ class Source:
         parsed = parsing.parse(self.folder, self.modules, self._stamps, on_batch)
         return {name: found for name, found in parsed.items() if found}
 
+    @cached_property
+    def _imports(self) -> reach.Imports:
+        return reach.Imports({self.modules[name]: parsed for name, parsed in self._files.items()})
+
     def preview(self, framework: Framework, settings: Settings, on_uses: Callable[[Sequence[Use]], None]) -> None:
         """Passes on the uses in C++ now, and the likely ones in Python while a large project is being parsed."""
         self._previews.append(Preview(_roots(framework), _spellings(framework), on_uses))
-        native.add_uses(self.folder, self.natives, framework, settings.env, found := Uses())
-        on_uses(found.uses)
+        on_uses(self.natives.uses(framework, settings.env).uses)
 
     def uses(self, framework: Framework, settings: Settings) -> Uses:
         """Returns the uses of the framework and of its partners."""
         found = Uses()
         with collector.paused():
             silenced = self._add_python(framework, settings.imports or (), found)
-        silenced |= native.add_uses(self.folder, self.natives, framework, settings.env, found)
-        kept: list[Use] = []
-        for use in found.uses:
-            lines = silenced[use.file].intersection(use.lines)
-            found.skipped += [Skipped(f"{use.file}:{line}", "line silenced by a comment") for line in sorted(lines)]
-            kept.append(without_lines(use, lines) if lines else use)
-        found.uses = [use for use in kept if use.lines]
+        in_natives = self.natives.uses(framework, settings.env)
+        found.uses += in_natives.uses
+        found.skipped += in_natives.skipped
+        found.unreadable += in_natives.unreadable
+        silenced |= self.natives.silenced
+        found.skipped += [
+            Skipped(f"{use.file}:{line}", "line silenced by a comment")
+            for use in found.uses
+            if silenced[use.file]
+            for line in sorted(silenced[use.file].intersection(use.lines))
+        ]
+        found.uses = [kept for use in found.uses if (kept := without_lines(use, silenced[use.file])).lines]
         found.untyped = [without_lines(use, silenced[use.file]) for use in found.untyped]
         found.skipped = list(dict.fromkeys(found.skipped))
         return found
@@ -94,13 +102,13 @@ class Source:
         """Returns the silenced lines of each file."""
         files = self._files
         found.unreadable += [name for name in self.modules if name not in files]
-        modules = {self.modules[name]: parsed for name, parsed in files.items()}
+        modules = self._imports.modules
         # A name leads to the same place whichever framework is asked about, so it is followed once.
         every_root = frozenset(root for one in (framework, *frameworks.KNOWN.values()) for root in _roots(one))
         origins = self._origins.setdefault(every_root, Origins(modules, every_root))
         resolver = Resolver(origins, _roots(framework), _spellings(framework))
         named = [module for module in modules if module.rpartition(".")[2].strip("_") in framework.spellings]
-        reached = reach.reached(modules, resolver, [*imports, *named])
+        reached = reach.reached(self._imports, resolver, [*imports, *named])
         found.guarded = sorted(module for module, how in reached.items() if not is_sure(how.guard))
         python = PythonUses(files.values(), resolver)
         for name, parsed in files.items():

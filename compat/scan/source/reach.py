@@ -3,8 +3,9 @@
 import heapq
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cache
+
+import msgspec
 
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of, is_sure
 from compat.scan.source.mentions import FileUses, How
@@ -15,8 +16,7 @@ _BACK_END = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(msgspec.Struct, frozen=True):
     guard: Test = ALWAYS
     in_function: bool = False
 
@@ -30,24 +30,45 @@ def is_opt_in(path: str) -> bool:
     return bool(_BACK_END.search(re.sub(r"^[^./]*\.(?=.*\w)", "", path) if "/" not in path else path))
 
 
-def reached(modules: Mapping[str, FileUses], resolver: Resolver, asked_for: Collection[str]) -> dict[str, Reach]:
+class Imports:
+    """Which of a project's modules import which, before it is known what their guards mean for a framework."""
+
+    def __init__(self, modules: Mapping[str, FileUses]) -> None:
+        self.modules = modules
+        self.own = cache(self._own)
+        self.of = {module: self._in(module, found) for module, found in modules.items()}
+
+    def _own(self, dotted: str) -> tuple[str, ...]:
+        """Returns the project's modules that run when a name is imported, the outermost first."""
+        parents = self.own(dotted.rpartition(".")[0]) if "." in dotted else ()
+        return (*parents, dotted) if dotted in self.modules else parents
+
+    def _in(self, module: str, found: FileUses) -> list[tuple[str, int, bool, bool]]:
+        """Returns each target, its guard's index, whether it is in a function, and whether it is only listed."""
+        parents = self.own(module)
+        ways = dict.fromkeys(
+            (self.own(one.name), one.guard, one.in_function, one.how is How.LISTED) for one in found.imports
+        )
+        return [
+            (target, guard, in_function, is_listed)
+            for targets, guard, in_function, is_listed in ways
+            for target in targets
+            if target not in parents
+        ]
+
+
+def reached(imports: Imports, resolver: Resolver, asked_for: Collection[str]) -> dict[str, Reach]:
     """Users import the modules that no other does. Those of an opt-in back end are then left out."""
-
-    @cache
-    def own(dotted: str) -> list[str]:
-        parts = dotted.split(".")
-        return [name for n in range(1, len(parts) + 1) if (name := ".".join(parts[:n])) in modules]
-
+    modules, own = imports.modules, imports.own
     edges: dict[str, dict[tuple[str, Reach], None]] = {module: {} for module in modules}
     lazy: set[str] = set()
     for module, found in modules.items():
-        parents = own(module)
-        for mention in found.imports:
-            if mention.how is How.LISTED and is_sure(resolver.test(found.guards[mention.guard], found)):
-                lazy.update(one for one in own(mention.name) if one not in parents)
-            elif mention.how <= How.FROM and (targets := [one for one in own(mention.name) if one not in parents]):
-                how = Reach(resolver.test(found.guards[mention.guard], found), mention.in_function)
-                edges[module].update({(target, how): None for target in targets if how.guard != NEVER})
+        for target, index, in_function, is_listed in imports.of[module]:
+            guard = resolver.test(found.guards[index], found)
+            if is_listed:
+                lazy.update([target] if is_sure(guard) else [])
+            elif guard != NEVER:
+                edges[module][target, Reach(guard, in_function)] = None
     imported = {target for targets in edges.values() for target, _ in targets}
     lazy.update(target for targets in edges.values() for target, how in targets if how.rank == 1)
     lazy = {module for module in lazy if "._" not in module}

@@ -80,6 +80,7 @@ class PythonUses:
     def _uses(self, file: str, found: FileUses, reach: Reach, mentions: Iterable[Resolved]) -> Iterator[Use]:
         tested = {self.resolver.name(name, found)[0] or name for name in found.tested}
         members = frozenset(name.rpartition(".")[2] for name in tested)
+        starts = tuple(f"{name}." for name in tested)
         only_at_import = reach.guard.contains(Op.UNCAUGHT)
 
         @cache
@@ -88,7 +89,8 @@ class PythonUses:
             return None if guard in (NEVER, OPAQUE) or (guard.op is Op.AND and OPAQUE in guard.parts) else guard
 
         for mention, name, call, imported in mentions:
-            asked = [Test(Op.HAS, one) for one in tested if f"{name}.".startswith(f"{one}.")]
+            is_tested = f"{name}.".startswith(starts)
+            asked = [Test(Op.HAS, one) for one in tested if f"{name}.".startswith(f"{one}.")] if is_tested else ()
             if not (mention.in_function and only_at_import) and (guard := guard_of(mention.guard, imported, *asked)):
                 in_function = mention.in_function or reach.in_function
                 for query in (*self._queries_of(name, call, members), *_as_import(mention, name)):
