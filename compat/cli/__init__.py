@@ -1,5 +1,6 @@
 """The command line: the only code that prints."""
 
+import importlib
 import os
 import signal
 import sys
@@ -30,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     on_main = threading.current_thread() is threading.main_thread()
     before = {n: signal.signal(n, _terminate) for n in signals if on_main and signal.getsignal(n) != signal.SIG_IGN}
     try:
-        return int(args.command(args))
+        module, _, function = args.command.partition(".")
+        return int(getattr(importlib.import_module(f"compat.cli.{module}"), function)(args))
     except UsageError as error:
         return output.refuse(args, 2, error.problems)
     except Unavailable as error:

@@ -1,4 +1,4 @@
-"""Every command and flag. The commands' modules import what is heavy only when they run."""
+"""Every command and flag. A command's module is imported only when it runs."""
 
 import argparse
 import os
@@ -9,7 +9,6 @@ from typing import Any, NoReturn, TypeVar
 
 from packaging.version import Version
 
-from compat.cli import audit, cache, ci, doctor, explain, find, fix, init, lint, listing, report, scan, verify
 from compat.matrix.config import values
 from compat.results.archs import Target
 from compat.system.cache import parse_size
@@ -121,24 +120,25 @@ def parser() -> Parser:
             help="print one JSON document",
         )
 
-    def command(name: str, handler: Callable[[argparse.Namespace], int], text: str, under: Any = commands) -> Parser:
+    def command(name: str, handler: str, text: str, under: Any = commands) -> Parser:
+        """`handler` is a module of this package and a function in it."""
         made: Parser = under.add_parser(name, help=text, description=text)
         made.set_defaults(command=handler)
         shared(made)
         return made
 
     shared(top, is_top=True)
-    command("init", init.run, "write matrix.toml and the noxfile lines").add_argument(
+    command("init", "init.run", "write matrix.toml and the noxfile lines").add_argument(
         "names", nargs="*", metavar="FRAMEWORK"
     )
 
-    cells = command("list", listing.run, "show the cells, with every override applied")
+    cells = command("list", "listing.run", "show the cells, with every override applied")
     _release(cells)
     _cells(cells)
 
-    command("lint", lint.run, "check that declarations, pins and the matrix agree")
+    command("lint", "lint.run", "check that declarations, pins and the matrix agree")
 
-    add = command("scan", scan.run, "find what the source uses that the declared floor lacks").add_argument
+    add = command("scan", "scan.run", "find what the source uses that the declared floor lacks").add_argument
     add("names", nargs="*", metavar="FRAMEWORK")
     add(
         "--from",
@@ -149,26 +149,26 @@ def parser() -> Parser:
     )
     add("--all", dest="every", action="store_true", help="list every name, however many there are")
 
-    verifying = command("verify", verify.run, "build and check the cells")
+    verifying = command("verify", "verify.run", "build and check the cells")
     for group in (_release, _cells, _building):
         group(verifying)
     verifying.add_argument(
         "--no-control", action="store_true", help="do not try the newest release after an unrecognised failure"
     )
 
-    finding = command("find", find.run, "find the lowest release that passes")
+    finding = command("find", "find.run", "find the lowest release that passes")
     finding.add_argument("name", nargs="?", metavar="FRAMEWORK", help="optional with --wheel")
     finding.add_argument("--below", action="store_true", help="also try releases below the declared floor")
     finding.add_argument("--all", action="store_true", help="build every release")
     _cells(finding)
     _building(finding)
 
-    add = command("fix", fix.run, "raise the declarations to the last verified floor").add_argument
+    add = command("fix", "fix.run", "raise the declarations to the last verified floor").add_argument
     add("--to", action="append", default=[], type=_checked(_pin), metavar="NAME==VERSION", help="this floor instead")
     add("--dry-run", action="store_true", help="show the diff and change nothing")
     add("--lower", action="store_true", help="also lower bounds that are above the floor")
 
-    add = command("report", report.run, "merge results and print them").add_argument
+    add = command("report", "report.run", "merge results and print them").add_argument
     add(
         "files",
         nargs="*",
@@ -180,11 +180,11 @@ def parser() -> Parser:
     add("--update", type=Path, metavar="FILE", help="rewrite the support table in this Markdown file")
     add("--check", action="store_true", help="with --update: change nothing, and fail if the table is out of date")
 
-    command("explain", explain.run, "give cause, blame and remedy for a log").add_argument(
+    command("explain", "explain.run", "give cause, blame and remedy for a log").add_argument(
         "log", metavar="LOG", help="a file, or - for standard input"
     )
 
-    add = command("audit", audit.run, "list a wheel's archs, ABI and undefined symbols").add_argument
+    add = command("audit", "audit.run", "list a wheel's archs, ABI and undefined symbols").add_argument
     add("wheel", type=Path, metavar="WHEEL")
     add("--against", type=_checked(_pin), metavar="NAME==VERSION", help="also the symbols that this release lacks")
     add(
@@ -196,23 +196,23 @@ def parser() -> Parser:
 
     steps = commands.add_parser("ci", help="write a CI pipeline").add_subparsers(required=True, metavar="COMMAND")
     for service in ("github", "gitlab"):
-        pipeline = command(service, ci.pipeline, f"print the {service} pipeline", steps)
+        pipeline = command(service, "ci.pipeline", f"print the {service} pipeline", steps)
         pipeline.set_defaults(service=service)
         pipeline.add_argument("--install", metavar="SOURCE", help="where the pipeline gets compat: a git URL or a path")
         pipeline.add_argument("--output", type=Path, metavar="FILE", help="the file for --write and --check")
         add = pipeline.add_mutually_exclusive_group().add_argument
         add("--write", action="store_true", help="save it")
         add("--check", action="store_true", help="fail if the saved one is out of date")
-    command("plan", ci.make_plan, "a pipeline's first job", steps).add_argument(
+    command("plan", "ci.make_plan", "a pipeline's first job", steps).add_argument(
         "--outputs", nargs="*", default=[], help="GitHub job outputs to set"
     )
-    command("run", ci.run, "a pipeline's job for the cell in COMPAT_CELL", steps).add_argument(
+    command("run", "ci.run", "a pipeline's job for the cell in COMPAT_CELL", steps).add_argument(
         "--unlisted", action="store_true", help="the cells that have no job of their own"
     )
-    command("merge", ci.merge, "a pipeline's last job", steps)
+    command("merge", "ci.merge", "a pipeline's last job", steps)
 
-    command("doctor", doctor.run, "show what this machine can test")
-    add = command("cache", cache.run, "show what is kept between runs, or prune it").add_argument
+    command("doctor", "doctor.run", "show what this machine can test")
+    add = command("cache", "cache.run", "show what is kept between runs, or prune it").add_argument
     add("action", nargs="?", choices=("show", "prune"), default="show")
     add("areas", nargs="*", metavar="AREA", help="prune only these")
     add("--max-size", type=_checked(parse_size), metavar="SIZE", help="prune, oldest first, until the cache fits")

@@ -3,27 +3,24 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
 from compat import frameworks
 from compat.cli import output, selection
+from compat.commands import audit as auditing
+from compat.commands.audit import Audit, Undefined
 from compat.commands.report import words
+from compat.matrix import indexes
+from compat.releases import Index
 from compat.results.model import Exit
-
-if TYPE_CHECKING:
-    from compat.commands.audit import Audit, Undefined
-    from compat.releases import Index
 
 _MOST_SHOWN = 20
 
 
 def run(args: Namespace) -> int:
-    from compat.commands import audit as auditing
-    from compat.matrix import indexes
 
-    def index_of(name: str) -> "Index":
+    def index_of(name: str) -> Index:
         matrix = selection.matrix_or_bare(args, [name])
         return indexes.of(frameworks.get(name), matrix.settings(name), matrix.root, for_gpu=True)
 
@@ -39,16 +36,16 @@ def run(args: Namespace) -> int:
     return Exit.INCONCLUSIVE if is_undated or any(binary.error for binary in found.binaries) else Exit.OK
 
 
-def _is_allowed(one: "Undefined", globs: Sequence[str]) -> bool:
+def _is_allowed(one: Undefined, globs: Sequence[str]) -> bool:
     names = (one.symbol, one.symbol.partition("(")[0], one.mangled)
     return any(name == glob or fnmatchcase(name, glob) for glob in globs for name in names)
 
 
-def _is_above_floor(found: "Audit") -> bool:
+def _is_above_floor(found: Audit) -> bool:
     return bool(found.newest and found.at_least and found.declared and found.at_least > Version(found.declared))
 
 
-def _listed(title: str, symbols: Sequence["Undefined"], most: int | None = None) -> Iterator[str]:
+def _listed(title: str, symbols: Sequence[Undefined], most: int | None = None) -> Iterator[str]:
     yield f"{title}: {len(symbols) or 'none'}"
     for one in symbols[:most]:
         yield f"  {one.symbol}{f' (version {one.version})' if one.version else ''}, wanted by {one.binary}"
@@ -56,7 +53,7 @@ def _listed(title: str, symbols: Sequence["Undefined"], most: int | None = None)
         yield f"  and {len(symbols) - most} more, which --json lists"
 
 
-def _lines(found: "Audit") -> Iterator[str]:
+def _lines(found: Audit) -> Iterator[str]:
     yield f"{found.wheel}: {', '.join(found.archs) or 'no GPU code'}"
     for binary in found.binaries:
         abi = f"; {binary.abi} ABI" if binary.abi else ""
@@ -66,7 +63,7 @@ def _lines(found: "Audit") -> Iterator[str]:
         yield from _listed(f"Not in {found.against}", found.missing)
 
 
-def _abi_lines(found: "Audit", refused: Sequence["Undefined"]) -> Iterator[str]:
+def _abi_lines(found: Audit, refused: Sequence[Undefined]) -> Iterator[str]:
     if not found.abi:
         return
     allowed = f", beside {count} allowed" if (count := len(found.unstable) - len(refused)) else ""

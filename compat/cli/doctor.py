@@ -3,13 +3,13 @@
 from argparse import Namespace
 
 from compat.cli import output, selection
+from compat.commands.doctor import examine
 from compat.commands.report import text
 from compat.results.model import Exit
 from compat.system import cache as kept
 
 
 def run(args: Namespace) -> int:
-    from compat.commands.doctor import examine
 
     found = examine(selection.matrix(args) if args.matrix or selection.matrix_path(args).exists() else None)
     rows = [

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from compat.cli import building, output, report, selection
+from compat.commands.find import find, find_each
 from compat.results import drift
 from compat.system import cache
 from compat.system.errors import UsageError
+from compat.verify import Engine
 
 
 def run(args: Namespace) -> int:
-    from compat.commands.find import find, find_each
-    from compat.verify import Engine
 
     if args.wheel:
         from compat.cli import given

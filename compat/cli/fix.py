@@ -3,13 +3,13 @@
 from argparse import Namespace
 
 from compat.cli import output, selection
+from compat.commands import fix as fixing
+from compat.project import tree
 from compat.results import model
 from compat.results.model import Exit
 
 
 def run(args: Namespace) -> int:
-    from compat.commands import fix as fixing
-    from compat.project import tree
 
     floors = {name: fixing.Floor(version) for name, version in args.to}
     matrix = selection.matrix_or_bare(args, list(floors) or selection.stored_frameworks(args))

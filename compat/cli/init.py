@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from compat.cli import output, selection
+from compat.commands import init as scaffold
+from compat.commands import origin
 from compat.results import model
 from compat.results.model import Exit
 from compat.system.paths import relative
 
 
 def run(args: Namespace) -> int:
-    from compat.commands import init as scaffold
-    from compat.commands import origin
 
     done = scaffold.init(selection.matrix_path(args).absolute(), args.names)
     lines = [*(f"wrote {name}" for name in done.written), *(f"kept {name} as it is" for name in done.kept)]

@@ -4,12 +4,12 @@ import datetime
 from argparse import Namespace
 
 from compat.cli import output, selection
+from compat.commands.lint import lint as check
 from compat.commands.report import text, words
 from compat.results.model import Exit
 
 
 def run(args: Namespace) -> int:
-    from compat.commands.lint import lint as check
 
     found = check(selection.matrix_or_bare(args), datetime.date.today())
     rows = [(name, f.declared, words.declared_at(f), len(f.declarations)) for name, f in found.frameworks.items()]

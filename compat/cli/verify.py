@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from compat.cli import building, output, report, selection
 from compat.results import drift
+from compat.verify import Engine
 
 
 def run(args: Namespace) -> int:
-    from compat.verify import Engine
 
     if args.wheel:
         from compat.cli import given

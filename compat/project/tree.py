@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
-from compat.system import cache, git
+from compat.system import cache, git, watched
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 
@@ -48,6 +48,7 @@ def walk(root: Path, *, own_only: bool = False, nested: bool = False, depth: int
     pending = [("", 0)]
     while pending:
         prefix, level = pending.pop()
+        watched.note(root / prefix)
         try:
             with os.scandir(root / prefix) as listing:
                 found = sorted(listing, key=lambda entry: entry.name)
@@ -76,7 +77,7 @@ def is_a_project(folder: Path, names: Collection[str]) -> bool:
         return False
     marks = {"pyproject.toml": rb"(?m)^\[(project|tool\.poetry)\]", "setup.py": rb"\bsetup\("}
     return any(
-        (folder / name).is_file() and re.search(marks[name], (folder / name).read_bytes())
+        watched.is_file(folder / name) and re.search(marks[name], (folder / name).read_bytes())
         for name in marks
         if name in names
     )
@@ -91,10 +92,12 @@ def nested_projects(root: Path) -> list[str]:
 
 def _misleading_packages(root: Path) -> set[str]:
     """Returns own packages with a name like `demo` or `example`: the only ones, or one with the project's name."""
-    found = {path.parent.name for under in ("", "src/", "python/") for path in root.glob(f"{under}*/__init__.py")}
+    found = {
+        path.parent.name for under in ("", "src/", "python/") for path in watched.glob(root, f"{under}*/__init__.py")
+    }
     found = {name for name in found if not re.fullmatch(r"tests?|testing|docs?|\..*", name)}
     own = found if all(map(_NOT_THE_PACKAGE.fullmatch, found)) else set()
-    for manifest in filter(Path.is_file, (root / "pyproject.toml", root / "setup.py", root / "setup.cfg")):
+    for manifest in filter(watched.is_file, (root / "pyproject.toml", root / "setup.py", root / "setup.cfg")):
         own.update(re.findall(r"""\bname\s*=\s*["']?(\w+)""", manifest.read_text("latin-1"))[:1])
     return own
 

@@ -15,8 +15,9 @@ from packaging.version import Version
 
 from compat.releases import http
 from compat.releases.access import Access
-from compat.releases.pages import File, Pages
+from compat.releases.pages import File, Page, Pages
 from compat.releases.sources import Place, Sources, origin, torch_backends, without_credentials
+from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.uv_config import UvConfig
 
@@ -49,12 +50,18 @@ class Index:
         """Returns the files by release, oldest first. Local versions such as `+cpu` are files of their release."""
         with self._lock:
             if name not in self._files:
-                self._files[name] = _by_release(self.pages.files(self.own, name) if self.own else self._listing(name))
+                self._files[name] = _by_release(self._listing(name))
             return self._files[name]
+
+    def key(self, name: str) -> str:
+        """Returns what changes with `files`, at a fraction of their cost."""
+        keys = [[page.key for page in pages] for pages in self._pages(name)]
+        return cache.key(keys, None if self.own else self.sources.strategy)
 
     def has_own(self, name: str) -> bool:
         """Returns whether the framework's index has another package. Those in a bucket say no with a 403."""
-        return bool(self.own and self.pages.files(replace(self.own, absent_codes=(403, *self.own.absent_codes)), name))
+        place = self.own and replace(self.own, absent_codes=(403, *self.own.absent_codes))
+        return bool(place and self.pages.get(place, name).files)
 
     def releases(self, name: str) -> list[Version]:
         """Returns the releases, without yanked ones and pre-releases."""
@@ -79,7 +86,7 @@ class Index:
             listings = []
             for place in self.sources.indexes if self.own or self.is_variant(name) else ():
                 with contextlib.suppress(Unavailable):
-                    listings.append(self.pages.files(place, name))
+                    listings.append(self.pages.get(place, name).files)
             whole = [files for files in listings if not any(file.version.local for file in files)]
             self._elsewhere[name] = _by_release(file for files in whole for file in files)
         return self._elsewhere[name]
@@ -101,28 +108,36 @@ class Index:
         wheels = [file for file in self.files(name).get(release, ()) if file.is_wheel]
         return max(wheels, key=lambda f: (f.is_for_this_machine, "linux" in f.name, not f.yanked), default=None)
 
+    def _pages(self, name: str) -> tuple[list[Page], list[Page]]:
+        """Returns those of the indexes that uv would ask, and those that add to any index."""
+        if self.own:
+            return [], [self.pages.get(self.own, name)]
+        asked: list[Page] = []
+        for place in self.sources.indexes:
+            asked.append(self._on_general(place, name))
+            if asked[-1].files and self.sources.strategy == "first-index":
+                break
+        return asked, [self.pages.get(place, name) for place in self.sources.links]
+
     def _listing(self, name: str) -> list[File]:
-        sources = self.sources
+        asked, added = self._pages(name)
         found: Files = {}
-        for place in sources.indexes:
-            for release, files in _by_release(self._on_general(place, name)).items():
-                is_better = sources.strategy == "unsafe-best-match" and any(file.version.local for file in files)
+        for page in asked:
+            for release, files in _by_release(page.files).items():
+                is_better = self.sources.strategy == "unsafe-best-match" and any(file.version.local for file in files)
                 if release not in found or (is_better and not any(file.version.local for file in found[release])):
                     found[release] = files
-            if found and sources.strategy == "first-index":
-                break
-        linked = (file for place in sources.links for file in self.pages.files(place, name))
-        return [*(file for files in found.values() for file in files), *linked]
+        return [file for files in (*found.values(), *(page.files for page in added)) for file in files]
 
-    def _on_general(self, place: Place, name: str) -> list[File]:
-        """Returns nothing for the refusals that uv passes over."""
+    def _on_general(self, place: Place, name: str) -> Page:
+        """Returns an empty page for the refusals that uv passes over."""
         if self.sources.strategy != "first-index":
             place = replace(place, absent_codes=(401, 403, *place.absent_codes))
         try:
-            return self.pages.files(place, name)
+            return self.pages.get(place, name)
         except Unavailable as error:
             if "HTTP 403" in str(error) and origin(place.url) == origin(torch_backends()):
-                return []
+                return Page.of((), name)
             if place.url != self.sources.indexes[-1].url or self.config.sets_default or not (mirror := _pips_mirror()):
                 raise
             remedy = f"pip is set to use {without_credentials(mirror)}, and uv is not. Set UV_DEFAULT_INDEX to it."

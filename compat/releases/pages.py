@@ -1,13 +1,15 @@
 """The files that one index, or one folder of wheels, lists for a distribution."""
 
+import hashlib
 import json
 import os
 import platform
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache as memoized
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -89,9 +91,18 @@ def _is_of(file: File, distribution: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Page:
+class Page:
     files: tuple[File, ...]
+    key: str
+    """Changes with what the page offers."""
+    reply: str = ""
+    """A digest of the reply that it was read from."""
     fresh_until: float = 0.0
+
+    @classmethod
+    def of(cls, listed: Iterable[File], distribution: str) -> "Page":
+        files = tuple(file for file in listed if _is_of(file, distribution))
+        return cls(files, cache.key([(file.key, file.yanked) for file in files]))
 
 
 class Pages:
@@ -99,29 +110,30 @@ class Pages:
         self.client = client
         self.offline = False
         """Whether a page had to come from the cache because its index did not answer."""
-        self._listed: dict[tuple[Place, str], list[File]] = {}
+        self._pages: dict[tuple[Place, str], Page] = {}
 
-    def files(self, place: Place, name: str) -> list[File]:
-        if (place, name) not in self._listed:
+    def get(self, place: Place, name: str) -> Page:
+        if (place, name) not in self._pages:
             folder = local_path(place.url)
-            files = _in_folder(folder, name) if folder else self._page(place, name).files
-            self._listed[place, name] = [file for file in files if _is_of(file, name)]
-        return self._listed[place, name]
+            self._pages[place, name] = Page.of(_in_folder(folder, name), name) if folder else self._fetch(place, name)
+        return self._pages[place, name]
 
-    def _page(self, place: Place, name: str) -> _Page:
+    def _fetch(self, place: Place, name: str) -> Page:
         url = without_credentials(place.url if place.is_flat else f"{place.url.rstrip('/')}/{name}/")
         path = cache.area("releases") / name / f"page-{cache.key(url)}.json"
-        kept = jsonfile.recall(path, _Page)
+        kept = jsonfile.recall(path, Page)
         if kept and time.time() < kept.fresh_until:
             return kept
+        read = partial(_read_page, name, kept)
         try:
-            page = self.client.get(url, {"Accept": _ACCEPT}, _read_page, patient=not kept, absent=place.absent_codes)
+            page = self.client.get(url, {"Accept": _ACCEPT}, read, patient=not kept, absent=place.absent_codes)
         except Unavailable:
             if not kept:
                 raise
             self.offline = True
             return kept
-        write_atomically(path, msgspec.json.encode(page))
+        if page != kept:
+            write_atomically(path, msgspec.json.encode(page))
         return page
 
 
@@ -137,20 +149,23 @@ def _in_folder(folder: Path, name: str) -> Iterator[File]:
             yield File(path.name, path.absolute().as_uri(), path.stat().st_size)
 
 
-def _read_page(reply: "requests.Response", body: Iterator[bytes]) -> _Page:
+def _read_page(name: str, kept: Page | None, reply: "requests.Response", body: Iterator[bytes]) -> Page:
     if not reply.ok:
-        return _Page(())
-    text = http.gather(body, _MAX_PAGE).decode(errors="replace")
-    url = without_credentials(reply.url)
+        return Page.of((), name)
+    data, url = http.gather(body, _MAX_PAGE), without_credentials(reply.url)
+    digest = hashlib.sha256(url.encode() + data).hexdigest()
+    page = kept if kept and kept.reply == digest else Page.of(_listed(data.decode(errors="replace"), url, reply), name)
+    age = re.search(r"max-age=(\d+)", reply.headers.get("Cache-Control", ""))
+    return replace(page, reply=digest, fresh_until=time.time() + min(int(age[1]), 600) if age else 0.0)
+
+
+def _listed(text: str, url: str, reply: "requests.Response") -> list[File]:
     try:
         if "json" in reply.headers.get("Content-Type", ""):
-            files = [_from_json(entry, url) for entry in json.loads(text)["files"]]
-        else:
-            files = list(_from_html(text, url))
+            return [_from_json(entry, url) for entry in json.loads(text)["files"]]
+        return list(_from_html(text, url))
     except (ValueError, KeyError, TypeError):
         raise http.Garbled("the reply is not an index page") from None
-    age = re.search(r"max-age=(\d+)", reply.headers.get("Cache-Control", ""))
-    return _Page(tuple(files), time.time() + min(int(age[1]), 600) if age else 0.0)
 
 
 def _from_json(entry: dict[str, Any], base: str) -> File:

@@ -1,7 +1,7 @@
 """What a project's source uses that a release lacks. Installs nothing and runs none of the project's code."""
 
-from compat.scan.findings import Request, Scan, scan, started
+from compat.scan.findings import Request, scan, started
 from compat.scan.history import History
 from compat.scan.source import Source
 
-__all__ = ["History", "Request", "Scan", "Source", "scan", "started"]
+__all__ = ["History", "Request", "Source", "scan", "started"]

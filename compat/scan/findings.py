@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -12,35 +12,17 @@ from compat.matrix.config import Settings
 from compat.project import tree
 from compat.project.declared import Bound
 from compat.results.model import Finding
+from compat.results.scan import UNREAD, Scan, Skipped
 from compat.scan import queries
-from compat.scan.api import READER
 from compat.scan.dating import Dating
 from compat.scan.history import History
 from compat.scan.queries import CALLED
-from compat.scan.source import Skipped, Source, Use, Uses
+from compat.scan.source import Source, Use, Uses
 from compat.scan.source.guards import is_sure
 from compat.scan.source.project import is_ignored
-from compat.system import cache, collector, jsonfile
+from compat.system import collector
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
-
-
-@dataclass(frozen=True)
-class Scan:
-    floor: Version
-    """The release that the uses were held against."""
-    at_least: Version | None
-    missing: tuple[Finding, ...]
-    removed: tuple[Finding, ...]
-    in_functions: tuple[Finding, ...]
-    hints: tuple[Finding, ...]
-    """Members that the floor lacks, of values that may not be the framework's."""
-    partners: tuple[str, ...]
-    """Those that the project uses."""
-    skipped: tuple[Skipped, ...]
-    unreadable: tuple[str, ...]
-    releases_read: tuple[Version, ...]
-    bytes_read: int
 
 
 @dataclass(frozen=True)
@@ -66,7 +48,7 @@ def scan(history: History, request: Request) -> Scan:
 @contextlib.contextmanager
 def started(history: History, request: Request) -> Iterator[Callable[[], Scan]]:
     """Yields what waits for the scan. All that were started on one source read their releases while it is parsed."""
-    bound, index, name = request.bound, history.index, history.framework.name
+    bound, name = request.bound, history.framework.name
     admitted = [release for release in history.all_releases if bound.admits(release)]
     if not admitted:
         message = f"the index has no readable file of a {name} that {bound.specifier or 'the bound'} admits"
@@ -75,41 +57,12 @@ def started(history: History, request: Request) -> Iterator[Callable[[], Scan]]:
     later = [
         one for one in history.all_releases if floor < one <= admitted[-1] and (one < admitted[0] or one in admitted)
     ]
-
-    def key(partners: Iterable[str]) -> str:
-        listings = [*map(index.files, history.framework.distributions), *map(index.general.files, partners)]
-        files = [file.key for listing in listings for release in listing.values() for file in release]
-        return cache.key(
-            READER, request.source.key, request.settings, request.root, floor, later, request.removals, files
-        )
-
-    path = cache.area("releases") / name / f"scan-{cache.key(str(request.source.folder), request.removals)}.json"
-    kept_key, kept = jsonfile.recall(path, tuple[str, Scan]) or ("", None)
-    is_current = False
-    with contextlib.suppress(Unavailable):
-        is_current = kept is not None and kept_key == key(kept.partners)
-    if kept and is_current:
-        yield lambda: replace(kept, bytes_read=index.client.received, skipped=_with_nested(kept.skipped, request))
-        return
     dating = Dating(history, [floor, *later], removals=request.removals)
     with collector.paused(), contextlib.closing(dating):
         job = _Job(dating, request)
-
-        def result() -> Scan:
-            found = job.run()
-            if job.is_whole:
-                jsonfile.save(path, (key(found.partners), found))
-            return replace(found, skipped=_with_nested(found.skipped, request))
-
         if request.removals:
             request.source.preview(request.beside or history.framework, request.settings, job.read_ahead)
-        yield result
-
-
-def _with_nested(skipped: Sequence[Skipped], request: Request) -> tuple[Skipped, ...]:
-    folder = request.source.folder
-    nested = (relative(folder / name, request.root) for name in tree.nested_projects(folder))
-    return (*skipped, *(Skipped(f"{name}/", "another distribution") for name in nested))
+        yield job.run
 
 
 class _Job:
@@ -118,7 +71,6 @@ class _Job:
         self.history = dating.history
         self.floor = dating.releases[0]
         self.request = request
-        self.is_whole = True
         self._shown: dict[str, str] = {}
 
     def read_ahead(self, uses: Sequence[Use]) -> None:
@@ -139,8 +91,9 @@ class _Job:
             try:
                 findings += self._findings([use for use in found.uses if owners.get(use.query) == name])
             except Unavailable as error:
-                self.is_whole = False
-                skipped.append(Skipped(name, f"could not be read: {error}"))
+                skipped.append(Skipped(name, f"{UNREAD}: {error}"))
+        nested = tree.nested_projects(request.source.folder)
+        skipped += [Skipped(f"{self._file(name)}/", "another distribution") for name in nested]
         hints = self._findings(list(self._guesses(found)))
         always = _in_order(finding for finding, in_function in findings if not in_function)
         listed = {(one.name, one.file, one.line) for one, _ in findings}

@@ -1,16 +1,13 @@
 """A scan as text, and as annotations."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
 from compat.commands.report import words
 from compat.results.model import Finding, FrameworkResult, Place
+from compat.results.scan import Scan
 from compat.system import cache
-
-if TYPE_CHECKING:
-    from compat.scan import Scan
 
 _SHOWN = 12
 
@@ -24,7 +21,7 @@ def by_name(findings: Sequence[Finding], *, removed: bool) -> list[tuple[Version
     return sorted(((release, uses) for (release, _), uses in groups.items()), key=lambda one: one[0], reverse=True)
 
 
-def _answer(found: "Scan") -> str:
+def _answer(found: Scan) -> str:
     first_removal = min((finding.removed for finding in found.removed if finding.removed), default=None)
     parts = [f"needs at least {found.at_least}"] if found.at_least else []
     parts += [f"breaks from {first_removal}"] if first_removal else []
@@ -34,7 +31,7 @@ def _answer(found: "Scan") -> str:
     return ", and ".join(parts) or f"nothing found that {found.floor} lacks"
 
 
-def lines(name: str, summary: FrameworkResult, found: "Scan", *, every: bool) -> Iterator[str]:
+def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> Iterator[str]:
     """Without `every`, a long list is cut short."""
     declared = (
         f"declared {summary.declared} at {words.declared_at(summary)}" if summary.declared else "no floor declared"
@@ -64,7 +61,7 @@ def lines(name: str, summary: FrameworkResult, found: "Scan", *, every: bool) ->
     yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. A scan proves no pass."
 
 
-def annotations(name: str, found: "Scan") -> Iterator[tuple[str, Place, str, str]]:
+def annotations(name: str, found: Scan) -> Iterator[tuple[str, Place, str, str]]:
     """Yields the level, place, title and message for the first use of each name."""
     for level, findings in (("error", (*found.missing, *found.removed)), ("warning", found.in_functions)):
         for removed in (False, True):

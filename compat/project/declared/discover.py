@@ -15,6 +15,7 @@ from compat.project.declared.asserts import Asserts
 from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.flow import Flow, scope_of
 from compat.project.declared.listings import Listings
+from compat.system import watched
 from compat.system.errors import UsageError
 from compat.system.paths import relative
 from compat.system.textfile import TextFile
@@ -51,7 +52,7 @@ def read(
             kind = Kind.GROUP if _FOR_DEVELOPERS.search(name) else Kind.REQUIREMENTS
             elsewhere = "/" in name and not name.lower().startswith("req")
             found += [replace(d, nested=elsewhere) for d in listings.requirements(path, kind)]
-        elif _CONDA.search(name) and not _FOR_DOCS.search(name) and path.is_file():
+        elif _CONDA.search(name) and not _FOR_DOCS.search(name) and watched.is_file(path):
             found += listings.conda(path)
     for path in _guides(project, files):
         found += prose.read(framework, TextFile.read(path))
@@ -76,20 +77,20 @@ def in_manifests(framework: Framework, project: Path) -> tuple[Declaration, ...]
 
 
 def matching(root: Path, glob: str) -> list[Path]:
-    if os.path.isfile(root / glob):
+    if watched.is_file(root / glob):
         return [Path(os.path.normpath(root / glob))]
     try:
-        return sorted(path for path in root.glob(glob) if path.is_file())
+        return watched.glob(root, glob)
     except (ValueError, NotImplementedError):
         return []
 
 
 def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
-    if (project / "pyproject.toml").is_file():
+    if watched.is_file(project / "pyproject.toml"):
         yield from pyproject.read(TomlFile.read(project / "pyproject.toml"), listings)
-    if (project / "setup.cfg").is_file():
+    if watched.is_file(project / "setup.cfg"):
         yield from listings.setup_cfg(project / "setup.cfg")
-    if (project / "setup.py").is_file():
+    if watched.is_file(project / "setup.py"):
         yield from _script(project / "setup.py", project, [n for n in files if _REQUIREMENTS.search(n)], listings)
 
 
@@ -126,7 +127,7 @@ def _guides(project: Path, files: Sequence[str]) -> Iterator[Path]:
     paths = [project / name for name in files if "/" not in name]
     for folder in (project / "docs", project / "doc"):
         paths += [folder / name for name in tree.walk(folder, depth=2) if "readme" not in name.lower()]
-    return (path for path in paths if _GUIDE.fullmatch(path.name) and path.is_file())
+    return (path for path in paths if _GUIDE.fullmatch(path.name) and watched.is_file(path))
 
 
 def _by_suffix(path: Path, project: Path, listings: Listings) -> Iterator[Declaration]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from compat.frameworks import Framework
 from compat.project import tree
 from compat.results.model import Place
+from compat.system import watched
 
 
 def first(framework: Framework, project: Path) -> Place | None:
@@ -18,7 +19,7 @@ def first(framework: Framework, project: Path) -> Place | None:
         if (
             name.endswith(".py")
             and not re.search(r"(^|/)(test_|conftest|noxfile)", name)
-            and (project / name).is_file()
+            and watched.is_file(project / name)
         ):
             data = (project / name).read_bytes()
             for found in statement.finditer(data) if module in data else ():

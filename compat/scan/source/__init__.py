@@ -1,6 +1,6 @@
 """What a project's source asks of a framework, and under which conditions. None of its code runs."""
 
 from compat.scan.source.project import Source
-from compat.scan.source.uses import Skipped, Use, Uses
+from compat.scan.source.uses import Use, Uses
 
-__all__ = ["Skipped", "Source", "Use", "Uses"]
+__all__ = ["Source", "Use", "Uses"]

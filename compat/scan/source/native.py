@@ -9,9 +9,10 @@ from pathlib import Path
 
 from compat.frameworks import Framework
 from compat.project import extensions, tree
+from compat.results.scan import Skipped
 from compat.scan.source.cxx import CxxFile
 from compat.scan.source.reach import is_opt_in
-from compat.scan.source.uses import Skipped, Use, Uses
+from compat.scan.source.uses import Use, Uses
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 

@@ -17,7 +17,7 @@ import msgspec
 from compat.scan.api import READER
 from compat.scan.source import statements
 from compat.scan.source.mentions import FileUses
-from compat.system import cache, collector, process
+from compat.system import cache, collector, process, watched
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python, write_atomically
 
@@ -28,15 +28,13 @@ _BYTES_PER_BATCH = 2**20
 _MAX_PROCESSES = 8
 
 
-def parse(
-    folder: Path, modules: Mapping[str, str], stamps: Mapping[str, str], on_batch: Callable[[Parsed], None]
-) -> Parsed:
-    """`modules` has the name of the module in each file, and `stamps` what changes with the file.
+def parse(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None]) -> Parsed:
+    """`modules` has the name of the module in each file.
 
     `on_batch` gets what other processes have parsed, while they go on with the rest.
     """
     path = cache.area("releases") / "sources" / f"{cache.key(str(folder), READER)}.msgpack"
-    keys = {name: f"{name} {module} {stamps[name]}" for name, module in modules.items()}
+    keys = {name: f"{name} {module} {watched.stamp(f'{folder}/{name}')}" for name, module in modules.items()}
     kept = _load(path)
     fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept}, on_batch)
     found = {name: fresh[name] if name in fresh else kept[key] for name, key in keys.items()}

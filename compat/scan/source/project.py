@@ -1,6 +1,5 @@
 """A project's shipped source files, and all that they ask of a framework and its partners."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -11,14 +10,15 @@ from compat import frameworks
 from compat.frameworks import Framework
 from compat.matrix.config import Settings
 from compat.project import tree
+from compat.results.scan import Skipped
 from compat.scan.source import native, parsing, reach
 from compat.scan.source.guards import Op, is_sure
 from compat.scan.source.mentions import FileUses
 from compat.scan.source.origins import Origins
 from compat.scan.source.preview import Preview
 from compat.scan.source.resolver import Resolver
-from compat.scan.source.uses import PythonUses, Skipped, Use, Uses, without_lines
-from compat.system import cache, collector
+from compat.scan.source.uses import PythonUses, Use, Uses, without_lines
+from compat.system import collector, watched
 
 _NOT_SHIPPED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$")
 _TOOLING = re.compile(r"(scripts?|tools|ci|dev|experiments|research|recipes|projects)/")
@@ -37,8 +37,10 @@ class Source:
     def of(cls, project: Path) -> "Source":
         suffixes = (".py", *tree.NATIVE_SOURCES, *native.HEADERS)
         names = [n for n in tree.walk(project, own_only=True) if n.endswith(suffixes) and not _NOT_SHIPPED.search(n)]
-        names = [n for n in names if not _TOOLING.match(n) or (project / n.partition("/")[0] / "__init__.py").exists()]
-        files = dict.fromkeys(name for name in names if name.isprintable() and os.path.isfile(f"{project}/{name}"))
+        names = [
+            n for n in names if not _TOOLING.match(n) or watched.is_file(project / n.partition("/")[0] / "__init__.py")
+        ]
+        files = dict.fromkeys(name for name in names if name.isprintable() and watched.is_file(f"{project}/{name}"))
         modules = {name: _module_name(name, files) for name in files if name.endswith(".py")}
         return cls(project, modules, [name for name in files if name not in modules])
 
@@ -48,16 +50,6 @@ class Source:
         return cls(site, {n: n.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for n in names})
 
     @cached_property
-    def _stamps(self) -> dict[str, str]:
-        """No program can set a file's change time, so an edit always shows here."""
-        facts = {name: os.stat(f"{self.folder}/{name}") for name in (*self.modules, *self.natives.names)}
-        return {name: f"{one.st_size} {one.st_ctime_ns} {one.st_ino}" for name, one in facts.items()}
-
-    @property
-    def key(self) -> str:
-        return cache.key(self._stamps)
-
-    @cached_property
     def _files(self) -> dict[str, FileUses]:
         """Those that can be parsed."""
 
@@ -65,7 +57,7 @@ class Source:
             for preview in self._previews:
                 preview.add(batch)
 
-        parsed = parsing.parse(self.folder, self.modules, self._stamps, on_batch)
+        parsed = parsing.parse(self.folder, self.modules, on_batch)
         return {name: found for name, found in parsed.items() if found}
 
     @cached_property

@@ -7,6 +7,7 @@ from functools import cache
 import msgspec
 
 from compat.results.model import Place
+from compat.results.scan import Skipped
 from compat.scan.queries import CALLED, IMPORT, Call
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
 from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention, members_in, split_call
@@ -39,12 +40,6 @@ class Use(msgspec.Struct, frozen=True):
             return (*kinds, *(["RuntimeError"] if ".ops." in lacking else []), *_ANY)
         is_a_name = self.how is How.FROM and lacking == self.query
         return ("ImportError", *([] if is_a_name else ["ModuleNotFoundError"]), *_ANY)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    path: str
-    why: str
 
 
 @dataclass

@@ -1,0 +1,66 @@
+"""Scans a project for each of its frameworks. Those in one source read their releases while it is parsed."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from packaging.version import Version
+
+from compat import frameworks
+from compat.commands.scan.subject import Indexes, Scans, Subject
+from compat.matrix import bounds
+from compat.matrix.config import Matrix
+from compat.project.declared import Bound, imports, in_manifests
+from compat.results.scan import Scan
+from compat.scan import History, Request, Source, started
+from compat.system.errors import Unavailable
+from compat.system.progress import Progress
+
+_Asked = tuple[Subject, Request]
+
+
+def scans(
+    matrix: Matrix, names: Sequence[str], start: Version | None, indexes: Indexes, progress: Progress
+) -> tuple[Scans, list[Unavailable]]:
+    found: Scans = []
+    errors: list[Unavailable] = []
+    with contextlib.ExitStack() as running:
+
+        def begin(requests: Iterable[_Asked]) -> Iterator[tuple[Subject, Request, Callable[[], Scan]]]:
+            for subject, request in requests:
+                progress(f"reading releases of {subject.name}")
+                try:
+                    history = History(indexes.of(subject), frameworks.get(subject.name))
+                    yield subject, request, running.enter_context(started(history, request))
+                except Unavailable as error:
+                    errors.append(error)
+
+        pending = list(begin(_requests(matrix, names, start)))
+        while pending:
+            subject, request, result = pending.pop(0)
+            try:
+                found.append((subject, bounds.summary(request.bound, matrix.root), scan := result()))
+                partners = [partner for partner in scan.partners if partner not in (names or matrix.frameworks)]
+                pending[:0] = begin(_with_own_floors(partners, subject.name, request, matrix))
+            except Unavailable as error:
+                errors.append(error)
+    return found, errors
+
+
+def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> Iterator[_Asked]:
+    source = cache(Source.of)
+    for name in names or matrix.frameworks:
+        settings, bound = matrix.settings(name), bounds.bound(matrix, name)
+        is_asked_for = names or matrix.frameworks[name].line
+        if is_asked_for or bound.declarations or imports.first(frameworks.get(name), settings.project):
+            beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
+            yield Subject(name), Request(source(settings.project), settings, matrix.root, bound, start, beside=beside)
+
+
+def _with_own_floors(partners: Iterable[str], name: str, request: Request, matrix: Matrix) -> Iterator[_Asked]:
+    for partner in map(frameworks.get, partners):
+        subject = Subject(partner.name, name)
+        settings = subject.settings(matrix)
+        if (own := Bound.choose(partner, in_manifests(partner, settings.project), {})).source:
+            yield subject, replace(request, settings=settings, bound=own, start=None, beside=frameworks.get(name))

@@ -1,0 +1,38 @@
+"""What one scan is of, and the index that its releases come from."""
+
+from dataclasses import dataclass, replace
+
+from compat import frameworks
+from compat.matrix import indexes
+from compat.matrix.config import Matrix, Settings
+from compat.releases import Index
+from compat.results.model import FrameworkResult
+from compat.results.scan import Scan
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    partner_of: str | None = None
+    """The framework whose scan led to this one of a partner, which takes its settings."""
+
+    def settings(self, matrix: Matrix) -> Settings:
+        return replace(matrix.settings(self.partner_of), index=None) if self.partner_of else matrix.settings(self.name)
+
+
+Scans = list[tuple[Subject, FrameworkResult, Scan]]
+
+
+class Indexes:
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.opened: dict[Subject, Index] = {}
+
+    def of(self, subject: Subject) -> Index:
+        if subject not in self.opened:
+            framework, settings = frameworks.get(subject.name), subject.settings(self._matrix)
+            self.opened[subject] = indexes.of(framework, settings, self._matrix.root)
+        return self.opened[subject]
+
+    def received(self, subject: Subject) -> int:
+        return sum(index.client.received for index in {self.of(subject), self.of(subject).general})
