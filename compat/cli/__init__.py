@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from types import FrameType
 
-from compat.cli import arguments, output
+from compat.system import collector
 from compat.system.errors import Unavailable, UsageError
 
 
@@ -21,10 +21,14 @@ def _terminate(number: int, _: FrameType | None) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    try:
-        args = arguments.parser().parse_args(argv)
-    except SystemExit as stop:
-        return int(stop.code or 0)
+    with collector.paused():
+        from compat.cli import arguments
+
+        try:
+            args = arguments.parser().parse_args(argv)
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        from compat.cli import output  # which `--help` does without
     output.tolerate_any_text()
     # As exceptions, so that every block that holds a process or a lock is left in order.
     signals = [signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])]
@@ -32,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     before = {n: signal.signal(n, _terminate) for n in signals if on_main and signal.getsignal(n) != signal.SIG_IGN}
     try:
         module, _, function = args.command.partition(".")
-        return int(getattr(importlib.import_module(f"compat.cli.{module}"), function)(args))
+        with collector.paused():
+            command = getattr(importlib.import_module(f"compat.cli.{module}"), function)
+        return int(command(args))
     except UsageError as error:
         return output.refuse(args, 2, error.problems)
     except Unavailable as error:

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
+from functools import cache as memoized
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -19,6 +20,8 @@ from compat.system.textfile import write_atomically
 from compat.system.uv_config import UvConfig
 
 _SECONDS = 60
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
+_BUNDLING = threading.Lock()
 
 
 class Access:
@@ -79,20 +82,27 @@ class Access:
 
     @cached_property
     def _bundle(self) -> str | None:
-        folders = filter(os.path.isdir, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep))
-        named = [os.environ.get("SSL_CERT_FILE", ""), *(str(p) for one in folders for p in sorted(Path(one).iterdir()))]
-        files = list(dict.fromkeys(map(os.path.realpath, filter(os.path.isfile, named))))
-        if not files and (self.config.is_on("system-certs") or self.config.is_on("native-tls")):
+        with _BUNDLING:
+            named = _bundle_of(os.environ.get("SSL_CERT_FILE", ""), os.environ.get("SSL_CERT_DIR", ""), cache.root())
+        if not named and (self.config.is_on("system-certs") or self.config.is_on("native-tls")):
             import ssl
 
             return ssl.get_default_verify_paths().cafile
-        if len(files) < 2:
-            return next(iter(files), None)
-        texts = [Path(name).read_bytes() for name in files if os.access(name, os.R_OK)]
-        content = b"\n".join(text for text in texts if b"BEGIN CERTIFICATE" in text)
-        if not (path := cache.area("releases") / f"certificates-{cache.key(content)}.pem").exists():
-            write_atomically(path, content)
-        return str(path)
+        return named
+
+
+@memoized
+def _bundle_of(file: str, folders: str, _cache: Path) -> str | None:
+    """Returns one file with the certificates of all these, each once: a system's folder has most of them thrice."""
+    listed = [f"{one}/{name}" for one in filter(os.path.isdir, folders.split(os.pathsep)) for name in os.listdir(one)]
+    files = list(filter(os.path.isfile, [file, *sorted(listed)]))
+    if len(files) < 2:
+        return next(iter(files), None)
+    texts = dict.fromkeys(Path(name).read_bytes() for name in files if os.access(name, os.R_OK))
+    content = b"\n".join(dict.fromkeys(found for text in texts for found in _CERTIFICATE.findall(text)))
+    if not (path := cache.area("releases") / f"certificates-{cache.key(content)}.pem").exists():
+        write_atomically(path, content)
+    return str(path)
 
 
 def _places(config: UvConfig) -> Iterator[Place]:

@@ -1,4 +1,4 @@
-"""Holds Python's cycle collector back while syntax trees are made, where it would take as long as the parsing."""
+"""Holds Python's cycle collector back while much is made that lasts, such as modules and syntax trees."""
 
 import contextlib
 import gc

@@ -16,7 +16,7 @@ from compat.commands.scan.subject import Indexes, Scans, Subject
 from compat.matrix.config import Matrix
 from compat.results.model import FrameworkResult
 from compat.results.scan import Scan
-from compat.system import background, cache, jsonfile, watched
+from compat.system import background, cache, collector, jsonfile, watched
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
@@ -44,7 +44,10 @@ def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: P
     path = cache.area("releases") / "scans" / f"{cache.key(str(matrix.path), names, start)}.json"
     key = cache.key(matrix, sys.version, platform.machine(), _own_code())
     errors: list[Unavailable] = []
-    if (kept := jsonfile.recall(path, _Kept)) and kept.key == key and _is_current(kept, indexes):
+    with collector.paused():
+        kept = jsonfile.recall(path, _Kept)
+        is_current = kept and kept.key == key and _is_current(kept, indexes)
+    if kept and is_current:
         scans = kept.scans
     else:
         from compat.commands.scan import fresh
@@ -63,10 +66,9 @@ def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: P
 
 
 def _is_current(kept: _Kept, indexes: Indexes) -> bool:
-    if not watched.are_unchanged(kept.files):
-        return False
     asked = [background.start(partial(_listings, subject, scan, indexes)) for subject, _, scan in kept.scans]
-    return [None if one.exception() else one.result() for one in asked] == kept.listings
+    is_same_project = watched.are_unchanged(kept.files)
+    return [None if one.exception() else one.result() for one in asked] == kept.listings and is_same_project
 
 
 def _listings(subject: Subject, scan: Scan, indexes: Indexes) -> str:
