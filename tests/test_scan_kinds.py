@@ -15,6 +15,8 @@ NEW = {
     "torch.uint16": "torch.uint16",
     "torch._soften": "torch._soften",
     "torch._C._hook": "torch._C._hook",
+    "torch.distributed.gather": "torch.distributed.gather",
+    "torch.storage.Storage().untyped": "torch.storage.Storage.untyped",
     "torch.ops.aten._soften.default": "torch.ops.aten._soften",
     "x = torch.ones([1])\nx.fold()": "torch.Tensor.fold",
     "from triton.language import erf": "triton.language.erf",
@@ -42,6 +44,11 @@ NO_ALARM = [
     "from torch import config",
     "try:\n    from torch.config import config\nexcept ImportError:\n    from torch import config",
     "torch._C._stubbed_late",
+    "import torch._C._distributed_c10d",
+    "torch.distributed.Store",
+    "torch.distributed.group.WORLD",
+    "torch.storage.Storage.from_buffer",
+    "torch.BFloat16Tensor",
     "torch.load('f', encoding='ascii')",
     "torch.newer  # compat: ignore",
     "if torch.__version__ >= '3.1':\n    torch.load('f', mmap=True)",
@@ -87,6 +94,16 @@ def test_each_kind_of_use_and_of_guard(scan):
         **{code: [] for code in NO_ALARM},
     }
     assert (run.code, run.framework["at_least"]) == (1, "3.1.0")
+
+
+def test_stubs_with_no_table_beside_them_may_leave_a_function_out(scan, published):
+    files = {
+        "torch/__init__.py": "",
+        "torch/_overrides.py": "overrides = [torch.ones]",
+        **dict.fromkeys(("torch/_C/__init__.pyi", "torch/_C/_VariableFunctions.pyi"), ""),
+    }
+    wheels.wheel(published, "torch", "2.9.0", files)
+    assert listed(scan("torch.ones\ntorch.load", dependencies=["torch>=2.9"])) == [("missing", "torch.load", "3.0.0")]
 
 
 def test_a_method_that_the_project_overrides_is_its_own(scan):

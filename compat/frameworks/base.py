@@ -30,6 +30,10 @@ class Natives:
     """The headers that list the dtypes."""
     stub_filled: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Modules that fill themselves at run time from the modules whose stubs are named."""
+    natively_filled: Mapping[str, str] = field(default_factory=dict)
+    """Modules that native code adds names to, in the releases that lack the stub which is named."""
+    unlisted: str = ""
+    """A pattern for the dotted names that native code makes and that a release's files need not show."""
     generated_stubs: tuple[str, ...] = ()
     """Stubs that are made from the native code, so that their public names never lag behind it."""
     binary: str = ""
@@ -37,7 +41,10 @@ class Natives:
     array: str = ""
     """The array class, which gets its members at run time."""
     array_files: tuple[str, ...] = ()
-    """Files that between them mention every member of it. Without the first, nothing is known."""
+    """Files that between them mention every member of it. Without the first, nothing is known.
+
+    They also mention the functions that the stubs of a release with no table leave out.
+    """
 
 
 @dataclass(frozen=True)

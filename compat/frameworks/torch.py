@@ -54,10 +54,18 @@ _NATIVES = Natives(
     operators="torch.ops.aten",
     dtypes=("torch/include/c10/core/ScalarType.h", "torch/include/torch/headeronly/core/ScalarType.h"),
     stub_filled={"torch": ("torch._C._VariableFunctions", "torch._C")},
+    natively_filled={
+        "torch.autograd": "torch._C._autograd",
+        "torch.distributed": "torch._C._distributed_c10d",
+        "torch.distributed.autograd": "torch._C._distributed_autograd",
+        "torch.distributed.rpc": "torch._C._distributed_rpc",
+    },
+    unlisted=r"torch(\.cuda)?(\.sparse)?\.(BFloat16|Bool|Byte|Char|Double|Float|Half|Int|Long|Short)Tensor"
+    r"|torch\.cuda\.(default_generators|has_half|has_magma)",
     generated_stubs=("torch._C._VariableFunctions",),
     binary="torch/lib/libtorch_python.so",
     array="torch.Tensor",
-    array_files=("torch/overrides.py", "torch/_tensor_docs.py"),
+    array_files=("torch/overrides.py", "torch/_overrides.py", "torch/_tensor_docs.py"),
 )
 
 # These say what they say in a CPU build of torch, where the `if(@USE_CUDA@)` of their templates is off.

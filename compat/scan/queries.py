@@ -36,6 +36,8 @@ class Answer:
     """If absent, the shortest start of the query that is. If present, what the manual of the framework calls it."""
     stubbed: str = ""
     """The name or call, if the answer rests on a hand-written stub. Those lag behind the native code."""
+    may_be_native: bool = False
+    """Whether native code may supply what is absent, even if another release defines it in Python."""
 
 
 PERHAPS = Answer(Presence.PERHAPS)

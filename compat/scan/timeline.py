@@ -34,11 +34,11 @@ class Timeline(ABC):
         return self.answer(release, query).presence is Presence.PRESENT
 
     def surely_lacks(self, release: Version, query: str, having: Version | None = None) -> bool:
-        """Returns whether it is absent, by the native library too if nothing but a stub tells the releases apart."""
+        """Returns whether it is absent, by the native library too if the files may not show what that has."""
         answer = self.answer(release, query)
         if answer.presence is not Presence.ABSENT:
             return False
-        if not answer.stubbed or (having and not self.answer(having, query).stubbed):
+        if not answer.stubbed or (having and not answer.may_be_native and not self.answer(having, query).stubbed):
             return True
         in_binary = IN_BINARY + answer.stubbed
         if self.answer(release, in_binary).presence is Presence.PERHAPS:

@@ -24,6 +24,10 @@ _TREES = {
     "3.1.0": "_deprecations = {'flatten': ('Use leaves.', print)}\n__getattr__ = deprecated(__name__, _deprecations)",
     "3.2.0": "",
 }
+_GROUP = {
+    False: "class Meta(type):\n    WORLD = None\nclass group(metaclass=Meta): pass\n",
+    True: "class group:\n    WORLD = None\n",
+}
 
 
 def publish(folder):
@@ -47,9 +51,16 @@ def publish(folder):
             f"def save(value, file{', protocol=2' * new}): pass",
             "torch/nn/__init__.py": "from .layers import Linear, Module",
             "torch/nn/layers.py": _LAYERS.format(assign=", assign=False" * new, verbose=", verbose=False" * old),
-            "torch/_C/__init__.pyi": "class TensorBase: ...\n" + "def _hook(): ...\ndef _stubbed_late(): ...\n" * new,
+            "torch/_C/__init__.pyi": "class TensorBase: ...\nclass StorageBase: ...\n"
+            + "def _hook(): ...\ndef _stubbed_late(): ...\nclass BFloat16Tensor: ...\n" * new,
+            **({"torch/_C/_distributed_c10d.pyi": "class Store: ..."} if new else {}),
+            "torch/distributed/__init__.py": _GROUP[new]
+            + "from torch._C._distributed_c10d import Store\ndef gather(): pass\n" * new,
+            "torch/storage.py": "import torch\nclass Storage(torch._C.StorageBase):\n    size = 0\n"
+            + "    def from_buffer(): pass\n    def untyped(self): pass" * new,
             "torch/_C/_VariableFunctions.pyi": "",
-            "torch/lib/libtorch_python.so": b"\0_stubbed_late\0" + b"_hook\0" * new,
+            "torch/lib/libtorch_python.so": b"\0_stubbed_late\0_distributed_c10d\0Store\0from_buffer\0"
+            + b"_hook\0" * new,
             "torchgen/packaged/ATen/native/native_functions.yaml": "".join(f"\n- func: {one}\n" for one in table),
             "torch/include/c10/core/ScalarType.h": "_(float, Float32)" + " _(uint16_t, UInt16)" * new,
             "torch/include/c10/api.h": f"namespace c10 {{ int base(); {'int newer();' * new} }}",

@@ -53,7 +53,7 @@ class Api:
         step, taken = self._names.walk(steps)
         stubbed = steps[taken - 1] if step.is_stubbed else ""
         if step.presence is not Presence.PRESENT:
-            return Answer(step.presence, queries.join(steps[:taken]), stubbed)
+            return Answer(step.presence, queries.join(steps[:taken]), stubbed, step.may_be_native)
         is_inherited = step.owner and (queries.CALLED in steps or step.owner == self._names.array)
         name = (
             f"{self._names.public_name(step.owner)}.{steps[-1]}" if step.owner and is_inherited else queries.join(steps)

@@ -21,6 +21,7 @@ class Class:
     perhaps: set[str] = field(default_factory=set)
     open: bool = True
     """Whether it may have members that its source does not spell out."""
+    has_metaclass: bool = False
 
 
 @cache
@@ -57,7 +58,8 @@ def class_of(definition: Definition) -> Class:
     # jax replaces a class so decorated with a native one.
     is_open |= bool(forwarding) or any(name.startswith("use_cpp") for name in decorators)
     perhaps = {word for start in (r"self\.", r"cls\.", "'", '"') for word in re.findall(rf"{start}(\w+)", text)}
-    return Class(bases, members, methods, perhaps - members, is_open)
+    has_metaclass = any(one.arg == "metaclass" and not written(one.value).endswith("ABCMeta") for one in node.keywords)
+    return Class(bases, members, methods, perhaps - members, is_open, has_metaclass)
 
 
 def absolute(node: ast.ImportFrom, package: str) -> str:

@@ -1,5 +1,6 @@
 """Follows a dotted name through one release's modules and classes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -42,6 +43,7 @@ class Step:
     """The class that defines a member."""
     is_unbound: bool = False
     """Whether a member was taken from the class, not from an instance."""
+    may_be_native: bool = False
 
 
 _PERHAPS = Step(Presence.PERHAPS)
@@ -117,7 +119,7 @@ class Names:
             # A package may put a function under the name of the module that defines it.
             target = found.bound.get(name, child)
             if target == child:
-                return Step(Presence.PRESENT, Thing(Kind.MODULE, child))
+                return Step(Presence.PRESENT, Thing(Kind.MODULE, child), self.modules.is_stub(child))
             return Step(Presence.PRESENT, Thing(Kind.ALIAS, name=target) if target == f"{child}.{name}" else Thing())
         if is_stub and self._declares(child):
             return Step(Presence.PRESENT, Thing(Kind.NATIVE, name=child))
@@ -128,7 +130,7 @@ class Names:
             target = found.bound[name]
             thing = Thing(Kind.ALIAS, name=target) if target and target != child else Thing(kind, module, name)
             return Step(Presence.PRESENT, thing, is_stub and not is_generated)
-        if hops > _MAX_HOPS or name.startswith("__"):
+        if hops > _MAX_HOPS or name.startswith("__") or re.fullmatch(self.natives.where.unlisted, child):
             return _PERHAPS
         starred = self._starred(module, name, hops)
         if starred.presence is Presence.PRESENT:
@@ -142,7 +144,9 @@ class Names:
             return filled
         if found.open or (is_stub and not (self.natives.has_binary and self.natives.has_table)):
             return _PERHAPS
-        return Step(Presence.ABSENT, is_stubbed=is_stub)
+        stub = self.natives.where.natively_filled.get(module)
+        may_be_native = stub is not None and not self.modules.has(stub)
+        return Step(Presence.ABSENT, is_stubbed=is_stub or may_be_native, may_be_native=may_be_native)
 
     def _starred(self, module: str, name: str, hops: int) -> Step:
         is_unsure = False
@@ -168,7 +172,8 @@ class Names:
         for source in sources:
             if name in self.modules.read(source).bound:
                 return self.in_module(source, name, hops + 1)
-        return Step(Presence.ABSENT, is_stubbed=True) if all(map(self.modules.has, sources)) else _PERHAPS
+        is_plain = all(map(self.modules.has, sources)) and not self.natives.stubs_may_omit(name)
+        return Step(Presence.ABSENT, is_stubbed=True) if is_plain else _PERHAPS
 
     def lineage(self, thing: Thing, hops: int = 0) -> Iterator[Thing]:
         """Yields a class and its bases, depth first. A base that cannot be read is UNKNOWN."""
@@ -199,7 +204,8 @@ class Names:
                 stub = self.modules.stub_beside(owner.module)
                 if owner.name in stub.classes and name in stub.class_named(owner.name).members:
                     return Step(Presence.PRESENT, owner=owner)
-            is_unsure |= name in found.perhaps or (found.open and not is_array)
+            is_open = found.open or (found.has_metaclass and thing.kind is Kind.CLASS)
+            is_unsure |= name in found.perhaps or (is_open and not is_array)
             is_stubbed |= is_stub and not is_array
         if (
             is_unsure
@@ -207,7 +213,7 @@ class Names:
             or (is_stubbed and not self.natives.has_binary)
         ):
             return _PERHAPS
-        return Step(Presence.ABSENT, is_stubbed=is_stubbed)
+        return Step(Presence.ABSENT, is_stubbed=is_stubbed, may_be_native=is_stubbed)
 
     def public_name(self, thing: Thing) -> str:
         """Returns the shortest dotted name of a class."""

@@ -85,7 +85,7 @@ class NativeApi:
         if overloads and (not overload or overload in overloads):
             return Presence.PRESENT
         # Operators that describe a tensor, as `dim` does, were registered by hand before the table had them.
-        is_by_hand = name.startswith(("sym_", "__")) or (not overloads and name in (self._array_words or ()))
+        is_by_hand = name.startswith(("sym_", "__")) or (not overloads and name in self._array_words)
         return Presence.ABSENT if self.has_table and not is_by_hand else Presence.PERHAPS
 
     @cached_property
@@ -94,12 +94,15 @@ class NativeApi:
         return {name.lower() for name in re.findall(r"\b_\([^,()]+, (\w+)\)", headers)}
 
     @cached_property
-    def _array_words(self) -> set[str] | None:
-        texts = list(map(self._text, self.where.array_files))
-        return set(re.findall(r"""(?:[."']|def )(\w+)""", "".join(texts))) if texts and texts[0] else None
+    def _array_words(self) -> set[str]:
+        return set(re.findall(r"""(?:[."']|def )(\w+)""", "".join(map(self._text, self.where.array_files))))
 
     def array_may_have(self, member: str) -> bool:
-        return self._array_words is None or member in self._array_words
+        is_listed = any(name in self.package.members for name in self.where.array_files[:1])
+        return not is_listed or member in self._array_words
+
+    def stubs_may_omit(self, function: str) -> bool:
+        return not self.has_table and function in self._array_words
 
     @property
     def has_binary(self) -> bool:
