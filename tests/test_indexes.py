@@ -77,6 +77,10 @@ def test_a_workspace_member_comes_from_its_folder(project, published):
     assert project.verify().summary == HOLDS
 
 
+def test_a_lone_project_is_a_member_of_its_own_workspace(project):
+    assert with_tool(project.pure(), "[tool.uv.sources]\ndemo = { workspace = true }").verify().summary == HOLDS
+
+
 def test_a_source_that_names_no_index_is_bad_usage(project):
     run = with_tool(project.pure(), '[tool.uv.sources]\nours = { index = "gone" }').compat("verify")
     assert run.code == 2

@@ -52,7 +52,7 @@ def _route(name: str, entry: Mapping[str, Any], folder: Path, files: Collection[
                 return Place.of(table)
         raise ValueError(f'no [[tool.uv.index]] is called "{entry["index"]}"')
     if entry.get("workspace"):
-        for member in uv_config.members(root) if root else ():
+        for member in uv_config.members(root) if root else [folder]:  # uv takes a lone project for a workspace
             if canonicalize_name(str(TomlFile.read(member / "pyproject.toml").get("project", "name"))) == name:
                 return {"path": str(member)}
         raise ValueError("the workspace has no member of this name")
