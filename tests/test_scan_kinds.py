@@ -13,6 +13,7 @@ NEW = {
     "import triton, triton.language as tl\n@triton.jit\ndef kernel(x):\n    tl.erf(x)": "triton.language.erf",
     "torch.ones([1], pinned=True)": "torch.ones(pinned=)",
     "torch.uint16": "torch.uint16",
+    "for name in ['load', 'newer']:\n    globals()[name] = getattr(torch, name)": "torch.newer",
     "torch._soften": "torch._soften",
     "torch._C._hook": "torch._C._hook",
     "torch.distributed.gather": "torch.distributed.gather",
@@ -40,6 +41,9 @@ NO_ALARM = [
     GUARDED_CALLS,
     "def f(names):\n    for name in names:\n        if torch.__version__ < '3.1':\n            continue\n        torch.newer()",
     "def f(names):\n    while names:\n        if torch.__version__ < '3.1':\n            return\n    torch.newer()",
+    "for name in ['load', 'newer']:\n    globals()[name] = getattr(torch, name, None)",
+    "for name in ['load', 'newer']:\n    if name not in dir(torch):\n        continue\n    getattr(torch, name)",
+    "for name in ['newer']:\n    name = renamed(name)\n    getattr(torch, name)",
     "torch.config.anything",
     "from torch import config",
     "try:\n    from torch.config import config\nexcept ImportError:\n    from torch import config",
@@ -104,6 +108,15 @@ def test_stubs_with_no_table_beside_them_may_leave_a_function_out(scan, publishe
     }
     wheels.wheel(published, "torch", "2.9.0", files)
     assert listed(scan("torch.ones\ntorch.load", dependencies=["torch>=2.9"])) == [("missing", "torch.load", "3.0.0")]
+
+
+def test_an_optional_framework_is_scanned_if_the_project_needs_no_other(project, published):
+    api_torch.publish(published)
+    code = "try:\n    import torch\nexcept ImportError:\n    raise SystemExit('Install torch.')\ntorch.newer"
+    assert listed(project.write({"pkg/back.py": code}).compat("scan", "--json")) == [
+        ("missing", "torch.newer", "3.1.0")
+    ]
+    assert "torch" not in project.write({"pkg/a.py": "import jax"}).compat("scan").err
 
 
 def test_a_method_that_the_project_overrides_is_its_own(scan):

@@ -49,13 +49,21 @@ def scans(
 
 
 def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> Iterator[_Asked]:
+    def is_imported(name: str, *, indented: bool = False) -> bool:
+        return bool(imports.first(frameworks.get(name), matrix.settings(name).project, indented=indented))
+
     source = cache(Source.of)
-    for name in names or matrix.frameworks:
-        settings, bound = matrix.settings(name), bounds.bound(matrix, name)
-        is_asked_for = names or matrix.frameworks[name].line
-        if is_asked_for or bound.declarations or imports.first(frameworks.get(name), settings.project):
-            beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
-            yield Subject(name), Request(source(settings.project), settings, matrix.root, bound, start, beside=beside)
+    declared = {name: bounds.bound(matrix, name) for name in names or matrix.frameworks}
+    used = names or [
+        name
+        for name, bound in declared.items()
+        if matrix.frameworks[name].line or bound.declarations or is_imported(name)
+    ]
+    # Beside a framework that the project needs, an optional one with no floor would only add noise.
+    for name in used or [name for name in declared if is_imported(name, indented=True)]:
+        settings, bound = matrix.settings(name), declared[name]
+        beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
+        yield Subject(name), Request(source(settings.project), settings, matrix.root, bound, start, beside=beside)
 
 
 def _with_own_floors(partners: Iterable[str], name: str, request: Request, matrix: Matrix) -> Iterator[_Asked]:

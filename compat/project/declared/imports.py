@@ -9,12 +9,11 @@ from compat.results.model import Place
 from compat.system import watched
 
 
-def first(framework: Framework, project: Path) -> Place | None:
-    """An import at the top level of a shipped file. An indented one is optional or late."""
+def first(framework: Framework, project: Path, *, indented: bool = False) -> Place | None:
+    """Returns an import at the top level of a shipped file, or an indented one, which is optional or late."""
     module = framework.module.encode()
-    statement = re.compile(
-        rb"(?m)^(?:\xef\xbb\xbf)?(?:from|import(?: [\w.]+(?: as \w+)?,)*) " + re.escape(module) + rb"\b(?!-)"
-    )
+    start = rb"[ \t]+" if indented else rb"(?:\xef\xbb\xbf)?"
+    statement = re.compile(rb"(?m)^%b(?:from|import(?: [\w.]+(?: as \w+)?,)*) %b\b(?!-)" % (start, re.escape(module)))
     for name in tree.walk(project, own_only=True):
         if (
             name.endswith(".py")

@@ -8,7 +8,7 @@ from compat.releases import Wheel
 from compat.releases.installed import Installed
 from compat.scan.api.exports import Exports
 
-READER = 9
+READER = 10
 """Part of the name of what is kept. Raise it when a change in this package or in `source` changes an answer."""
 Package = Wheel | Installed
 _RANK = {"": 0, "so": 1, "pyd": 1, "pyi": 2, "py": 3}

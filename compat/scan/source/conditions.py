@@ -1,4 +1,4 @@
-"""Reads the test of an `if` as a guard."""
+"""Reads the test of an `if` as a guard, and the texts that a loop surely goes through."""
 
 import ast
 import re
@@ -29,12 +29,26 @@ _VERSION_OF = re.compile(
 _OPERATORS = {ast.GtE: ">=", ast.Gt: ">", ast.LtE: "<=", ast.Lt: "<", ast.Eq: "==", ast.NotEq: "!="}
 _MIRRORED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
 _MAX_DEPTH = 4
+_MAY_SKIP = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.comprehension, ast.Break, ast.Return)
 
 
 @lru_cache(maxsize=2**14)
 def may_test_release(text: str) -> bool:
     """Returns whether a test or a decorator says what those that depend on the release tend to say."""
     return bool(_SIGNS.search(text.lower()) or _CONSTANT.search(text))
+
+
+def looped_texts(loop: ast.For) -> dict[str, list[str]]:
+    """Returns the variable of a loop over listed texts with those, unless the body may pass over or change one."""
+    listed = loop.iter.elts if isinstance(loop.iter, ast.List | ast.Tuple) else []
+    texts = [one.value for one in listed if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+    if not (texts and isinstance(loop.target, ast.Name)):
+        return {}
+    for node in (node for statement in loop.body for node in ast.walk(statement)):
+        is_set = isinstance(node, ast.Name) and node.id == loop.target.id and not isinstance(node.ctx, ast.Load)
+        if is_set or isinstance(node, _MAY_SKIP):
+            return {}
+    return {loop.target.id: texts}
 
 
 class Conditions:

@@ -48,6 +48,8 @@ class Expressions:
         self.functions: set[str] = set()
         self.references: dict[str, list[tuple[str, Test]]] = {}
         """The functions in which each of those is named, and under which guards."""
+        self.looped: dict[str, list[str]] = {}
+        """The texts that each variable of the loops around this point stands for in turn."""
         self.tries = 0
         self.recent: list[tuple[str, How]] = []
         """The uses inside a `try`."""
@@ -177,20 +179,24 @@ class Expressions:
 
     def _by_string(self, function: str, node: ast.Call) -> None:
         texts = [one.value for one in node.args[:2] if isinstance(one, ast.Constant) and isinstance(one.value, str)]
-        if not texts or not re.fullmatch(r"[\w.]+", texts[0]):
-            return
+        looped = self.looped.get(getattr(node.args[1], "id", ""), []) if len(node.args) > 1 else []
+        for text in texts[:1] or looped:
+            if re.fullmatch(r"[\w.]+", text):
+                self._by_text(function, node, text)
+
+    def _by_text(self, function: str, node: ast.Call, text: str) -> None:
         base = self.dotted(node.args[0]) or UNTYPED
         if function == "import_module":
             if isinstance(node.args[0], ast.Constant):
-                relative = ast.ImportFrom(texts[0].lstrip("."), [], len(texts[0]) - len(texts[0].lstrip(".")))
+                relative = ast.ImportFrom(text.lstrip("."), [], len(text) - len(text.lstrip(".")))
                 self.use(absolute(relative, self.package), How.IMPORT, node.lineno)
         elif function in _NAMES_A_MEMBER:
-            self.found.defined.add(texts[0])
-            self.found.assigned.add(f"{base}.{texts[0]}")
+            self.found.defined.add(text)
+            self.found.assigned.add(f"{base}.{text}")
         elif function == "getattr" and len(node.args) == 2:
-            self.use(f"{base}.{texts[0]}", How.ATTRIBUTE, node.lineno, self.guard_of(node.args[0]))
+            self.use(f"{base}.{text}", How.ATTRIBUTE, node.lineno, self.guard_of(node.args[0]))
         else:
-            self.found.tested.add(f"{base}.{texts[0]}")
+            self.found.tested.add(f"{base}.{text}")
 
     def visit_IfExp(self, node: ast.IfExp) -> None:
         self.visit(node.test)

@@ -11,7 +11,7 @@ from typing import Any
 from compat.scan.api.definitions import absolute
 from compat.scan.api.signatures import written
 from compat.scan.queries import CALLED
-from compat.scan.source.conditions import may_test_release
+from compat.scan.source.conditions import looped_texts, may_test_release
 from compat.scan.source.expressions import UNKNOWN, Expressions, has
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, any_of, is_sure, negated
 from compat.scan.source.mentions import UNTYPED, Binding, FileUses, How, Mention, OwnClass, members_in, split_call
@@ -223,8 +223,11 @@ class _Reader(Expressions):
 
     def visit_For(self, node: ast.For) -> None:
         self.under(ALWAYS, [node.iter, node.target])
+        outer, texts = self.looped, looped_texts(node)
+        self.looped = outer | texts
         with self._loop():
-            self.branch(self.loop([node.iter]), [*node.body, *node.orelse])
+            self.branch(ALWAYS if texts else self.loop([node.iter]), [*node.body, *node.orelse])
+        self.looped = outer
 
     def visit_Match(self, node: ast.Match) -> None:
         self.visit(node.subject)
