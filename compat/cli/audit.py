@@ -19,7 +19,6 @@ _MOST_SHOWN = 20
 
 
 def run(args: Namespace) -> int:
-
     def index_of(name: str) -> Index:
         matrix = selection.matrix_or_bare(args, [name])
         return indexes.of(frameworks.get(name), matrix.settings(name), matrix.root, for_gpu=True)

@@ -10,7 +10,6 @@ from compat.system import cache as kept
 
 
 def run(args: Namespace) -> int:
-
     found = examine(selection.matrix(args) if args.matrix or selection.matrix_path(args).exists() else None)
     rows = [
         ("limits", f"{found.cores} cores, {kept.show_size(found.memory)} of memory"),

@@ -10,7 +10,6 @@ from compat.results.model import Exit
 
 
 def run(args: Namespace) -> int:
-
     floors = {name: fixing.Floor(version) for name, version in args.to}
     matrix = selection.matrix_or_bare(args, list(floors) or selection.stored_frameworks(args))
     for path in [] if args.dry_run else fixing.finish_interrupted(matrix.root):

@@ -14,7 +14,6 @@ from compat.system.paths import relative
 
 
 def run(args: Namespace) -> int:
-
     done = scaffold.init(selection.matrix_path(args).absolute(), args.names)
     lines = [*(f"wrote {name}" for name in done.written), *(f"kept {name} as it is" for name in done.kept)]
     if "noxfile.py" in done.written and "file:" in (origin.source() or ""):

@@ -10,7 +10,6 @@ from compat.results.model import Exit
 
 
 def run(args: Namespace) -> int:
-
     found = check(selection.matrix_or_bare(args), datetime.date.today())
     rows = [(name, f.declared, words.declared_at(f), len(f.declarations)) for name, f in found.frameworks.items()]
     head = (

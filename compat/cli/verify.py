@@ -8,7 +8,6 @@ from compat.verify import Engine
 
 
 def run(args: Namespace) -> int:
-
     if args.wheel:
         from compat.cli import given
 
