@@ -23,8 +23,7 @@ ON_REQUEST = {
     "experimental.sparse experimental.pallas",
 }
 """Subpackages that importing the framework may not import."""
-MAX_DEPTH = 4
-FAILED = object()
+PUBLIC_DEPTH, PRIVATE_DEPTH = 4, 3
 
 
 def calls(name: str, function: Any, given: int = 0) -> Iterator[str]:
@@ -43,11 +42,9 @@ def calls(name: str, function: Any, given: int = 0) -> Iterator[str]:
 
 def attributes(owner: Any, names: list[str]) -> Iterator[tuple[str, Any]]:
     for name in sorted(set(names)):
-        value = FAILED
-        with contextlib.suppress(Exception):
-            value = getattr(owner, name)
-        if value is not FAILED and name.isidentifier() and not name.startswith("__"):
-            yield name, value
+        if name.isidentifier() and not name.startswith("__"):
+            with contextlib.suppress(Exception):
+                yield name, getattr(owner, name)
 
 
 def of_class(name: str, kind: Any) -> Iterator[str]:
@@ -66,7 +63,7 @@ def listing(package: str) -> Iterator[str]:
             importlib.import_module(f"{package}.{name}")
     described = {}  # holds each value, so that no other takes its id
     for name in sorted((name for name in sys.modules if name.split(".")[0] == package), key=len):
-        if name.count(".") < MAX_DEPTH - ("._" in name):
+        if name.count(".") < (PRIVATE_DEPTH if "._" in name else PUBLIC_DEPTH):
             yield name
             for attribute, value in attributes(sys.modules[name], dir(sys.modules[name])):
                 yield (dotted := f"{name}.{attribute}")

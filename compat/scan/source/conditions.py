@@ -38,10 +38,14 @@ def may_test_release(text: str) -> bool:
     return bool(_SIGNS.search(text.lower()) or _CONSTANT.search(text))
 
 
+def texts_in(nodes: Sequence[ast.expr]) -> list[str]:
+    """Returns the values of those that are string literals."""
+    return [one.value for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+
+
 def looped_texts(loop: ast.For) -> dict[str, list[str]]:
     """Returns the variable of a loop over listed texts with those, unless the body may pass over or change one."""
-    listed = loop.iter.elts if isinstance(loop.iter, ast.List | ast.Tuple) else []
-    texts = [one.value for one in listed if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+    texts = texts_in(loop.iter.elts) if isinstance(loop.iter, ast.List | ast.Tuple) else []
     if not (texts and isinstance(loop.target, ast.Name)):
         return {}
     for node in (node for statement in loop.body for node in ast.walk(statement)):
@@ -139,7 +143,7 @@ class Conditions:
 
     def _question(self, call: ast.Call) -> Test | None:
         function = written(call.func).rpartition(".")[2]
-        texts = [one.value for one in call.args if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+        texts = texts_in(call.args)
         if function == "hasattr" and texts and (base := self._dotted(call.args[0])):
             return Test(Op.HAS, f"{base}.{texts[0]}")
         if len(call.args) == len(texts) == 1 and _LOOKS_FOR.search(function) and re.fullmatch(r"[a-z][\w.]*", texts[0]):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from compat.scan.api.definitions import absolute
 from compat.scan.queries import CALLED
-from compat.scan.source.conditions import Conditions
+from compat.scan.source.conditions import Conditions, texts_in
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, negated
 from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUses, How, OwnClass
 
@@ -178,9 +178,8 @@ class Expressions:
         return ""
 
     def _by_string(self, function: str, node: ast.Call) -> None:
-        texts = [one.value for one in node.args[:2] if isinstance(one, ast.Constant) and isinstance(one.value, str)]
         looped = self.looped.get(getattr(node.args[1], "id", ""), []) if len(node.args) > 1 else []
-        for text in texts[:1] or looped:
+        for text in texts_in(node.args[:2])[:1] or looped:
             if re.fullmatch(r"[\w.]+", text):
                 self._by_text(function, node, text)
 
