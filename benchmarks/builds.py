@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from benchmarks import sdists
 from benchmarks.harness import REPEATS, Measure, emptied, measure, median, show
-from compat.releases import Index
+from compat.index import Index
 from compat.toolchain import sccache
 
 HERE = Path(__file__).parent

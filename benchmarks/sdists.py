@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from compat.releases import File, Index, http
+from compat.index import File, Index, http
 
 
 def unpack(name: str, version: str, into: Path) -> Path:

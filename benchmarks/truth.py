@@ -17,10 +17,12 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.frameworks import Framework
+from compat.history import queries
+from compat.history.releases import History
+from compat.index import Index, Wheel
+from compat.index.http import CONNECTIONS
 from compat.matrix.config import Settings
-from compat.releases import Index, Wheel
-from compat.releases.http import CONNECTIONS
-from compat.scan import History, Source, queries
+from compat.scan import Source
 from compat.system import cache, uv
 from compat.toolchain import pythons
 

@@ -8,7 +8,7 @@ import pytest
 from support import wheels
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, wait_for
 
-from compat.releases import File
+from compat.index import File
 from compat.verify.leftovers import Leftovers, mark_of
 
 TORCH = """\

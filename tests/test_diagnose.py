@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compat.diagnose import diagnose, read_log, rules
+from compat.judge.logs import diagnose, rules
+from compat.system.logs import read_log
 from compat.system.tomlfile import tomllib
 
 LOGS = Path(__file__).parent / "logs"

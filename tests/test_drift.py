@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from compat.commands.report import pages, words
-from compat.results import drift, merging
+from compat.judge import drift, merging
+from compat.report import pages, words
 from compat.results.model import (
     Blame,
     CellResult,

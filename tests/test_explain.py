@@ -6,7 +6,8 @@ import time
 import pytest
 from support import api_torch, wheels
 
-from compat.diagnose import diagnose, read_log
+from compat.judge.logs import diagnose
+from compat.system.logs import read_log
 
 
 def failure(code, error):

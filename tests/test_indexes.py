@@ -10,7 +10,7 @@ from support import wheels
 from support.index import Index
 from support.project import COULD_NOT_TELL, HOLDS, STALE
 
-from compat.releases.sources import torch_backends
+from compat.index.sources import torch_backends
 
 UV = str(Path(sys.executable).with_name("uv"))
 TORCH = "class T(int):\n    __mul__ = lambda s, o: T(int(s) * o)\n    sum = item = lambda s: s\nones = T\n"

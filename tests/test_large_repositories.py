@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, Run
 
-from compat.diagnose import diagnose
+from compat.judge.logs import diagnose
 from compat.project import nvidia
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline

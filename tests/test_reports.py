@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from packaging.version import Version
 
-from compat.commands.report import github
-from compat.results import drift
+from compat.judge import drift
+from compat.report import github
 from compat.results.model import Blame, CellResult, DeclaredAt, Diagnosis, FrameworkResult, Place, Verdict
 from compat.system import jsonfile
 

@@ -4,9 +4,10 @@ import pytest
 from support import wheels
 
 from compat import frameworks, scan
+from compat.history.releases import History
+from compat.index import Index, Place
 from compat.matrix import bounds
 from compat.matrix.config import Settings
-from compat.releases import Index, Place
 
 USES = {
     "import fakefw\nfakefw.newer": "fakefw.newer",
@@ -44,7 +45,7 @@ def scanned(project, index, monkeypatch):
         project.pure(dependencies=[f"{name}>=1.0"]).write({"demo/names.py": "import fakefw as fw", **files})
         bound = bounds.bound(bounds.bare_matrix(project.root, [name]), name)
         request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound)
-        return scan.scan(scan.History(Index(project.root, Place(index.url)), frameworks.get(name)), request)
+        return scan.scan(History(Index(project.root, Place(index.url)), frameworks.get(name)), request)
 
     return run
 

@@ -6,7 +6,7 @@ import weakref
 import pytest
 from support import api_torch
 
-from compat.scan.api.exports import Exports
+from compat.history.api.exports import Exports
 from compat.scan.source import statements
 from compat.system import collector
 

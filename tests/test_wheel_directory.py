@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from compat.releases import File, Index, Wheel
+from compat.index import File, Index, Wheel
 from compat.system.errors import Unavailable
 
 FILES = {"a/__init__.py": b"", "a/": b"", "a/caf\u00e9.py": b"x = 1\n" * 500, "a/data.bin": bytes(range(256))}

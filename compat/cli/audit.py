@@ -10,9 +10,9 @@ from compat import frameworks
 from compat.cli import output, selection
 from compat.commands import audit as auditing
 from compat.commands.audit import Audit, Undefined
-from compat.commands.report import words
+from compat.index import Index
 from compat.matrix import indexes
-from compat.releases import Index
+from compat.report import words
 from compat.results.model import Exit
 
 _MOST_SHOWN = 20

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from compat.cli import output
-from compat.commands.report import text
+from compat.report import text
 from compat.results import model
 from compat.results.model import Exit
 from compat.system import cache as kept

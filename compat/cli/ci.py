@@ -6,10 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from compat.cli import output, report, selection
+from compat.commands import gather
 from compat.commands.ci import runs, services
-from compat.commands.report import gather, pages, text
+from compat.judge import drift
 from compat.project import tree
-from compat.results import drift, model, store
+from compat.report import pages, text
+from compat.results import model, store
 from compat.results.key import slug
 from compat.results.model import Exit
 from compat.system.errors import Unavailable, UsageError

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from compat.cli import output, selection
 from compat.commands.doctor import examine
-from compat.commands.report import text
+from compat.report import text
 from compat.results.model import Exit
 from compat.system import cache as kept
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from compat import frameworks
 from compat.cli import output, selection
-from compat.commands.report import words
 from compat.frameworks import Framework
 from compat.matrix.config import Matrix
+from compat.report import words
 from compat.results import model
 from compat.results.model import Diagnosis, Exit
 from compat.system import cache
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 
 def run(args: Namespace) -> int:
-    from compat.diagnose import Context, diagnose, read_log
+    from compat.judge.logs import Context, diagnose
+    from compat.system.logs import read_log
     from compat.system.redact import redact
 
     matrix = None
@@ -46,8 +47,8 @@ def run(args: Namespace) -> int:
 
 def _dated(found: Diagnosis, known: Sequence[Framework], matrix: Matrix | None) -> "Explained":
     from compat.commands.explain import Explained, dated
+    from compat.index import Index
     from compat.matrix import indexes
-    from compat.releases import Index
 
     def index_of(name: str) -> Index:
         progress(f"reading releases of {name}")

@@ -6,7 +6,7 @@ from functools import partial
 
 from compat.cli import building, output, report, selection
 from compat.commands.find import find, find_each
-from compat.results import drift
+from compat.judge import drift
 from compat.system import cache
 from compat.system.errors import UsageError
 from compat.verify import Engine

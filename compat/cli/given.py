@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from compat import frameworks
 from compat.cli import building, output, report, selection
+from compat.judge import drift, merging
 from compat.matrix import plan
 from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix
 from compat.project import shipped
 from compat.project.shipped import Shipped
-from compat.results import drift, merging
 from compat.results.archs import Target
 from compat.results.model import Report
 from compat.system import cache

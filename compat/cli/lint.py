@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from compat.cli import output, selection
 from compat.commands.lint import lint as check
-from compat.commands.report import text, words
+from compat.report import text, words
 from compat.results.model import Exit
 
 

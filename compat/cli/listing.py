@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from compat.cli import output, selection
-from compat.commands.report import text
 from compat.matrix.cells import Cell, this_platform
+from compat.report import text
 from compat.results import model
 from compat.results.model import Exit
 from compat.system.redact import mask_secrets

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from compat.cli import output, selection
-from compat.commands.report import github, pages, text
-from compat.results import drift, model
+from compat.judge import drift
+from compat.report import github, pages, text
+from compat.results import model
 from compat.results.model import Exit, Report
 from compat.system.errors import Unavailable, UsageError
 from compat.system.paths import relative
@@ -34,7 +35,7 @@ def show(args: Namespace, report: Report, root: Path, *, tell_ci: bool = True) -
 
 
 def run(args: Namespace) -> int:
-    from compat.commands.report.gather import gather
+    from compat.commands.gather import gather
 
     path = selection.matrix_path(args)
     root = path.parent.resolve()

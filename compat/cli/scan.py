@@ -5,7 +5,7 @@ from argparse import Namespace
 from compat import frameworks
 from compat.cli import output, report, selection
 from compat.commands import scan as job
-from compat.commands.report import scans
+from compat.report import scans
 from compat.results import model
 from compat.results.model import Exit
 from compat.system import cache

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from compat.cli import building, output, report, selection
-from compat.results import drift
+from compat.judge import drift
 from compat.verify import Engine
 
 

@@ -9,11 +9,13 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.frameworks import Framework
-from compat.releases import Index
+from compat.history import queries
+from compat.history.partners import Paired
+from compat.history.releases import History
+from compat.history.timeline import Timeline
+from compat.index import Index
 from compat.results.model import Blame, Cause, Diagnosis
-from compat.scan import History, nvidia, queries
-from compat.scan.partners import Paired
-from compat.scan.timeline import Timeline
+from compat.scan import nvidia
 
 _NAMED = (
     *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_HEADER, Cause.MISSING_MEMBER),

@@ -3,7 +3,7 @@
 import json
 from importlib import metadata
 
-from compat.releases.sources import local_path, without_credentials
+from compat.index.sources import local_path, without_credentials
 
 DISTRIBUTION = "compat-matrix"
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from compat.frameworks import Framework
+from compat.index import Index, Place
+from compat.index.routes import Route
+from compat.index.sources import torch_backends
 from compat.matrix import bounds
 from compat.matrix.config import Settings
 from compat.project import uv_sources
-from compat.releases import Index, Place
-from compat.releases.routes import Route
-from compat.releases.sources import torch_backends
 from compat.system.uv_config import UvConfig
 
 

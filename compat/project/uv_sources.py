@@ -7,8 +7,8 @@ from typing import Any
 from packaging.markers import InvalidMarker, Marker
 from packaging.utils import canonicalize_name
 
-from compat.releases import Place
-from compat.releases.routes import Route
+from compat.index import Place
+from compat.index.routes import Route
 from compat.system import uv_config
 from compat.system.errors import UsageError
 from compat.system.tomlfile import TomlFile

@@ -73,7 +73,7 @@ class Outcome(Word):
 
 
 class Cause(Word):
-    """The causes that steer the code. The others, most of them in diagnose/rules.toml, are only shown."""
+    """The causes that steer the code. The others, most of them in judge/logs/rules.toml, are only shown."""
 
     UNRECOGNISED = "unrecognised"
     CHECK_FAILED = "check-failed"

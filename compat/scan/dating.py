@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from packaging.version import Version
 
 from compat import frameworks
-from compat.releases.http import CONNECTIONS
-from compat.scan.history import History
-from compat.scan.queries import CALLED
+from compat.history.queries import CALLED
+from compat.history.releases import History
+from compat.index.http import CONNECTIONS
 from compat.scan.source import Use
 from compat.scan.source.guards import Test
 from compat.scan.tracer import Dates, Tracer

@@ -8,15 +8,15 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat.frameworks import Framework
+from compat.history import queries
+from compat.history.queries import CALLED
+from compat.history.releases import History
 from compat.matrix.config import Settings
 from compat.project import tree
 from compat.project.declared import Bound
 from compat.results.model import Finding
 from compat.results.scan import UNREAD, Scan, Skipped
-from compat.scan import queries
 from compat.scan.dating import Dating
-from compat.scan.history import History
-from compat.scan.queries import CALLED
 from compat.scan.source import Source, Use, Uses
 from compat.scan.source.guards import is_sure
 from compat.scan.source.project import is_ignored

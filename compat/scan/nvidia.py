@@ -8,8 +8,8 @@ from itertools import count, takewhile
 
 from packaging.version import Version
 
+from compat.index import File, Index, Wheel
 from compat.project.nvidia import LIBRARIES
-from compat.releases import File, Index, Wheel
 
 CUDA = "CUDA"
 

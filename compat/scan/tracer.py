@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from compat.scan import queries
-from compat.scan.history import History
-from compat.scan.partners import Paired
-from compat.scan.queries import Presence
+from compat.history import queries
+from compat.history.partners import Paired
+from compat.history.queries import Presence
+from compat.history.releases import History
+from compat.history.timeline import Change, Timeline
 from compat.scan.source import Use
 from compat.scan.source.guards import Facts, Test, can, is_sure
-from compat.scan.timeline import Change, Timeline
 
 
 @dataclass(frozen=True)

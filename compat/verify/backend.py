@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from compat.diagnose import Context
+from compat.judge.logs import Context
 from compat.project.declared import Manifest
 from compat.results.model import Blame, Diagnosis
 from compat.system.errors import UsageError

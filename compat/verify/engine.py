@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from compat.judge import drift
 from compat.matrix import bounds
 from compat.matrix.cells import Cell, this_platform
 from compat.matrix.config import Matrix
 from compat.project.shipped import Shipped
-from compat.results import drift
 from compat.results.key import slug
 from compat.results.model import CellResult, FrameworkResult, Report, Role
 from compat.system import cache

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from compat.diagnose import Context, diagnose, read_log
+from compat.judge.logs import Context, diagnose
 from compat.results.model import Blame, Diagnosis
 from compat.system import cache
 from compat.system.errors import Unavailable
+from compat.system.logs import read_log
 from compat.system.redact import redact
 
 

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from packaging.version import Version
 
 from compat.binary import BuiltWheel
-from compat.diagnose import Context, diagnose
+from compat.judge.logs import Context, diagnose
 from compat.matrix.cells import Cell
 from compat.results.model import Blame, Diagnosis, FailedImport
 from compat.system.errors import Unavailable

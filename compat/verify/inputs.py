@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat.frameworks import Framework
+from compat.index import Index
 from compat.matrix import bounds, indexes
 from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix, Settings
@@ -16,7 +17,6 @@ from compat.project import extensions, nvidia, tree
 from compat.project.declared import Bound, Declaration, Manifest
 from compat.project.shipped import Shipped
 from compat.project.tree import Tree
-from compat.releases import Index
 from compat.results import store
 from compat.system.paths import relative
 from compat.system.progress import Progress

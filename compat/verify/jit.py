@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from compat.binary import BuiltWheel
-from compat.diagnose import packages
+from compat.judge.logs import packages
 from compat.matrix.cells import Cell
 from compat.results.model import Blame, Cause, Diagnosis
 from compat.scan import loaders

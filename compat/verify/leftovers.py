@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from compat.releases import File
+from compat.index import File
 from compat.system import cache, process, uv
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.pylock import Package, Pylock, PylockValidationError
 from packaging.version import Version
 
-from compat.releases import File
+from compat.index import File
 from compat.system.errors import Unavailable
 from compat.system.tomlfile import tomllib
 

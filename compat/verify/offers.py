@@ -10,8 +10,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from compat.frameworks import Framework
+from compat.index import File, Index, sdist
 from compat.project.declared import Bound, Kind
-from compat.releases import File, Index, sdist
 from compat.toolchain.pythons import Python
 
 _ANY_PYTHON = [Python(f"3.{minor}") for minor in range(5, 21)]

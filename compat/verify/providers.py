@@ -13,8 +13,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from compat.index import Wheel
 from compat.matrix.cells import Cell
-from compat.releases import Wheel
 from compat.results.model import Role
 from compat.system import process
 from compat.system.errors import Unavailable

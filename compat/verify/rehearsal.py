@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from compat.index import Wheel
+from compat.index.routes import Routes
 from compat.matrix.cells import Cell
-from compat.releases import Wheel
-from compat.releases.routes import Routes
 from compat.results.model import Blame, Stage
 from compat.system import cache
 from compat.system.errors import Unavailable

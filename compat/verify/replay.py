@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compat.diagnose import Context, diagnose, read_log
 from compat.frameworks import Framework
-from compat.releases import Wheel
+from compat.index import Wheel
+from compat.judge.logs import Context, diagnose
 from compat.results.model import Diagnosis
 from compat.system import cache, process
 from compat.system.errors import Unavailable
+from compat.system.logs import read_log
 from compat.system.progress import Progress
 from compat.toolchain import launcher
 from compat.toolchain.pace import SHOWN_AFTER, WAITING

@@ -10,10 +10,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from compat import frameworks
+from compat.index.routes import Route, Routes
 from compat.matrix import bounds, indexes
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound, Kind
-from compat.releases.routes import Route, Routes
 from compat.system.errors import Unavailable, UsageError
 from compat.verify.inputs import Inputs
 from compat.verify.stages.choose import Choice

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compat.binary import Binary, Symbol
 from compat.frameworks import Framework
-from compat.releases import Index, Wheel, http
+from compat.index import Index, Wheel, http
 from compat.system import background, cache, process
 from compat.system.errors import Unavailable
 from compat.toolchain import host

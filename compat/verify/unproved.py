@@ -10,14 +10,16 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.binary import BuiltWheel
+from compat.history import queries
+from compat.history.api import Api
+from compat.history.queries import PERHAPS, Answer, Presence
+from compat.history.releases import History
+from compat.history.timeline import samples
 from compat.results.model import Finding
-from compat.scan import History, Source, queries
-from compat.scan.api import Api
-from compat.scan.queries import PERHAPS, Answer, Presence
+from compat.scan import Source
 from compat.scan.source import Use
 from compat.scan.source.guards import Facts, can
 from compat.scan.source.project import is_ignored
-from compat.scan.timeline import samples
 from compat.scan.tracer import Tracer
 from compat.system.errors import Unavailable
 from compat.system.paths import relative

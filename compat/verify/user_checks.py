@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from compat.diagnose import Context, diagnose
+from compat.judge.logs import Context, diagnose
 from compat.matrix.config import Check
 from compat.results.model import Blame, Cause, CheckResult, Diagnosis, Verdict
 from compat.system import jsonfile, process

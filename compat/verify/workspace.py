@@ -16,11 +16,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compat.diagnose import Context
+from compat.index import File, Index, http
+from compat.index.routes import Routes
+from compat.judge.logs import Context
 from compat.matrix.cells import Cell
 from compat.project import tree
-from compat.releases import File, Index, http
-from compat.releases.routes import Routes
 from compat.results.model import Diagnosis
 from compat.system import cache, process, uv
 from compat.system.errors import Unavailable

@@ -8,11 +8,11 @@ from packaging.version import Version
 
 from compat.binary import Binary, BuiltWheel, Symbol, symbols
 from compat.frameworks.torch import TORCH
+from compat.history.symbols import Symbols, is_stable
+from compat.index import Index
 from compat.matrix import bounds
 from compat.project import shipped
 from compat.project.declared import Bound
-from compat.releases import Index
-from compat.scan.exports import Symbols, is_stable
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 

@@ -11,8 +11,8 @@ from compat import frameworks
 from compat.binary import Binary, Symbol, symbols
 from compat.commands.audit import abi
 from compat.commands.audit.release import Release
+from compat.index import Index
 from compat.project import shipped
-from compat.releases import Index
 from compat.results import model
 from compat.system.errors import UsageError
 from compat.system.progress import Progress

@@ -10,10 +10,9 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.binary import Binary, BuiltWheel, Symbol, symbols
-from compat.releases import File, Index, Wheel
-from compat.releases.routes import Routes
-from compat.scan import exports
-from compat.scan.exports import Exports
+from compat.history.symbols import Exports, of_library
+from compat.index import File, Index, Wheel
+from compat.index.routes import Routes
 from compat.system import process, uv
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
@@ -75,7 +74,7 @@ class Release:
 
     def _exports(self, name: str) -> Exports:
         if name not in self._read:
-            self._read[name] = exports.of_library(*(self.own.get(name) or self.companions[name]), self.progress)
+            self._read[name] = of_library(*(self.own.get(name) or self.companions[name]), self.progress)
         return self._read[name]
 
     def defines(self, binary: Binary, symbol: Symbol) -> bool:

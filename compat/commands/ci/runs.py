@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from compat.commands.ci import checkout
+from compat.judge import drift, merging
 from compat.matrix import bounds, plan
 from compat.matrix.cells import Cell, Planner
 from compat.matrix.config import Labels, Matrix, values
-from compat.results import drift, merging
 from compat.results.archs import Target
 from compat.results.model import Blame, Cause, CellResult, Diagnosis, Report, Role, Verdict
 from compat.system.errors import UsageError

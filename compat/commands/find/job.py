@@ -14,9 +14,10 @@ from compat.commands.find import strategy
 from compat.commands.find.journal import Journal
 from compat.commands.find.prober import GiveUp, Prober
 from compat.commands.find.screener import Screener
+from compat.history.releases import History
+from compat.judge import drift, merging
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound
-from compat.results import drift, merging
 from compat.results.model import Cause, CellResult, Outcome, Report, Role, Search, Tried, Verdict
 from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
@@ -82,7 +83,7 @@ def _search(
     """Returns the cells that were run, the search, and the scan's hint."""
     inputs, first = engine.inputs, cells[0]
     name = first.framework.name
-    history = scan.History(inputs.index(first), first.framework)
+    history = History(inputs.index(first), first.framework)
     everything = history.index.known(name)
     admitted = [release for release in everything if bound.admits(release)]
     if not admitted:
@@ -127,7 +128,7 @@ def _search(
     return found, Search(search.floor, settled, listed, lanes, round(time.time(), 3), highest), at_least
 
 
-def _hint(history: scan.History, cell: Cell, bound: Bound, inputs: Inputs) -> Version | None:
+def _hint(history: History, cell: Cell, bound: Bound, inputs: Inputs) -> Version | None:
     inputs.progress(f"{cell.framework.name}: scanning the source")
     with contextlib.suppress(Unavailable):
         source = scan.Source.of(cell.settings.project)

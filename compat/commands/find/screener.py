@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from compat.commands.find.journal import Journal
 from compat.commands.find.prefetcher import Prefetcher
+from compat.history.releases import History
 from compat.matrix.cells import Cell
 from compat.results.model import Blame, Cause, Diagnosis, Role, Verdict
-from compat.scan import History
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline
 from compat.verify import rehearsal

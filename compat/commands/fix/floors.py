@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from compat.judge import drift, merging
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
 from compat.project.declared import Declaration
-from compat.results import drift, merging, store
+from compat.results import store
 from compat.results.model import CellResult, FrameworkResult
 from compat.system.errors import UsageError
 

@@ -9,11 +9,12 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.commands.scan.subject import Indexes, Scans, Subject
+from compat.history.releases import History
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
 from compat.project.declared import Bound, imports, in_manifests
 from compat.results.scan import Scan
-from compat.scan import History, Request, Source, started
+from compat.scan import Request, Source, started
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 

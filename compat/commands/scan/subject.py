@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from compat import frameworks
+from compat.index import Index
 from compat.matrix import indexes
 from compat.matrix.config import Matrix, Settings
-from compat.releases import Index
 from compat.results.model import FrameworkResult
 from compat.results.scan import Scan
 

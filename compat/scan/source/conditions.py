@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from packaging.version import InvalidVersion, Version
 
-from compat.scan.api.signatures import written
+from compat.history.api.signatures import written
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, any_of, negated
 
 _SIGNS = re.compile(

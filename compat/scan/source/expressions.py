@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, ClassVar
 
-from compat.scan.api.definitions import absolute
-from compat.scan.queries import CALLED
+from compat.history.api.definitions import absolute
+from compat.history.queries import CALLED
 from compat.scan.source.conditions import Conditions, texts_in
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, negated
 from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUses, How, OwnClass

@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 
 import msgspec
 
-from compat.scan import queries
+from compat.history import queries
 from compat.scan.source.guards import ALWAYS, Test
 
 SUPER = "__super__"

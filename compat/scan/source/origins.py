@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
-from compat.scan import queries
-from compat.scan.queries import CALLED
+from compat.history import queries
+from compat.history.queries import CALLED
 from compat.scan.source.guards import ALWAYS, Test, all_of
 from compat.scan.source.mentions import SUPER, FileUses, How, Mention, OwnClass, split_call
 

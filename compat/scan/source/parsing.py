@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from compat.scan.api import READER
+from compat.history.api import READER
 from compat.scan.source import statements
 from compat.scan.source.mentions import FileUses
 from compat.system import cache, collector, process, watched

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from compat.scan.api.definitions import absolute
-from compat.scan.api.signatures import written
-from compat.scan.queries import CALLED
+from compat.history.api.definitions import absolute
+from compat.history.api.signatures import written
+from compat.history.queries import CALLED
 from compat.scan.source.conditions import looped_texts, may_test_release
 from compat.scan.source.expressions import UNKNOWN, Expressions, has
 from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, any_of, is_sure, negated

@@ -6,9 +6,9 @@ from functools import cache
 
 import msgspec
 
+from compat.history.queries import CALLED, IMPORT, Call
 from compat.results.model import Place
 from compat.results.scan import Skipped
-from compat.scan.queries import CALLED, IMPORT, Call
 from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of
 from compat.scan.source.mentions import SPREAD, UNTYPED, FileUses, How, Mention, members_in, split_call
 from compat.scan.source.origins import Resolved

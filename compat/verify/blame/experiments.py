@@ -7,7 +7,7 @@ the framework moves, and still be there afterwards.
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from compat.diagnose import Context, diagnose_repeated
+from compat.judge.logs import Context, diagnose_repeated
 from compat.results.model import Blame, Cause, CellResult, Diagnosis, Stage, Verdict
 from compat.verify.blame import controls, releases
 from compat.verify.blame.case import WHOLE, Case, can_compare, examine

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from compat.history.releases import History
+from compat.history.timeline import samples
 from compat.results.model import Blame, Cause, Diagnosis
-from compat.scan import History
-from compat.scan.timeline import samples
 from compat.verify.replay import Limit, Replay, message_of
 
 ON_NO_RELEASE = "No release that was looked at accepts this, so the bound is not the cause. Mend the source."

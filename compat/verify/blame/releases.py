@@ -7,10 +7,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from compat.releases import Index
+from compat.history.releases import History
+from compat.history.timeline import samples
+from compat.index import Index
 from compat.results.model import Blame, Cause, Diagnosis, Place
-from compat.scan import History, nvidia
-from compat.scan.timeline import samples
+from compat.scan import nvidia
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
 from compat.verify.blame import headers

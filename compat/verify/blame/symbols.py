@@ -7,9 +7,9 @@ from dataclasses import replace
 from packaging.version import Version
 
 from compat.binary import symbols
-from compat.releases import Index
+from compat.history.symbols import Symbols
+from compat.index import Index
 from compat.results.model import Blame, Cause, Diagnosis
-from compat.scan.exports import Symbols
 from compat.system.errors import Unavailable
 from compat.verify.wheels import Prebuilt
 from compat.verify.workspace import Workspace

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from packaging.version import Version
 
+from compat.index import File
 from compat.matrix import bounds
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound
-from compat.releases import File
 from compat.results.model import Cause, CellResult, Role
 from compat.system.errors import Unavailable
 from compat.toolchain import pythons

@@ -2,7 +2,7 @@
 
 import shutil
 
-from compat.releases.routes import Routes
+from compat.index.routes import Routes
 from compat.system import background, cache
 from compat.verify import failure, probe
 from compat.verify.lock import Lock

@@ -1,0 +1,1 @@
+"""When a release gained or lost something."""

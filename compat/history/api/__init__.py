@@ -1,0 +1,101 @@
+"""The answers of one release, read from its files. None of its code runs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from compat.frameworks import Framework
+from compat.history import queries
+from compat.history.api import calls
+from compat.history.api.cxx import Headers
+from compat.history.api.modules import READER, Modules, Package
+from compat.history.api.names import Kind, Names, Step, Thing
+from compat.history.api.natives import NativeApi
+from compat.history.queries import PERHAPS, Answer, Call, Presence
+from compat.index.installed import Installed
+
+__all__ = ["IN_BINARY", "READER", "Api"]
+
+IN_BINARY = "binary "
+"""Starts a query that holds the `stubbed` of an answer against the native library, at the cost of downloading it."""
+
+
+class Api:
+    def __init__(self, framework: Framework, own: Package, twin: Callable[[], Package | None]) -> None:
+        self._modules = Modules(own, framework.twin, twin)
+        self._natives = NativeApi(framework, own)
+        self._names = Names(self._modules, self._natives, uses_table=True)
+        self._stubs = Names(self._modules, self._natives, uses_table=False)
+        self._headers = Headers(framework, self._modules)
+
+    @classmethod
+    def installed(cls, framework: Framework, sites: Sequence[Path]) -> "Api | None":
+        def package(module: str, packages: Sequence[str]) -> Installed | None:
+            site = next((site for site in sites if (site / module).is_dir()), None)
+            return Installed(site, framework.name, packages) if site else None
+
+        twin = framework.twin or ""
+        own = package(framework.module, [module for module in framework.modules if module != twin])
+        return cls(framework, own, lambda: package(twin, [twin])) if own else None
+
+    def answer(self, query: str) -> Answer:
+        if query.startswith(IN_BINARY):
+            return Answer(self._natives.in_binary(query.removeprefix(IN_BINARY)))
+        if queries.is_header(query):
+            return self._headers.header(query)
+        if queries.is_cxx(query):
+            return self._headers.name(query)
+        steps, call = queries.parse(query)
+        if queries.is_import(query):
+            at = steps.index(queries.IMPORT)
+            return self._imported(steps[:at], steps[at + 1 :])
+        if queries.join(steps[:3]) == self._natives.where.operators and len(steps) > 3:
+            return self._operator(steps, call)
+        step, taken = self._names.walk(steps)
+        stubbed = steps[taken - 1] if step.is_stubbed else ""
+        if step.presence is not Presence.PRESENT:
+            return Answer(step.presence, queries.join(steps[:taken]), stubbed, step.may_be_native)
+        is_inherited = step.owner and (queries.CALLED in steps or step.owner == self._names.array)
+        name = (
+            f"{self._names.public_name(step.owner)}.{steps[-1]}" if step.owner and is_inherited else queries.join(steps)
+        )
+        if not call:
+            return Answer(Presence.PRESENT, name, stubbed)
+        presence, stubbed = self._takes(steps, step, call)
+        return Answer(presence, f"{name}{call}" if presence is Presence.PRESENT else query, stubbed)
+
+    def _imported(self, path: Sequence[str], names: Sequence[str]) -> Answer:
+        """Says absent only what the dotted name does not, since an attribute stands where the module would."""
+        module, attribute = queries.join(path), self._names.walk(path)[0]
+        if not self._modules.has(module):
+            is_absent = attribute.presence is Presence.PRESENT and self._modules.has_only_files(queries.join(path[:-1]))
+            return Answer(Presence.ABSENT, queries.join([module, queries.IMPORT])) if is_absent else PERHAPS
+        if not names:
+            return Answer(Presence.PRESENT, f"{module} (as a module)")
+        step = self._names.in_module(module, names[0], 0)
+        if step.presence is Presence.PRESENT:
+            return Answer(Presence.PRESENT, queries.join([module, *names]))
+        if step.presence is Presence.ABSENT and not step.is_stubbed and attribute.thing != Thing(Kind.MODULE, module):
+            return Answer(Presence.ABSENT, queries.join([module, queries.IMPORT, *names]))
+        return PERHAPS
+
+    def _operator(self, steps: Sequence[str], call: Call | None) -> Answer:
+        for count in range(4, min(len(steps), 5) + 1):
+            presence = self._natives.operator(*steps[3:count]) if steps[count - 1] != queries.CALLED else None
+            if presence is not Presence.PRESENT:
+                return Answer(presence, queries.join(steps[:count])) if presence else PERHAPS
+        return PERHAPS if call or len(steps) > 5 else Answer(Presence.PRESENT, queries.join(steps))
+
+    def _takes(self, steps: Sequence[str], step: Step, call: Call) -> tuple[Presence, str]:
+        """Returns whether the call is taken, and the `stubbed` of that answer."""
+        function = calls.function_of(self._names, step)
+        presence = calls.takes(self._names, function, call, is_unbound=step.is_unbound)
+        stubbed = f"{function.name.removesuffix('.__init__').rpartition('.')[2]}{call}"
+        if function.kind is Kind.NATIVE and presence is Presence.ABSENT:
+            # Some bindings are written by hand, and take more than the table says.
+            by_hand = calls.function_of(self._stubs, self._stubs.walk(steps)[0])
+            if calls.takes(self._stubs, by_hand, call) is Presence.PRESENT:
+                presence = Presence.PRESENT
+            return presence, stubbed
+        if function.kind is not Kind.FUNCTION or not self._modules.is_stub(function.module):
+            return presence, ""
+        return (presence, stubbed) if self._natives.has_binary else (Presence.PERHAPS, "")

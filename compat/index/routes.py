@@ -1,0 +1,66 @@
+"""Runs uv so that each package comes from the one place that is meant for it."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from compat.index.index import Index
+from compat.index.sources import Place, local_path, without_credentials
+from compat.system import cache
+
+Route = Place | Mapping[str, str]
+"""An index, or one of uv's other kinds of source, such as `{"git": ...}`."""
+_LACKED = re.compile(r"no versions? of ([\w.-]+)|([\w.-]+) was not found in the|only ([\w.-]+)[<>=!]")
+
+
+@dataclass(frozen=True)
+class Routes:
+    index: Index
+    """The framework's."""
+    fixed: Mapping[str, Route]
+    """The packages that have a place of their own."""
+    preferring: Collection[str] = ()
+    """Those that come from the framework's index if it has them, since they are built to match it."""
+    sparing: Collection[str] = ()
+    """Those to which uv's overrides and constraints do not apply."""
+
+    @property
+    def key(self) -> str:
+        """Changes when the same request could give another lock."""
+        places = [route for route in (self.index.own, *self.fixed.values()) if isinstance(route, Place)]
+        folders = [folder for place in places if (folder := local_path(place.url)) and folder.is_dir()]
+        contents = [sorted((path.name, path.stat().st_mtime_ns) for path in folder.iterdir()) for folder in folders]
+        return cache.key(self.index.own, self.fixed, self.index.config, self.index.sources, contents)
+
+    def among(self, names: Iterable[str]) -> set[str]:
+        """Returns those that must not come from the general indexes."""
+        return {name for name in names if name in self.fixed or (name in self.preferring and self.index.has_own(name))}
+
+    def lacked_in(self, error: str) -> set[str]:
+        """Returns the packages that uv did not find, and that the framework's index has."""
+        named = {name for groups in _LACKED.findall(" ".join(error.split())) for name in groups if name}
+        return set(filter(self.index.has_own, named))
+
+    @contextlib.contextmanager
+    def command(self, arguments: Sequence[str], routed: Collection[str] = ()) -> Iterator[list[str]]:
+        """Yields a uv command that also requires the packages in `routed`, each from its place.
+
+        uv takes a place for one package only from a pyproject.toml.
+        """
+        import tomli_w
+
+        with self.index.config.command(*arguments, sparing=self.sparing) as (argv, folder):
+            sources: dict[str, Mapping[str, str]] = {}
+            indexes: dict[str, dict[str, object]] = {}
+            for package in sorted(routed):
+                if isinstance(route := self.fixed.get(package) or self.index.own or {}, Place):
+                    name = route.name or f"compat-{cache.key(without_credentials(route.url))[:8]}"
+                    kind = "flat" if route.is_flat else "simple"
+                    indexes[name] = {"name": name, "url": route.url, "format": kind, "explicit": True}
+                    route = {"index": name}
+                sources[package] = route
+            project = {"name": "this-cell", "version": "0", "dependencies": list(sources)}
+            document = {"project": project, "tool": {"uv": {"sources": sources, "index": list(indexes.values())}}}
+            (path := folder / "pyproject.toml").write_text(tomli_w.dumps(document), encoding="utf-8")
+            yield [*argv, str(path)] if sources else argv

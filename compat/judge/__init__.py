@@ -1,0 +1,1 @@
+"""Attempts to a verdict, verdicts to drift, and logs to causes."""

@@ -1,0 +1,60 @@
+"""Annotations and the step summary for GitHub Actions."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+
+from compat.report import pages, words
+from compat.results.model import Blame, DeclaredAt, Drift, Place, Report, Verdict
+from compat.system.redact import mask_passwords
+
+SUMMARY_LIMIT = 2**20
+_SHOWN_ANNOTATIONS = 10
+Annotation = tuple[str, Place | DeclaredAt | None, str, str]
+"""A level, a place, a title and a message."""
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return "".join(
+        f"%{ord(character):02X}" if character in f"%\r\n{also}" else character for character in words.printable(text)
+    )
+
+
+def commands(annotated: Iterable[Annotation], folder: str) -> list[str]:
+    """Returns workflow commands. `folder` is the matrix's, relative to the repository."""
+
+    def command(level: str, at: Place | DeclaredAt | None, title: str, message: str) -> str:
+        place = (
+            f"file={_escaped(posixpath.normpath(posixpath.join(folder, at.file)), ':,')},line={at.line}," if at else ""
+        )
+        return f"::{level} {place}title={_escaped(title, ':,')}::{_escaped(message[:1000])}"
+
+    lines = dict.fromkeys(command(*one) for one in annotated)
+    errors_first = sorted(lines, key=lambda line: not line.startswith("::error"))
+    return list(map(mask_passwords, errors_first[:_SHOWN_ANNOTATIONS]))
+
+
+def annotations(report: Report) -> Iterator[Annotation]:
+    drift_level = "warning" if report.on_drift == "warn" else "error"
+    for name, framework in report.frameworks.items():
+        if framework.drift not in (Drift.HOLDS, Drift.UNKNOWN):
+            first = next(iter(framework.declarations), None)
+            yield drift_level, first, f"{name}: {framework.drift}", words.advice(name, framework) or ""
+        for gap in words.gaps(name, framework):
+            yield "warning", None, f"{name}: not proved", gap
+    yield from (("warning", None, "could not tell", caveat) for caveat in report.caveats)
+    for cell in filter(words.built_nothing, report.cells):
+        yield "warning", None, f"{cell.framework}: not proved", f"{cell.id} built no GPU code."
+    for cell in filter(lambda cell: words.is_of_interest(cell, report), report.cells):
+        level = drift_level if cell.blame is Blame.RELEASE else "error" if cell.verdict is Verdict.FAIL else "warning"
+        title = f"{cell.framework} {cell.version or ''}: {words.problem(cell)}"[:200]
+        yield level, cell.place, title, "\n".join(filter(None, [cell.error, cell.remedy]))
+
+
+def summary(report: Report, room: int = SUMMARY_LIMIT) -> str:
+    """Returns Markdown that fits, since GitHub drops a longer summary. Excerpts go first, and then the end."""
+    for excerpts in (True, False):
+        text = pages.render(report, "report.md", excerpts=excerpts)
+        if len(text.encode()) <= room:
+            return text
+    note = "\n\nCut to fit. The whole report is in this run's artifacts.\n"
+    return text.encode()[: max(room - len(note), 0)].rpartition(b"\n")[0].decode() + note if room > len(note) else ""

@@ -1,0 +1,70 @@
+"""A scan as text, and as annotations."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.version import Version
+
+from compat.report import words
+from compat.results.model import Finding, FrameworkResult, Place
+from compat.results.scan import Scan
+from compat.system import cache
+
+_SHOWN = 12
+
+
+def by_name(findings: Sequence[Finding], *, removed: bool) -> list[tuple[Version, list[Finding]]]:
+    """Returns the uses of each name with the release that added or removed it, the newest release first."""
+    groups: dict[tuple[Version, str], list[Finding]] = {}
+    for finding in findings:
+        if release := finding.removed if removed else finding.since:
+            groups.setdefault((release, finding.name), []).append(finding)
+    return sorted(((release, uses) for (release, _), uses in groups.items()), key=lambda one: one[0], reverse=True)
+
+
+def _answer(found: Scan) -> str:
+    first_removal = min((finding.removed for finding in found.removed if finding.removed), default=None)
+    parts = [f"needs at least {found.at_least}"] if found.at_least else []
+    parts += [f"breaks from {first_removal}"] if first_removal else []
+    in_functions = max((finding.since for finding in found.in_functions if finding.since), default=None)
+    if in_functions and not found.at_least:
+        parts.append(f"{found.floor} has all that always runs, but some functions need {in_functions}")
+    return ", and ".join(parts) or f"nothing found that {found.floor} lacks"
+
+
+def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> Iterator[str]:
+    """Without `every`, a long list is cut short."""
+    declared = (
+        f"declared {summary.declared} at {words.declared_at(summary)}" if summary.declared else "no floor declared"
+    )
+    yield f"{name}: {_answer(found)}; {declared}"
+    groups = {
+        f"Not in {found.floor}:": (found.missing, False),
+        "Removed later:": (found.removed, True),
+        f"Not in {found.floor}, only when a function runs (not counted):": (found.in_functions, False),
+        "Removed later, only when a function runs (not counted):": (found.in_functions, True),
+        f"Not in {found.floor}, if the value is {name}'s (a hint, not counted):": (found.hints, False),
+    }
+    for title, (findings, removed) in groups.items():
+        names = by_name(findings, removed=removed)
+        yield from [title] if names else []
+        for _, uses in names if every else names[:_SHOWN]:
+            more = f", {len(uses)} uses" if len(uses) > 1 else ""
+            yield f"  {uses[0].file}:{uses[0].line}: {words.dated(uses[0])}{more}"
+        if len(names) > _SHOWN and not every:
+            yield f"  and {len(names) - _SHOWN} more names; --all lists them"
+    reasons: dict[str, list[str]] = {}
+    for one in found.skipped:
+        reasons.setdefault(one.why, []).append(one.path)
+    for why, paths in reasons.items():
+        yield f"Skipped ({why}): {words.some(paths, len(paths) if every else 3)}"
+    yield from (f"note: {file} could not be parsed, and was not scanned" for file in found.unreadable)
+    yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. A scan proves no pass."
+
+
+def annotations(name: str, found: Scan) -> Iterator[tuple[str, Place, str, str]]:
+    """Yields the level, place, title and message for the first use of each name."""
+    for level, findings in (("error", (*found.missing, *found.removed)), ("warning", found.in_functions)):
+        for removed in (False, True):
+            for release, uses in by_name(list(dict.fromkeys(findings)), removed=removed):
+                title = f"{name}: {'removed in' if removed else 'needs'} {release}"
+                yield level, Place(uses[0].file, uses[0].line), title, words.dated(uses[0])

@@ -1,0 +1,99 @@
+"""The report for a terminal or a CI log."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from compat.report import words
+from compat.results.model import CellResult, Outcome, Report, Search
+
+_COLOURS = {
+    **dict.fromkeys(("pass", "holds", "passed"), "32"),
+    **dict.fromkeys(("fail", "stale", "broken", "ceiling", "failed", "screened"), "31"),
+    **dict.fromkeys(("inconclusive", "untested", "undeclared", "unknown"), "33"),
+}
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, colour: bool = False) -> str:
+    """Returns lines that are never wrapped or cut, so that an id or a path can be copied and searched for."""
+    lines = [list(header), *([words.printable("-" if item is None else item) for item in row] for row in rows)]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
+
+    def shown(text: str, width: int, code: str | None) -> str:
+        return (f"\x1b[{code}m{text}\x1b[0m" if colour and code else text) + " " * (width - len(text))
+
+    return "".join(
+        "  ".join(
+            shown(text, width, _COLOURS.get(text) if index else "1") for text, width in zip(line, widths, strict=True)
+        ).rstrip()
+        + "\n"
+        for index, line in enumerate(lines)
+    )
+
+
+def render(report: Report, *, colour: bool = False) -> str:
+    titles, frameworks = words.titles(report), report.frameworks.items()
+    cells = [
+        (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
+        for c in report.cells
+    ]
+    drift = [(name, f.declared, f.verified, f.drift, words.declared_at(f)) for name, f in frameworks]
+    closing = [
+        *(line for name, f in frameworks for line in (words.advice(name, f), *words.gaps(name, f))),
+        *words.limits(report),
+        words.headline(report),
+    ]
+    parts = [
+        table(("cell", "release", "python", "verdict", "time", ""), cells, colour=colour)
+        if cells
+        else "No cell was selected.\n",
+        "".join(f"{titles[cell]}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)),
+        *("".join(_failure(cell, titles[cell])) for cell in report.cells if words.is_of_interest(cell, report)),
+        *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
+        table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
+        "".join(f"{words.printable(line)}\n" for line in closing if line),
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def _failure(cell: CellResult, title: str) -> Iterator[str]:
+    yield f"{title}: {cell.verdict}, blame: {cell.blame}\n"
+    fields = {
+        "cause": words.problem(cell),
+        "at": cell.place,
+        "error": cell.error,
+        "remedy": cell.remedy,
+        "log": cell.log,
+        "rerun": cell.rerun,
+    }
+    for label, value in fields.items():
+        if value:
+            yield f"  {label + ':':8}{' '.join(words.printable(value).splitlines())}\n"
+
+
+def _search(name: str, search: Search, colour: bool, one_of_many: bool) -> str:
+    rows = []
+    for (outcome, evidence), run in groupby(search.releases, lambda tried: (tried.outcome, tried.evidence)):
+        versions = [str(tried.version) for tried in run]
+        span = (
+            f"{versions[0]} to {versions[-1]}"
+            if outcome in (Outcome.NOT_TRIED, Outcome.UNINSTALLABLE) and len(versions) > 2
+            else ", ".join(versions)
+        )
+        rows.append((span, outcome, (evidence or "").rpartition("error: ")[2][:140]))
+    if search.floor:
+        verdict = (
+            f"The floor of {name} is {search.floor}."
+            if search.settled
+            else f"{name} {search.floor} passes; could not tell about the release before it."
+        )
+        verdict += f" The highest that passes is {search.highest}." if search.highest else ""
+    else:
+        verdict = f"No release of {name} passed."
+    lanes = [
+        " ".join(
+            filter(None, [lane.platform, lane.arch, lane.python and f"Python {lane.python}", lane.toolkit, lane.wheel])
+        )
+        for lane in search.lanes
+    ]
+    scope = f" That is for {', '.join(lanes)}." if one_of_many and lanes else ""
+    return f"{table((name, 'outcome', ''), rows, colour=colour)}{verdict}{scope}\n"
