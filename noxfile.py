@@ -13,10 +13,13 @@ nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 
 SIDE_BY_SIDE = ["--numprocesses=auto", "--dist=worksteal"]
-FAULTS = "tests/test_faults.py"
+FAULTS = "tests/engine/test_faults.py"
 BUILDS = [
-    f"tests/test_{name}.py"
-    for name in ("builds", "rehearsal", "blame", "whole_package", "find", "jit", "cold_runner", "shipped")
+    "tests/cell",
+    "tests/commands/test_find.py",
+    "tests/engine/test_blame.py",
+    "tests/engine/test_shipped.py",
+    "tests/engine/test_whole_package.py",
 ]
 REAL = ("toolchains", "cases", "large", "gitlab", "published", "wheels")
 PIPELINES = [
@@ -86,7 +89,10 @@ def real(session: nox.Session, name: str) -> None:
     install(session, "test")
     # The others install real frameworks, of which one at a time is enough for the disk.
     workers = SIDE_BY_SIDE if name in ("toolchains", "cases") else []
-    session.run("pytest", "-o", "addopts=-ra", *workers, f"tests/real/test_{name}.py", *session.posargs)
+    options = "addopts=-ra --import-mode=importlib"
+    session.run("pytest", "-o", options, *workers, f"tests/real/test_{name}.py", *session.posargs)
+        "pytest", "-o", "addopts=-ra --import-mode=importlib", *workers, f"tests/real/test_{name}.py", *session.posargs
+    )
 
 
 @nox.session(default=False)

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from project.test_declared import FORMS
 from support import wheels
 from support.project import Project
-from test_declared import FORMS
 
 from compat.system import watched
 

@@ -12,7 +12,7 @@ from compat.results.model import Blame, CellResult, DeclaredAt, Diagnosis, Frame
 from compat.system import jsonfile
 
 HOSTILE = '<script>alert("x")</script> | ``` \x1b[31m & 100%\n::error::y'
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def result(arch, version="2.1.0", failure=None, source="sha256:a"):

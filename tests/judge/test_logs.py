@@ -10,7 +10,7 @@ from compat.judge.logs import diagnose, rules
 from compat.system.logs import read_log
 from compat.system.tomlfile import tomllib
 
-LOGS = Path(__file__).parent / "logs"
+LOGS = Path(__file__).parents[1] / "logs"
 EXPECTED = [
     (folder / name, expected)
     for folder in (LOGS, LOGS / "captured")

@@ -14,7 +14,7 @@ from compat.results.archs import Target
 from compat.system.errors import UsageError
 from compat.system.tomlfile import tomllib
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 ROUTED = """\
 [build]
 env = { A = "build", B = "build" }
