@@ -2,6 +2,7 @@
 
 from compat.binary.built import BuiltWheel
 from compat.binary.elf import Binary, Symbol
-from compat.binary.symbols import demangle, undefined_among
+from compat.binary.names import demangle
+from compat.binary.symbols import undefined_among
 
 __all__ = ["Binary", "BuiltWheel", "Symbol", "demangle", "undefined_among"]

@@ -11,11 +11,11 @@ from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
 
 if TYPE_CHECKING:
-    from compat.verify import Options
+    from compat.engine import Options
 
 
 def options(args: Namespace, matrix: Matrix) -> "Options":
-    from compat.verify import Options
+    from compat.engine import Options
 
     return Options(
         control=not vars(args).get("no_control"),

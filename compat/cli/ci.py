@@ -74,7 +74,7 @@ def _plan(folder: Path) -> runs.Plan:
 
 
 def run(args: Namespace) -> int:
-    from compat.verify import Engine, Options
+    from compat.engine import Engine, Options
 
     matrix, wanted = selection.matrix(args), os.environ.get("COMPAT_CELL")
     folder = services.folder_of(matrix)

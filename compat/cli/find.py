@@ -6,10 +6,10 @@ from functools import partial
 
 from compat.cli import building, output, report, selection
 from compat.commands.find import find, find_each
+from compat.engine import Engine
 from compat.judge import drift
 from compat.system import cache
 from compat.system.errors import UsageError
-from compat.verify import Engine
 
 
 def run(args: Namespace) -> int:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from compat import frameworks
 from compat.cli import building, output, report, selection
+from compat.engine import Engine
 from compat.judge import drift, merging
 from compat.matrix import plan
 from compat.matrix.cells import Cell
@@ -17,7 +18,6 @@ from compat.results.model import Report
 from compat.system import cache
 from compat.system.errors import UsageError
 from compat.toolchain import gpus, home
-from compat.verify import Engine
 
 _OF_A_BUILD = {"floor": None, "build_with": None, "python": None, "pythons": (), "cudas": ()}
 """The wheel itself has settled these."""

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from compat.cli import building, output, report, selection
+from compat.engine import Engine
 from compat.judge import drift
-from compat.verify import Engine
 
 
 def run(args: Namespace) -> int:

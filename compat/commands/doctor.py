@@ -4,6 +4,11 @@ import os
 import shutil
 from dataclasses import dataclass
 
+from compat.cell.build import tools
+from compat.cell.resolve.providers import Provider
+from compat.cell.subject import Subject
+from compat.engine.needs import KnownNeeds
+from compat.judge.attempt import Needs
 from compat.matrix import plan
 from compat.matrix.cells import Cell, this_platform
 from compat.matrix.config import Matrix
@@ -12,9 +17,6 @@ from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
 from compat.toolchain import cuda, gpus, host, pythons, rocm, sccache
 from compat.toolchain.limits import Limits
-from compat.verify.inputs import Inputs, Options
-from compat.verify.providers import Provider
-from compat.verify.stages import toolchain
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,10 @@ def _refuse_to_fetch(what: str) -> None:
 def examine(matrix: Matrix | None) -> Machine:
     limits, compilers = Limits.here(), host.on_machine(os.environ)
     toolkits = [*cuda.on_machine(), *rocm.on_machine()] if os.name == "posix" else []
-    inputs = Inputs(matrix, Options(), _refuse_to_fetch) if matrix else None
+    prospects = []
+    if matrix:
+        subject = Subject(matrix)
+        prospects = [_prospect(cell, subject) for cell in plan.select(matrix, plan.Selection())]
     return Machine(
         model.FORMAT,
         this_platform(),
@@ -65,19 +70,20 @@ def examine(matrix: Matrix | None) -> Machine:
         tuple(" ".join([t.compiler.name, t.version, f"in {t.root}", *t.archs]) for t in toolkits),
         tuple(gpus.present()),
         tuple(dict.fromkeys(python.version for python in pythons.candidates(None) if python.path)),
-        tuple(_prospect(cell, inputs) for cell in plan.select(inputs.matrix, plan.Selection())) if inputs else (),
+        tuple(prospects),
     )
 
 
-def _prospect(cell: Cell, inputs: Inputs) -> Prospect:
+def _prospect(cell: Cell, subject: Subject) -> Prospect:
     if left_out := cell.left_out():
         return Prospect(cell.id, False, left_out.error or "")
     detail, provider = [], Provider()
     try:
-        chosen = provider.choose(cell, inputs)
+        chosen = provider.choose(cell, subject)
         python = f"Python {chosen.python.minor}" + ("" if chosen.python.path else " from conda-forge")
         detail += [f"{cell.framework.name} {chosen.release}", python]
-        detail += filter(None, [str(toolchain.select(cell, chosen, provider, inputs, _refuse_to_fetch))])
+        needs = KnownNeeds().with_these(cell.settings.project, Needs())
+        detail += filter(None, [str(tools.select(cell, chosen, provider, subject, needs, _refuse_to_fetch))])
     except _WouldFetch as what:
         detail.append(f"after {what}")
     except (Unavailable, UsageError) as error:

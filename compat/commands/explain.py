@@ -1,21 +1,20 @@
 """Holds what a log says against the releases, for when the thing that it misses came or went."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.version import Version
 
 from compat import frameworks
 from compat.frameworks import Framework
-from compat.history import queries
+from compat.history import queries, search
 from compat.history.partners import Paired
 from compat.history.releases import History
 from compat.history.timeline import Timeline
 from compat.index import Index
-from compat.results.model import Blame, Cause, Diagnosis
-from compat.scan import nvidia
+from compat.judge import releases
+from compat.results.model import Cause, Diagnosis
 
 _NAMED = (
     *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_HEADER, Cause.MISSING_MEMBER),
@@ -44,19 +43,16 @@ def dated(found: Diagnosis, known: Sequence[Framework], index_of: Callable[[str]
     """Returns the diagnosis with its dates, and with its blame corrected where they settle it."""
     if found.since:  # only torch has such rules
         return Explained(found, "torch", since=found.since)
-    if found.cause == Cause.TOOLKIT_TOO_OLD:
-        return _in_toolkit(found, index_of(nvidia.CUDA))
     for framework in known:
         if found.cause == Cause.PYTHON_TOO_NEW and framework.python_limit:
             history = History(index_of(framework.name), framework)
             return Explained(found, framework.name, since=_first_for_python(found, history, *framework.python_limit))
         for timeline, query in _questions(found, framework, index_of):
             came, went = timeline.lifetime(query)
-            if change := came or went:
-                is_pinned = query.partition(".")[0] in (frameworks.get(name).module for name in framework.pins)
-                is_settled = found.blame is Blame.UNKNOWN or is_pinned
+            change = came or went
+            if change:
                 return Explained(
-                    replace(found, blame=Blame.RELEASE) if is_settled else found,
+                    releases.once_dated(found, query, framework),
                     framework.name,
                     change.name,
                     came.release if came else None,
@@ -92,17 +88,6 @@ def _questions(
     yield from ((history, one) for one in asked if len(asked) == 1 or history.has(newest, one.rpartition("(")[0]))
 
 
-def _in_toolkit(found: Diagnosis, index: Index) -> Explained:
-    dates = nvidia.lifetime(found.subject or "", index)
-    if dates.removed:
-        remedy = "This CUDA toolkit no longer has the name. Set `cuda` to an older one, or guard the use by version."
-        found = replace(found, cause="toolkit-too-new", remedy=remedy)
-    elif not dates.since:
-        remedy = "No version of the toolkit brought this name. Check its spelling, the includes and the arch."
-        found = replace(found, blame=Blame.UNKNOWN, cause=Cause.UNRECOGNISED, remedy=remedy)
-    return Explained(found, dates.product, since=dates.since, removed=dates.removed)
-
-
 def _first_for_python(found: Diagnosis, history: History, member: str, pattern: str) -> Version | None:
     python = Version((found.subject or "").rpartition(" ")[2])
 
@@ -111,5 +96,4 @@ def _first_for_python(found: Diagnosis, history: History, member: str, pattern: 
         limit = re.search(pattern.encode(), wheel.read(member)) if member in wheel.members else None
         return limit is not None and Version(limit[1].decode()) > python
 
-    at = bisect_left(history.releases, True, key=accepts)
-    return history.releases[at] if at < len(history.releases) else None
+    return search.find(history.releases, accepts).after

@@ -1,1 +1,15 @@
-"""Attempts to a verdict, verdicts to drift, and logs to causes."""
+"""Whose fault a failure is, and what that means for the declared bound. It reads no file and starts no process.
+
+The whole policy of blame, in reading order:
+
+    attempt.py    what an attempt saw, and the conditions under which it ran
+    lookups.py    what the judge may ask about other releases
+    evidence.py   what has been gathered, and how the judge asks for more
+    failures.py   what one failure says by itself; logs/ reads logs for it
+    releases.py   the same failure, held against the other releases
+    restarts.py   the attempts that do not count, and what is tried in their place
+    case.py       one attempt's verdict, and the failures in it that are still open
+    verdict.py    `judge`, and the experiments that settle those
+    search.py     what a search for the floor may conclude
+    drift.py      from verdicts to drift; merging.py joins reports
+"""

@@ -15,7 +15,7 @@ from compat.matrix.config.matrix import Layer
 from compat.matrix.overrides import Overrides
 from compat.results.archs import Target
 from compat.results.key import CellKey, Lane, toolkit_label
-from compat.results.model import Blame, Cause, CellResult, Diagnosis, Role, Verdict
+from compat.results.model import Cause, CellResult, Role, Verdict
 from compat.system import cache
 from compat.system.redact import mask_passwords
 
@@ -33,13 +33,21 @@ _NOT_DECIDING = (
 _IN_RESULT = ("python", "cuda", "rocm")
 """A result names the Python and the toolkit that it got."""
 _LABELS = (Role.MIN, Role.LATEST, Role.INSTALLED)
-_MISSING = Diagnosis(Blame.MACHINE, Cause.MISSING_RESULT, None, "it has no result", "Run the cell, or its job again.")
 
 
 def this_platform() -> str:
     system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
     return f"{system}-{ {'amd64': 'x86_64', 'arm64': 'aarch64'}.get(machine, machine) }"
+
+
+def _can_lock() -> bool:
+    """Returns whether Python has the module with which compiles share the machine's job slots."""
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=1024)
@@ -128,7 +136,9 @@ class Cell:
 
     def missing(self) -> CellResult:
         """Returns what a report says of this cell when it has no result."""
-        return self.skipped() or self.blank().diagnosed(_MISSING)
+        return self.skipped() or self.blank().could_not_tell(
+            Cause.MISSING_RESULT, "it has no result", "Run the cell, or its job again."
+        )
 
     def skipped(self) -> CellResult | None:
         if not self.settings.skip:
@@ -143,10 +153,10 @@ class Cell:
         if self.platform != here:
             reason = f"this cell is for {self.platform}, and this machine is {here}"
             return replace(self.blank(), verdict=Verdict.SKIPPED, cause=Cause.OTHER_PLATFORM, error=reason)
-        if sys.platform != "linux":
+        if sys.platform != "linux" or not _can_lock():
             error = f"cells run only on Linux, and this is {here}"
             remedy = "Give the cell a `skip`."
-            return self.blank().diagnosed(Diagnosis(Blame.MACHINE, "unsupported-platform", here, error, remedy))
+            return self.blank().could_not_tell("unsupported-platform", error, remedy, here)
         return None
 
 

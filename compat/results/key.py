@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PurePath
 
 _ID = re.compile(
     r"(?P<release>[^-]+)-(?P<platform>[a-z]+-\w+)-(?P<arch>.+?)"
@@ -58,7 +57,8 @@ class CellKey:
 
 def toolkit_label(toolkit: str) -> str:
     """Returns a version as it is, and a folder's name: `12.4` for `/usr/local/cuda-12.4`."""
-    return re.sub(r"[^\w.]", "_", re.sub(r"^cuda[-_]?(?=.)", "", PurePath(toolkit).name), flags=re.ASCII)
+    name = toolkit.rstrip("/").rpartition("/")[2]
+    return re.sub(r"[^\w.]", "_", re.sub(r"^cuda[-_]?(?=.)", "", name), flags=re.ASCII)
 
 
 def slug(cell_id: str) -> str:

@@ -286,6 +286,10 @@ class CellResult:
             excerpt=diagnosis.excerpt or None,
         )
 
+    def could_not_tell(self, cause: str, error: str, remedy: str, subject: str | None = None) -> "CellResult":
+        """Returns the result of a cell that never ran, and so has no attempt to be judged."""
+        return self.diagnosed(Diagnosis(Blame.MACHINE, cause, subject, error, remedy))
+
     def noting(self, *notes: str) -> "CellResult":
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 

@@ -5,7 +5,6 @@ records what was compiled and linked. It runs once for each compile, so it impor
 """
 
 import contextlib
-import fcntl
 import itertools
 import json
 import os
@@ -40,6 +39,8 @@ def _expanded(arguments: list[str]) -> list[str]:
 
 
 def _try_lock(descriptor: int) -> bool:
+    import fcntl  # here, since compat imports this module on Windows too
+
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -50,6 +51,8 @@ def _try_lock(descriptor: int) -> bool:
 @contextlib.contextmanager
 def slot(folder: str, jobs: int, waiting: Callable[[], object]) -> Iterator[None]:
     """Holds one of the machine's job slots, which children do not inherit. `waiting` is called until one is free."""
+    import fcntl
+
     names = [f"queue-{jobs}", *(f"slot-{number}" for number in range(min(jobs, 512)))]
     queue, *slots = (os.open(os.path.join(folder, name), os.O_CREAT | os.O_RDWR, 0o666) for name in names)
     try:
@@ -120,36 +123,8 @@ def _check_syntax(record: dict[str, Any], flags: list[str], env: dict[str, str])
     return code
 
 
-def stamp(path: str) -> str:
-    """Returns what changes whenever the file does."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
-
-
-def _listing_headers(name: str, words: list[str], sources: list[str], output: str) -> tuple[str, list[str]]:
-    """Returns the file in which the compiler will list what it includes, and the flags that ask it to."""
-    own = next((after for flag, after in itertools.pairwise(words) if flag == "-MF"), "")
-    if own or any(word.startswith(("-M", "-Wp,-M")) for word in words) or not sources:
-        return own, []
-    if not output or output.startswith("/dev/") or name == "gfortran" or sources[0].lower().endswith((".f", ".f90")):
-        return "", []
-    listing = f"{output}.compat.d"
-    return listing, ["-MD", listing] if name in _GCC_PARTS else ["-MD", "-MF", listing]
-
-
-def _read_outside(words: list[str], listing: str, workspace: str) -> dict[str, str]:
-    """Returns the stamps of the headers, sources and libraries beyond the workspace that a compiler was given."""
-    paths = [word for word in words if not word.startswith("-")]
-    folders = [word[2:] for word in words if word.startswith("-L")] + os.environ.get("LIBRARY_PATH", "").split(":")
-    paths += [f"{folder}/lib{word[2:]}.a" for folder in folders for word in words if folder and word.startswith("-l")]
-    with contextlib.suppress(OSError), open(listing, errors="surrogateescape") as stream:
-        paths += [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |[^\s\\])+", stream.read())]
-    outside = {path for path in map(os.path.abspath, paths) if not path.startswith((workspace, "/tmp/cc"))}
-    real = {path: os.path.realpath(path) for path in outside}
-    return {path: stamp(path) for path in outside if os.path.isfile(path) and not real[path].startswith(workspace)}
+def _value_of(flag: str, words: list[str]) -> str:
+    return next((after for word, after in itertools.pairwise(words) if word == flag), "")
 
 
 def _keep(output: str, copy: str) -> None:
@@ -167,7 +142,8 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
     env = dict(os.environ)
     for variable in ("PATH", "COMPILER_PATH"):
         kept = [part for part in env.pop(variable, "").split(":") if part and part.rstrip("/") not in config["hidden"]]
-        env.update({variable: ":".join(kept)} if kept else {})
+        if kept:
+            env[variable] = ":".join(kept)
     if name in _GCC_PARTS:
         # A build that names gcc by its full path goes round the wrappers; gcc still finds these by COMPILER_PATH.
         ask = [env.get("COLLECT_GCC", "gcc"), f"-print-prog-name={name}"]
@@ -176,7 +152,7 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
         real = config["tools"][name]
     arguments = _real_host([_SHORT.get(word, word) for word in given], config) if name == "nvcc" else list(given)
     command, words = [*real, *arguments], _expanded(arguments)
-    output = next((after for flag, after in itertools.pairwise(words) if flag == "-o"), "")
+    output = _value_of("-o", words)
     sources = [os.path.abspath(word) for word in words if _SOURCE.match(word) and os.path.isfile(word)]
     if not (sources or output) or _HELD in env:
         os.execvpe(command[0], command, env)
@@ -193,18 +169,13 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
     record = {"name": name, "command": command, "cwd": os.getcwd(), "sources": sources, "output": output}
     with open(f"{stem}.running", "w") as stream:
         json.dump(record, stream)
-    listing, flags = ("", []) if is_probe else _listing_headers(name, words, sources, output)
     lacks_libraries = config["headers_only"] and any(config["headers_only"] in word for word in words)
     if lacks_libraries and ("-c" in words or "-shared" in words) and name not in _GCC_PARTS:
         code, bypassed = _check_syntax(record, config["syntax_only"], env), None
     elif cacheable and not is_probe and not re.match(config["uncached"], sources[0]):
-        code, bypassed = _through_sccache([*command, *flags], listing, config, env)
+        code, bypassed = _through_sccache(command, _value_of("-MF", words), config, env)
     else:
-        code, bypassed = subprocess.call([*command, *flags], env=env), None
-    outside = _read_outside([word for word in words if word != output], listing, config["workspace"])
-    if flags:
-        with contextlib.suppress(OSError):
-            os.unlink(listing)
+        code, bypassed = subprocess.call(command, env=env), None
     os.unlink(f"{stem}.running")
     if code < 0:
         sys.stderr.write(f"compat: {name} ended with signal {-code} (a compiler)\n")
@@ -212,7 +183,7 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
         if not code and ("-shared" in words or "--shared" in words) and os.path.isfile(output or "a.out"):
             _keep(output or "a.out", f"{stem}.so")
         with open(f"{stem}.json", "w") as stream:
-            json.dump({**record, "code": code, "bypassed": bypassed, "outside": outside}, stream)
+            json.dump({**record, "code": code, "bypassed": bypassed}, stream)
     return code if code >= 0 else 128 - code
 
 

@@ -42,6 +42,11 @@ def settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if value and ITS_VARIABLES.match(name)}
 
 
+def users_folders() -> dict[str, str]:
+    """Returns the variables by which the server finds the user's configuration, and a remote store's credentials."""
+    return {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
+
+
 def provide(progress: Progress) -> str:
     return on_machine() or str(conda.fetch("sccache", ["sccache"], 10**8, progress) / "bin" / "sccache")
 

@@ -48,11 +48,6 @@ class Call:
     bypassed: str | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
-class _Read:
-    outside: dict[str, str]
-
-
 class Wrappers:
     def __init__(
         self, folder: Path, compilers: Host | None, toolkit: Toolkit | None, target: Target, headers_only: Path | None
@@ -132,7 +127,6 @@ class Wrappers:
             "tools": self._tools,
             "bin": str(self.folder / "bin"),
             "hidden": [str(self.folder / "bin"), str(self.folder / "gcc")],
-            "workspace": f"{self.folder.parent.resolve()}/",
             "spellings": [str(self.folder.parent.resolve()), str(self.folder.parent)],
             "alias": str(cache.plain_alias(server.alias)) if server else "",
             "toolkit": str(self.home),
@@ -163,12 +157,6 @@ class Wrappers:
 
     def _recorded(self, pattern: str) -> list[Call]:
         return [call for path in sorted(self.records.glob(pattern)) if (call := jsonfile.recall(path, Call))]
-
-    def read_outside(self) -> dict[str, str]:
-        """Returns the stamp of each file beyond the workspace that a compiler read, as it was then."""
-        found = (jsonfile.recall(path, _Read) for path in self.records.glob("*.json"))
-        # A build may compile a trial file in a temporary folder, and then delete it.
-        return {path: seen for one in found if one for path, seen in one.outside.items() if os.path.exists(path)}
 
     def linked(self) -> list[Path]:
         """Returns every shared library that this build linked."""

@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from compat.verify.leftovers import Leftovers, mark_of
 from support import wheels
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, wait_for
 
 from compat.index import File
-from compat.verify.leftovers import Leftovers, mark_of
 
 TORCH = """\
 import ctypes, os

@@ -1,11 +1,11 @@
 """`find` on a made-up torch, whose first release is rehearsed instead of installed."""
 
 import pytest
+from compat.verify import rehearsal
+from compat.verify.inputs import Inputs, Options
 from support.torch_project import extension, find, installed
 
 from compat.matrix import config, plan
-from compat.verify import rehearsal
-from compat.verify.inputs import Inputs, Options
 
 
 def test_only_the_floor_is_installed(project, published, own_cache):

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from compat.verify.replay import Limit
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, Run
 
 from compat.judge.logs import diagnose
@@ -15,7 +16,6 @@ from compat.project import nvidia
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline
 from compat.toolchain import sccache
-from compat.verify.replay import Limit
 
 NOX = str(Path(sys.executable).with_name("nox"))
 

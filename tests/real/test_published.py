@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from compat.verify.inputs import Inputs, Options
+from compat.verify.rehearsal import rehearse
 from packaging.version import Version
 from support.project import HOLDS, PROJECTS_FAULT, STALE
 
@@ -12,8 +14,6 @@ from benchmarks import sdists
 from compat.matrix import config, plan
 from compat.results.model import Role
 from compat.system import cache
-from compat.verify.inputs import Inputs, Options
-from compat.verify.rehearsal import rehearse
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat import frameworks
-from compat.binary import Binary, BuiltWheel, Symbol, symbols
+from compat.binary import Binary, BuiltWheel, Symbol, names, symbols
+from compat.cell.resolve.lock import packages_in
 from compat.history.symbols import Exports, of_library
 from compat.index import File, Index, Wheel
 from compat.index.routes import Routes
@@ -17,7 +18,6 @@ from compat.system import process, uv
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 from compat.system.redact import redact
-from compat.verify.lock import packages_in
 
 _DRIVER = re.compile(r"cu[A-Z]|nvml")
 
@@ -81,7 +81,7 @@ class Release:
         """Looks in the libraries that the binary links, and in those that importing the framework loads."""
         linked = [name for name in binary.needed if name in self.own]
         rest = [name for name in self.own if name not in linked and not re.search(r"test|cuda|cud?nn|cublas|nv", name)]
-        is_theirs = symbols.belongs_to(symbol.name, self.framework)
+        is_theirs = names.belongs_to(symbol.name, self.framework)
         ordered = sorted(linked, key=self._size) + sorted(rest if is_theirs else [], key=self._size)
         return any(symbol.name in self._exports(name).defined for name in ordered)
 
@@ -90,7 +90,7 @@ class Release:
         return wheel.members[member].packed
 
     def lacks(self, binary: Binary, symbol: Symbol) -> bool:
-        if symbol.library and symbols.GPU_SYMBOL.match(symbol.name) and not _DRIVER.match(symbol.name):
+        if symbol.library and names.GPU_SYMBOL.match(symbol.name) and not _DRIVER.match(symbol.name):
             stem = symbol.library.partition(".so")[0]
             offered = [name for name in (*self.own, *self.companions) if name.partition(".so")[0] == stem]
             # A library that the release does not bring at all is the user's to provide.
@@ -100,8 +100,8 @@ class Release:
                 if name == symbol.library
             )
         foreign = [n for n in binary.needed if n not in self.own and not symbols.SYSTEM_LIBRARY.match(n)]
-        is_theirs = symbols.belongs_to(symbol.name, self.framework) or symbol.library in self.own
-        if not is_theirs and (foreign or symbols.GPU_SYMBOL.match(symbol.name) or symbol.library):
+        is_theirs = names.belongs_to(symbol.name, self.framework) or symbol.library in self.own
+        if not is_theirs and (foreign or names.GPU_SYMBOL.match(symbol.name) or symbol.library):
             return False
         wrong_version = (
             symbol.library in self.own and symbol.version not in self._exports(symbol.library or "").versions

@@ -10,7 +10,7 @@ from compat.matrix import bounds, plan
 from compat.matrix.cells import Cell, Planner
 from compat.matrix.config import Labels, Matrix, values
 from compat.results.archs import Target
-from compat.results.model import Blame, Cause, CellResult, Diagnosis, Report, Role, Verdict
+from compat.results.model import Cause, CellResult, Report, Role, Verdict
 from compat.system.errors import UsageError
 
 _HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|slim|\d[\d.]*)(-arm|-intel|-x?large)?|saas-[\w-]+")
@@ -112,7 +112,7 @@ def _as_planned(cells: Sequence[CellResult]) -> Iterator[CellResult]:
     passed = {cell.id for cell in cells if cell.verdict is Verdict.PASS}
     for cell in cells:
         if cell.cause == Cause.OTHER_PLATFORM:
-            yield cell.diagnosed(Diagnosis(Blame.MACHINE, "wrong-runner", None, cell.error or "", "Correct `runner`."))
+            yield cell.could_not_tell("wrong-runner", cell.error or "", "Correct `runner`.")
         elif cell.gpu_job and cell.cause != Cause.UNCHANGED and cell.id.removesuffix("-gpu") not in passed:
             yield replace(cell, verdict=Verdict.SKIPPED, blame=None, cause=Cause.SKIP, error="its build did not pass")
         else:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from compat.cell.build.replay import Replay
+from compat.cell.environment.disk import UsedWorkspaces
 from compat.frameworks import Framework
+from compat.judge.attempt import Age
 from compat.results.key import Lane
 from compat.results.model import CellResult, Verdict
 from compat.system import jsonfile
 from compat.toolchain.wrappers import Call
-from compat.verify.dates import Age
-from compat.verify.leftovers import Leftovers
-from compat.verify.replay import Replay
 
 
 @dataclass
@@ -34,8 +34,8 @@ class Journal:
     jobs: int = 1
     lowest_seen: Version | None = None
     """The lowest release whose own compile commands are known."""
-    screens: dict[str, str] = field(default_factory=dict)
-    """The error on each release's headers, or "" for none."""
+    screens: dict[str, str | None] = field(default_factory=dict)
+    """The error on each release's headers, or None if they do not rule it out."""
     trusted: bool = True
     """Whether screens and rehearsals count."""
     path: Path = Path()
@@ -52,10 +52,10 @@ class Journal:
         with contextlib.suppress(OSError):
             jsonfile.save(self.path, self)
 
-    def keep_one_copy(self, leftovers: Leftovers) -> None:
+    def keep_one_copy(self, workspaces: UsedWorkspaces) -> None:
         """Drops the copies of the source, but for the one whose compiles are replayed."""
-        leftovers.needed = self.site
-        leftovers.drop_sources()
+        workspaces.needed = self.site
+        workspaces.drop_sources()
 
     @property
     def evidence(self) -> list[CellResult]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from compat.commands.find.journal import Journal
+from compat.engine import Engine
+from compat.judge import search
+from compat.judge.attempt import Conditions, Repeat
+from compat.judge.evidence import Purpose
 from compat.matrix.cells import Cell
-from compat.results.model import Blame, Cause, CellResult, Outcome, Role, Verdict
-from compat.verify import Engine
-from compat.verify.attempt import Conditions
-from compat.verify.blame import experiments
-from compat.verify.stages.build import Watcher
+from compat.results.model import Cause, CellResult, Outcome, Role, Verdict
 
 _SAME_ON_EVERY_RELEASE = (Cause.NETWORK, Cause.DISK_FULL, Cause.READ_ONLY, Cause.MISSING_TOOL, Cause.SYSTEM_ERROR)
 _PATIENCE = 3
@@ -22,14 +22,11 @@ class GiveUp(Exception):
 
 
 class Prober:
-    def __init__(
-        self, engine: Engine, cells: Sequence[Cell], journal: Journal, newest: Version, watcher: Watcher
-    ) -> None:
+    def __init__(self, engine: Engine, cells: Sequence[Cell], journal: Journal, newest: Version) -> None:
         self.engine = engine
         self.cells = cells
         self.journal = journal
         self.newest = newest
-        self._conditions = Conditions(watcher=watcher)
         self._troubles = 0
 
     def build(self, release: Version) -> Outcome:
@@ -42,16 +39,8 @@ class Prober:
             if self._troubles >= _PATIENCE:
                 raise GiveUp(broken=False)
             return Outcome.INCONCLUSIVE
-        nothing_passed = not any(
-            cell.verdict is Verdict.PASS for cell in self.journal.cells.values() if cell.lane == stopper.lane
-        )
-        if (
-            stopper.blame is Blame.PROJECT
-            and stopper.id not in self.journal.controllable
-            and nothing_passed
-            and release != self.newest
-        ):
-            # Wrong on any release, and the newest agrees: no need to install all between.
+        if release != self.newest and self._may_fail_everywhere(stopper):
+            # If the newest agrees, there is no need to install all between.
             other = self._first_not_passing(self.newest)
             if other and (other.cause, other.place) == (stopper.cause, stopper.place):
                 raise GiveUp(broken=True)
@@ -67,28 +56,40 @@ class Prober:
             cell = template.on(release, Role.SEARCH)
             before = journal.cells.get(cell.id)
             if before and before.verdict is Verdict.FAIL and cell.id in journal.controllable | journal.inherited:
-                again = self.engine.settle(cell, Conditions(age=journal.ages[cell.id], is_repeat=True), ())
-                journal.keep_one_copy(self.engine.inputs.leftovers)
+                conditions = Conditions(age=journal.ages[cell.id], repeat=Repeat.AFTER_A_PASS)
+                again = self.engine.settle(cell, Purpose.SECOND_LOOK, conditions).result
+                self.engine.progress(f"{cell.id}: {again.verdict}")
+                journal.keep_one_copy(self.engine.workspaces)
                 if again.verdict is not Verdict.FAIL:
-                    journal.cells[cell.id] = experiments.by_chance(before)
+                    journal.cells[cell.id] = search.by_chance(before)
                     journal.controllable.clear()  # the others may have been chance too
                     return False
         return True
+
+    def _may_fail_everywhere(self, failed: CellResult) -> bool:
+        if not search.is_the_projects(failed) or failed.id in self.journal.controllable:
+            return False
+        alike = [cell for cell in self.journal.cells.values() if cell.lane == failed.lane]
+        return not any(cell.verdict is Verdict.PASS for cell in alike)
 
     def _first_not_passing(self, release: Version) -> CellResult | None:
         for template in self.cells:
             cell = template.on(release, Role.SEARCH)
             if cell.id not in self.journal.cells:
-                case = self.engine.settle(cell, self._conditions, experiments.FOR_A_SEARCH)
-                attempt = case.attempt
-                self.journal.cells[cell.id] = attempt.result
-                if case.suspects and attempt.result.verdict is Verdict.FAIL:
-                    self.journal.controllable.add(cell.id)
-                self.journal.ages[cell.id] = case.conditions.age
-                if attempt.replay and attempt.result.verdict is not Verdict.INCONCLUSIVE:
-                    self.journal.learn(attempt.replay, attempt.result)
-                self.journal.save()
-                self.journal.keep_one_copy(self.engine.inputs.leftovers)
+                self._run(cell)
             if self.journal.cells[cell.id].verdict not in (Verdict.PASS, Verdict.SKIPPED):
                 return self.journal.cells[cell.id]
         return None
+
+    def _run(self, cell: Cell) -> None:
+        journal = self.journal
+        settled = self.engine.settle(cell, Purpose.SEARCH)
+        self.engine.progress(f"{cell.id}: {settled.result.verdict}")
+        journal.cells[cell.id] = settled.result
+        journal.ages[cell.id] = settled.judgement.conditions.age
+        if settled.judgement.awaits_control:
+            journal.controllable.add(cell.id)
+        if settled.replay and settled.result.verdict is not Verdict.INCONCLUSIVE:
+            journal.learn(settled.replay, settled.result)
+        journal.save()
+        journal.keep_one_copy(self.engine.workspaces)

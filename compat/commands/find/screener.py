@@ -1,38 +1,29 @@
 """Rules releases out without installing them: by a rehearsal, or by replaying known compiles on their headers."""
 
 import contextlib
-import threading
-from collections.abc import Sequence
-from itertools import pairwise
 
 from packaging.version import Version
 
+from compat.cell import rehearsal
+from compat.cell.build.replay import Limit, Replay
 from compat.commands.find.journal import Journal
-from compat.commands.find.prefetcher import Prefetcher
+from compat.engine import Engine
 from compat.history.releases import History
+from compat.judge import failures, search
+from compat.judge.evidence import Purpose
 from compat.matrix.cells import Cell
-from compat.results.model import Blame, Cause, Diagnosis, Role, Verdict
+from compat.results.model import Cause, Role, Verdict
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline
-from compat.verify import rehearsal
-from compat.verify.inputs import Inputs
-from compat.verify.replay import Limit, Replay, message_of
-
-_AHEAD = 5
-"""Releases whose headers are fetched before they are asked for: those of a walk's first three steps."""
 
 
 class Screener:
-    def __init__(self, inputs: Inputs, cell: Cell, history: History, journal: Journal) -> None:
-        self.inputs = inputs
+    def __init__(self, engine: Engine, cell: Cell, history: History, journal: Journal) -> None:
+        self.engine = engine
         self.cell = cell
         self.history = history
         self.journal = journal
-        self._rehearses = rehearsal.can_rehearse(cell, inputs)
-        self._rehearsing: Version | None = None
-        self._likely: list[Version] = []
-        self._headers = Prefetcher(self._fetch)
-        self._compiles = Prefetcher(self._compile)
+        self._rehearses = rehearsal.can_rehearse(cell, engine.subject)
 
     def rules_out(self, release: Version) -> bool:
         journal = self.journal
@@ -73,15 +64,14 @@ class Screener:
     def _fails_rehearsal(self, release: Version) -> bool:
         journal = self.journal
         if self._rehearses and str(release) not in journal.rehearsals:
-            self._rehearsing = release
-            attempt = rehearsal.rehearse(self.cell.on(release, Role.SEARCH), self.inputs, self.use_spare_jobs)
-            self._rehearsing = None
-            journal.rehearsals[str(release)] = attempt.result if rehearsal.rules_out(attempt) else None
-            if rehearsal.rules_out(attempt) and attempt.replay:
-                self.inputs.progress(f"{attempt.cell.id}: {attempt.result.verdict}")
-                journal.learn(attempt.replay, attempt.result)
+            settled = self.engine.settle(self.cell.on(release, Role.SEARCH), Purpose.REHEARSAL)
+            journal.rehearsals[str(release)] = None
+            if settled.replay and search.rules_out(settled.result, awaits_control=settled.judgement.awaits_control):
+                self.engine.progress(f"{settled.result.id}: {settled.result.verdict}")
+                journal.rehearsals[str(release)] = settled.result
+                journal.learn(settled.replay, settled.result)
             journal.save()
-            journal.keep_one_copy(self.inputs.leftovers)
+            journal.keep_one_copy(self.engine.workspaces)
         return bool(journal.rehearsals.setdefault(str(release), None))
 
     @property
@@ -93,55 +83,23 @@ class Screener:
 
     def _fails_replay(self, release: Version) -> bool:
         replay, screens = self._replay, self.journal.screens
-        if replay and str(release) not in screens and release in self.history.releases:
-            self.inputs.progress(f"{self.history.framework.name} {release}: compiling against its headers")
-            screens[str(release)] = ""
+        if not replay:
+            return False
+        if str(release) not in screens and release in self.history.releases:
+            self.engine.progress(f"{self.history.framework.name} {release}: compiling against its headers")
+            screens[str(release)] = None
             with contextlib.suppress(Unavailable, OSError):
-                screens[str(release)] = self._proof(self._compiles.answer((replay, release)))
+                screens[str(release)] = self._screen(replay, release)
             self.journal.save()
-        return bool(replay and screens.get(str(release)))
+        return bool(screens.get(str(release)))
 
-    def _proof(self, found: Diagnosis | None) -> str:
-        """Returns the error, unless flags made for another release have only broken this one's own headers."""
-        if not found or found.blame is Blame.MACHINE or found.cause == Cause.CXX_STANDARD:
-            return ""
-        seen_in_a_build = any(message_of(found) in (cell.error or "") for cell in self.journal.evidence)
-        in_own_source = found.place and found.error.startswith(found.place.file)
-        return message_of(found) if seen_in_a_build or in_own_source else ""
-
-    def expect(self, releases: Sequence[Version]) -> None:
-        """Starts on screens that are likely to be asked for, and stops all others."""
-        self._guess(releases)
-        replay = self._replay
-        self._compiles.expect([(replay, release) for release in self._likely[: replay.jobs]] if replay else [])
-        if self._rehearses and not (releases and self.journal.evidence):
-            self._headers.expect([tuple(self._likely)] if self._likely else [])
-
-    def make_way(self, release: Version) -> None:
-        """Stops the screens, for a build. If that passes, the release before it is the next question."""
-        self.expect([])
-        self._guess([before for before, after in pairwise(self.history.releases) if after == release])
-
-    def _guess(self, releases: Sequence[Version]) -> None:
-        readable = filter(self.history.releases.__contains__, releases)
-        self._likely = [r for r in readable if str(r) not in self.journal.screens and not self.journal.is_built(r)]
-        # Without ranges, a wrong guess costs a whole wheel.
-        del self._likely[0 if self.history.index.client.ignores_ranges else _AHEAD :]
-
-    def use_spare_jobs(self, running: Replay, spare: int) -> None:
-        # A rehearsal's compiles may be about to fail, and would then be the ones to replay.
-        replay = running if self._rehearsing else self._replay
-        if replay and (self._rehearsing or replay.failed):
-            likely = [release for release in self._likely if release != self._rehearsing]
-            self._compiles.expect([(replay, release) for release in likely[:spare]])
-
-    def _fetch(self, releases: Sequence[Version], stop: threading.Event) -> None:
-        for wheel in (wheel for release in releases for wheel in self.history.wheels(release)):
-            if stop.is_set() or self.history.index.client.ignores_ranges:
-                return
-            wheel.headers()
-
-    def _compile(self, screen: tuple[Replay, Version], stop: threading.Event) -> Diagnosis | None:
-        replay, release = screen
-        limit = Limit(Deadline(self.cell.settings.timeout), self.inputs.progress, stop)
-        return replay.run(self.history.wheels(release), limit)
+    def _screen(self, replay: Replay, release: Version) -> str | None:
+        """Returns the compiler's error on the release's headers, if that rules the release out."""
+        limit = Limit(Deadline(self.cell.settings.timeout), self.engine.progress)
+        output = replay.first_failure(self.history.wheels(release), limit)
+        if not output:
+            return None
+        found = failures.read(output, self.history.framework.name)
+        if not search.screen_rules_out(found, self.journal.evidence):
+            return None
+        return failures.compiler_message(found)

@@ -1,9 +1,9 @@
 """The order in which releases are tried. It knows only "build this one" and "can this one be ruled out cheaply"."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
+from compat.history import search
 from compat.results.model import Outcome
 
 T = TypeVar("T")
@@ -16,18 +16,13 @@ class Walk(Generic[T]):
         releases: Sequence[T],
         build: Callable[[T], Outcome],
         screen: Callable[[T], bool],
-        expect: Callable[[list[T]], None] = lambda _: None,
         is_patch: Callable[[T], bool] = lambda _: False,
     ) -> None:
-        """`expect` hears which screens are likely to come, in order; the walk never depends on it.
-
-        A release that `is_patch` is seldom a floor, so it is tried only when the others have narrowed the search.
-        """
+        """A release that `is_patch` is seldom a floor, so it is tried only when the others have narrowed the search."""
         self.releases = releases
         self.known: dict[int, Outcome] = {}
         self._build = build
         self._screen = screen
-        self._expect = expect
         self._last = len(releases) - 1
         self._patches = {index for index, release in enumerate(releases[:-1]) if is_patch(release)}
 
@@ -37,20 +32,19 @@ class Walk(Generic[T]):
                 self._try(index, screen=False)
             return
         path = [index for index in self._untried(start, len(self.releases)) if index not in self._patches]
-        self._announce([start, *_likely_screens(path, {})])
         # The newest is built even if screened: "broken" must not rest on headers alone.
         self._try(start, screen=start != self._last)
         self._climb(path)
         while self._lowest_pass() is None and (gaps := self._untried(-1, len(self.releases))):
             # Passing is not monotonic, so "broken" takes every release. The furthest from those tried is next.
             gaps.sort(key=lambda index: -min(abs(index - tried) for tried in self.known))
-            self._announce(gaps)
             self._try(gaps[0])
         self._descend(start)
 
     @property
     def lowest_passed(self) -> T | None:
-        return None if (index := self._lowest_pass()) is None else self.releases[index]
+        index = self._lowest_pass()
+        return None if index is None else self.releases[index]
 
     @property
     def decisive_screen(self) -> T | None:
@@ -68,9 +62,6 @@ class Walk(Generic[T]):
         if self._screen(self.releases[index]):
             self.known[index] = Outcome.SCREENED
         return self.known.get(index) is Outcome.SCREENED
-
-    def _announce(self, indexes: Sequence[int]) -> None:
-        self._expect([self.releases[index] for index in indexes])
 
     def _untried(self, above: int, below: int) -> list[int]:
         return [index for index in range(above + 1, below) if index not in self.known]
@@ -94,14 +85,12 @@ class Walk(Generic[T]):
             self._try(index, screen=index != self._last)
 
     def _count_screened(self, path: Sequence[int]) -> int:
-        answers: dict[int, bool] = {}
-
-        def ruled_out(index: int) -> bool:
-            self._announce(_likely_screens(path, answers))
-            answers[index] = self._ruled_out(index)
-            return answers[index]
-
-        return _gallop(path, ruled_out)
+        """Returns how many at the start of `path` are ruled out."""
+        # The first is screened only if the second passes its screen.
+        found = search.find(
+            path, lambda index: not self._ruled_out(index), order=search.Order.WIDENING, likely=path[1::2]
+        )
+        return len(path) if found.after is None else path.index(found.after)
 
     def _descend(self, start: int) -> None:
         while (passed := self._lowest_pass()) is not None and (gap := self._gap_below(passed)):
@@ -110,31 +99,6 @@ class Walk(Generic[T]):
             is_guess = passed == start or (not choices and passed not in self._patches)
             choices = choices or gap
             self._try(gap[-1] if is_guess else choices[len(choices) // 2])
-
-
-def _gallop(path: Sequence[int], ruled_out: Callable[[int], bool]) -> int:
-    """How many at the start of `path` are ruled out."""
-    low, high = 0, min(2, len(path))
-    while low < high and ruled_out(path[high - 1]):
-        low, high = high, min(high * 2, len(path))
-    return bisect_left(path, True, low, max(high - 1, low), key=lambda index: not ruled_out(index))
-
-
-def _likely_screens(path: Sequence[int], answers: Mapping[int, bool]) -> list[int]:
-    """Those that are still to come if none of them rules its release out, and then if only the first does."""
-    first = _screens_to_come(path, answers)
-    return [*first, *_screens_to_come(path, {**answers, **dict.fromkeys(first[:1], True)})]
-
-
-def _screens_to_come(path: Sequence[int], answers: Mapping[int, bool]) -> list[int]:
-    asked = []
-
-    def assume(index: int) -> bool:
-        asked.append(index)
-        return answers.get(index, False)
-
-    _gallop(path, assume)
-    return [index for index in asked if index not in answers]
 
 
 def answer(outcomes: Mapping[int, Outcome], count: int) -> tuple[int | None, bool]:

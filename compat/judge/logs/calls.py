@@ -2,12 +2,12 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from compat.frameworks import Framework
 from compat.results.model import Blame, Diagnosis
-from compat.system.textfile import syntax_tree
 
 _HEAD = re.compile(r"(?<![\w.])(\.?[A-Za-z_][\w.]*)\(")
 _IS_NUMPY = re.compile(r"o?np\.|numpy\.")
@@ -76,7 +76,9 @@ def _calls(source: str) -> Iterator[_Call]:
 
 def _parsed(text: str) -> ast.Call | None:
     try:
-        node = syntax_tree(text).body[0]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # bad escapes in other people's code are not ours to report
+            node = ast.parse(text).body[0]
     except (SyntaxError, ValueError, RecursionError):
         return None
     return node.value if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from compat.binary import symbols
+from compat.binary import names
 from compat.judge.logs import calls, packages
 from compat.judge.logs.origin import Context, Origin
 from compat.judge.logs.rules import Rules
@@ -268,10 +268,10 @@ def _by_symbol(found: Diagnosis, context: Context) -> Diagnosis:
     if found.cause != Cause.UNDEFINED_SYMBOL or not found.subject:
         return found
     symbol, library = found.subject, found.error.partition(": undefined symbol")[0].rpartition(": ")[2]
-    plain = symbols.demangle(symbol)
-    theirs = any(symbols.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks)
+    plain = names.demangle(symbol)
+    theirs = any(names.belongs_to(symbol, f) or plain.partition("::")[0] in f.namespaces for f in context.frameworks)
     origin = context.guessing_from([library]).origin(library)
-    if symbols.GPU_SYMBOL.match(symbol) or "nvJitLink" in symbol:
+    if names.GPU_SYMBOL.match(symbol) or "nvJitLink" in symbol:
         ruling = "gpu-symbol"
     elif theirs and re.search(r"cxx11|\bstd::string\b", plain):
         # The mangled name is what shows which of the two string ABIs was asked for.

@@ -12,7 +12,7 @@ _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
 _SYSTEM = re.compile(
     r"^<|/lib(64)?/python3\.\d+t?/|^/usr/(include|lib|local/cuda)|/targets/\w+-linux/|/work/[^/]+/env/bin/"
 )
-_OURS = "/compat/verify/inside/"
+_OURS = "/compat/cell/inside/"
 _RUNNERS = {
     "_pytest",
     "pytest",
@@ -23,6 +23,7 @@ _RUNNERS = {
     "build",
     "nox",
     "wheel",
+    "_compat_bytecode",
     "_compat_guard",
     "_compat_pytest",
 }

@@ -1,17 +1,22 @@
 """Loads rules.toml and matches one group of its rules."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from importlib import resources
 
 from packaging.version import Version
 
 from compat import frameworks
 from compat.judge.logs.origin import Context
 from compat.results.model import Blame, Diagnosis
-from compat.system.tomlfile import tomllib
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 _NVIDIA = r"(?:__nv_|cu[A-Z]|cuda[A-Z]|CU(?:DA)?_|CU[a-z]|(?i:cublas|cudnn|cufft|cusolver|cusparse|nccl|nvrtc))\w+"
 
@@ -30,7 +35,7 @@ class Rule:
 
 @cache
 def load() -> dict[str, list[Rule]]:
-    data = tomllib.loads(Path(__file__).with_name("rules.toml").read_text(encoding="utf-8"))
+    data = tomllib.loads(resources.files("compat.judge.logs").joinpath("rules.toml").read_text(encoding="utf-8"))
     remedies = data.pop("remedies")
     return {
         group: [

@@ -1,0 +1,121 @@
+"""The wheels that need no build: from the cache, the job that built one, another release, or the user."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from compat.binary import BuiltWheel
+from compat.cell.build.kept import Entry
+from compat.cell.build.reads import Reads
+from compat.cell.build.tools import Tools
+from compat.cell.environment import variables
+from compat.cell.environment.workspace import Workspace
+from compat.cell.failure import Failed
+from compat.cell.resolve.folders import Folders
+from compat.cell.resolve.lock import Lock
+from compat.cell.subject import Subject
+from compat.judge.attempt import Defect, Flaw, WheelOrigin
+from compat.project.tree import Tree
+from compat.results.key import slug
+from compat.system import cache
+from compat.system.errors import Unavailable
+from compat.toolchain import gpus
+
+_OUTDATED = "a cached wheel, or a file that it was built from, had changed, so it was thrown out and rebuilt"
+
+
+@dataclass(frozen=True)
+class Ready:
+    wheel: BuiltWheel
+    origin: WheelOrigin
+    archs: tuple[str, ...] = ()
+    """Those that the attempt which built it has proved."""
+    built_with: Version | None = None
+    """The release that `build-with` built it on."""
+
+
+@dataclass(frozen=True)
+class Reuse:
+    may_read: bool = True
+    may_write: bool = True
+    handover: Path | None = None
+    """The folder in which a cell leaves its wheel for a GPU job."""
+
+
+def read(path: Path, tools: Tools) -> BuiltWheel:
+    bundler = None
+    if tools.built_with.get("hip") and tools.toolkit:
+        bundler = next(map(str, tools.toolkit.root.glob("**/llvm/bin/clang-offload-bundler")), None)
+    try:
+        return BuiltWheel.read(path, bundler)
+    except ValueError as error:
+        flaw = Flaw(Defect.BAD_WHEEL, f"the built wheel is not sound: {error}", "Mend the packaging.", path.name)
+        raise Failed(flaw) from None
+
+
+class Store:
+    """Where one attempt's wheel is looked for, and left."""
+
+    def __init__(
+        self, workspace: Workspace, tools: Tools, lock: Lock, folders: Folders, subject: Subject, reuse: Reuse
+    ) -> None:
+        """`lock` is the build's."""
+        self._workspace = workspace
+        self._tools = tools
+        self._subject = subject
+        self._reuse = reuse
+        self.notes: list[str] = []
+        cell, choice, settings = workspace.cell, workspace.choice, workspace.cell.settings
+        source = (subject.tree(settings.project).build_key, folders.key, str(workspace.path))
+        packages = (lock.text, lock.stubbed, choice.file, choice.python)
+        steering = (settings.env, settings.config_settings, subject.needs_extension(cell), variables.inherited())
+        key = cache.key(source, packages, tools, cell.target, steering)
+        self._cached = Entry(cache.area("wheels") / key, key)
+
+    def find(self) -> Ready | None:
+        if self._workspace.cell.gpu_job and self._reuse.handover:
+            return self._handed_over(self._reuse.handover)
+        if not self._reuse.may_read or not self._workspace.provider.is_published:
+            if self._reuse.may_write:
+                self._cached.discard()
+            return None
+        existed = self._cached.folder.exists()
+        record = self._cached.read()
+        if record:
+            return Ready(read(self._cached.wheel(record), self._tools), WheelOrigin.CACHE, record.archs)
+        if existed:
+            self.notes.append(_OUTDATED)
+        return None
+
+    def keep(self, wheel: Path, archs: tuple[str, ...], reads: Reads | None) -> None:
+        """Keeps a wheel that has passed, if all that it was built from is known."""
+        project = self._workspace.cell.settings.project
+        if not reads or not self._reuse.may_write or not self._workspace.provider.is_published:
+            return
+        # An edit made since the key was taken may be in this wheel.
+        if Tree.of(project).build_key == self._subject.tree(project).build_key:
+            with contextlib.suppress(OSError):
+                self._cached.write(wheel, archs, reads)
+
+    def hand_over(self, wheel: Path, archs: tuple[str, ...]) -> None:
+        cell, folder = self._workspace.cell, self._reuse.handover
+        if folder and cell.has_gpu_job and not cell.gpu_job and not cell.settings.build_with:
+            self._for_gpu_job(folder).write(wheel, archs, Reads())
+
+    def _for_gpu_job(self, folder: Path) -> Entry:
+        key, choice = self._workspace.cell.key, self._workspace.choice
+        built_by = replace(key, lane=replace(key.lane, gpu_job=False)).id
+        return Entry(folder / slug(built_by), cache.key(self._subject.source, built_by, choice.release, choice.python.minor))
+
+    def _handed_over(self, folder: Path) -> Ready:
+        entry, target = self._for_gpu_job(folder), self._workspace.cell.target
+        record = entry.read()
+        if not record:
+            message = "the build job left no wheel for this source, release and Python"
+            remedy = "Run the build job again; set `python` so that both agree."
+            raise Unavailable("no-wheel-handed-over", message, remedy)
+        if not any(map(target.runs_on, gpus.present())):
+            raise Unavailable("no-gpu", f"this runner has no GPU that runs {target}", "Correct `gpu-runner`.")
+        return Ready(read(entry.wheel(record), self._tools), WheelOrigin.BUILD_JOB, record.archs)

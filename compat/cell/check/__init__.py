@@ -1,0 +1,1 @@
+"""What the installed wheel is put through."""

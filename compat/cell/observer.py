@@ -1,0 +1,211 @@
+"""Holds what the stages of one attempt return, and makes an `Attempt` of that for the judge."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from compat.cell import failure
+from compat.cell.build.audit import Audited
+from compat.cell.build.build import Built
+from compat.cell.build.prepare import Prepared
+from compat.cell.build.replay import Replay
+from compat.cell.build.tools import Tools
+from compat.cell.build.wheels import Ready
+from compat.cell.check.check import Checked
+from compat.cell.environment.bare import BrokenFramework
+from compat.cell.environment.workspace import Workspace
+from compat.cell.resolve.choose import Choice, NoChoice
+from compat.cell.resolve.lock import Lock
+from compat.cell.resolve.providers import Provider
+from compat.cell.resolve.resolver import Resolver
+from compat.cell.task import Task
+from compat.judge.attempt import WHOLE, Attempt, CheckId, CudaCompilers, Failure, Stubbing, WheelOrigin
+from compat.matrix.cells import Cell
+from compat.project.declared import Declaration
+from compat.results.model import CellResult, CompilerCache, Stage
+from compat.system import cache
+from compat.system.process import Runner
+from compat.system.progress import Progress
+from compat.toolchain import pythons
+from compat.toolchain.limits import Meter
+
+
+@dataclass(frozen=True)
+class Observed:
+    """An attempt, and the things of it that the judge must not touch: later attempts and lookups use them."""
+
+    attempt: Attempt
+    cell: Cell
+    workspace: Workspace | None = None
+    prepared: Prepared | None = None
+    locks: tuple[Lock, ...] = ()
+    replay: Replay | None = None
+    ready: Ready | None = None
+    restated: tuple[Declaration, ...] | None = None
+
+
+class Observer:
+    """A field is None until its stage has returned."""
+
+    def __init__(self, task: Task, progress: Progress, title: str = "") -> None:
+        """`title` stands before each line of progress."""
+        self._task = task
+        self._progress = progress
+        self._title = title
+        self._started = time.monotonic()
+        self._release: Version | None = task.blank.version
+        self._reached: Stage | None = None
+        self._failure: Failure | None = None
+        self._workspace: Workspace | None = None
+        self.meter = Meter()
+        self.notes: list[str] = []
+        self.choice: Choice | None = None
+        self.tools: Tools | None = None
+        self.resolver: Resolver | None = None
+        self.ready: Ready | None = None
+        self.prepared: Prepared | None = None
+        self.built: Built | None = None
+        self.audited: Audited | None = None
+        self.checked: Checked | None = None
+        self.stubbing = Stubbing()
+
+    def say(self, text: str) -> None:
+        release = self.choice.release if self.choice else self._release
+        shown = f" ({release})" if release else ""
+        self._progress(f"{self._task.cell.id}{shown}: {self._title}{text}")
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Takes note of the failure that ends the block."""
+        try:
+            with cache.in_use():
+                yield
+        except failure.STOPS as error:
+            self._failure = failure.of(error)
+            if isinstance(error, NoChoice):
+                self._release = error.release or self._release
+            if isinstance(error, BrokenFramework):
+                self._reached = Stage.RESOLVE
+
+    @contextlib.contextmanager
+    def stage(self, stage: Stage) -> Iterator[None]:
+        self.say(str(stage))
+        yield
+        self._reached = stage
+
+    @contextlib.contextmanager
+    def workspace(self, choice: Choice, provider: Provider) -> Iterator[Workspace]:
+        """Opens the cell's log and its workspace, with its Python fetched if need be."""
+        cell = self._task.cell
+        choice = replace(choice, python=pythons.provide(choice.python, self.say))
+        log = self._task.results.file("logs", self._task.log)
+        runner = Runner(log, cell.settings.timeout, {**os.environ, **cell.settings.env}, self.meter.sample)
+        workspace = Workspace(cell, choice, provider, runner, self.say)
+        with workspace.entered():
+            self._workspace = workspace
+            yield workspace
+
+    def observed(self) -> Observed:
+        task, built = self._task, self.built
+        locks = self.resolver.locks if self.resolver else ()
+        replay = built.replay if built else None
+        restated = self.audited.restated if self.audited else None
+        failures: dict[CheckId, Failure] = dict(self.checked.failed) if self.checked else {}
+        if self._failure:
+            failures[WHOLE] = self._failure
+        attempt = Attempt(
+            conditions=task.conditions,
+            record=self._record(locks),
+            failures=failures,
+            passed=frozenset(self.checked.passed if self.checked else ()),
+            wheel=self.ready.origin if self.ready else WheelOrigin.BUILD,
+            is_published=bool(self._workspace and self._workspace.provider.is_published),
+            is_dated=any(lock.dated for lock in locks),
+            has_compile_error=bool(built and built.has_failed_compile and not isinstance(built.outcome, Path)),
+            can_replay=bool(replay and replay.failed),
+            restates_bound=bool(restated),
+            fails_on_unproved=task.cell.settings.on_unproved == "fail",
+            stubs=self.stubbing if any(lock.stubbed for lock in locks) else None,
+            cuda=self._cuda(),
+        )
+        return Observed(attempt, task.cell, self._workspace, self.prepared, locks, replay, self.ready, restated)
+
+    def _cuda(self) -> CudaCompilers | None:
+        cell, tools = self._task.cell, self.tools
+        if not (self.prepared and tools and tools.toolkit and cell.target.is_cuda):
+            return None
+        nvcc = tools.toolkit.version
+        is_the_users = {**os.environ, **cell.settings.env}.get("CXX")
+        if not tools.host or is_the_users or self._task.needs.gcc_for(nvcc):
+            return CudaCompilers(nvcc, gcc=None)
+        return CudaCompilers(nvcc, tools.host.major)
+
+    def _record(self, locks: tuple[Lock, ...]) -> CellResult:
+        record = replace(
+            self._task.blank,
+            version=self._release,
+            reached=self._reached,
+            lifted=tuple(sorted({package for lock in locks for package in lock.lifted})),
+            lean=any(lock.stubbed for lock in locks),
+            seconds=round(time.monotonic() - self._started, 1),
+            peak_memory=self.meter.total or None,
+            ended=round(time.time(), 3),
+        )
+        if self.choice:
+            record = _with_choice(record, self.choice)
+        if self.tools and (self.tools.are_used or self.tools.toolkit):
+            record = replace(record.noting(*self.tools.notes), toolchain=str(self.tools))
+        if self._workspace:
+            record = replace(record.noting(*self.notes), log=self._task.results.shown(self._workspace.runner.log))
+        if self.ready:
+            is_reused = self.ready.origin is not WheelOrigin.ELSEWHERE
+            record = replace(
+                record, wheel_reused=is_reused, archs_built=self.ready.archs, built_with=self.ready.built_with
+            )
+        if self.prepared:
+            record = replace(record, jobs=self.prepared.jobs)
+        if self.built:
+            built = self.built
+            record = replace(
+                record.noting(*built.notes), jobs=built.jobs, compiled=built.compiled, sccache=built.sccache
+            )
+        if self.audited:
+            record = replace(record, archs_built=self.audited.archs)
+        if self.checked:
+            record = _with_checks(record, self.checked)
+        return record
+
+
+def _with_choice(record: CellResult, choice: Choice) -> CellResult:
+    return replace(
+        record.noting(*choice.notes),
+        version=choice.release,
+        python=choice.python.minor,
+        declared=choice.bound.floor,
+        floor=choice.floor,
+        admitted=choice.bound.admits(choice.release),
+        uninstallable=choice.uninstallable,
+    )
+
+
+def _with_checks(record: CellResult, checked: Checked) -> CellResult:
+    counts = record.sccache
+    if checked.sccache and checked.compiled:
+        before = counts or CompilerCache(0, 0)
+        hits, misses = before.hits + checked.sccache.hits, before.misses + checked.sccache.misses
+        counts = replace(checked.sccache, hits=hits, misses=misses)
+    return replace(
+        record.noting(*checked.notes),
+        archs_built=tuple(sorted({*record.archs_built, *checked.archs})),
+        compiled=record.compiled + checked.compiled,
+        sccache=counts,
+        checks=tuple(checked.checks),
+        ran_on_gpu=checked.ran_on_gpu,
+        failed_imports=checked.failed_imports,
+        unproved=checked.unproved,
+    )

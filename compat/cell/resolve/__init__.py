@@ -1,0 +1,1 @@
+"""Which release, Python and packages an attempt gets."""

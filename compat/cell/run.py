@@ -1,0 +1,103 @@
+"""One attempt at a cell: its stages, in order."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from compat.cell.build import audit, build, prepare, tools, wheels
+from compat.cell.build.audit import Audited
+from compat.cell.build.reads import Reads
+from compat.cell.check import check
+from compat.cell.environment.disk import UsedWorkspaces
+from compat.cell.environment.packages import Packages
+from compat.cell.environment.workspace import Workspace
+from compat.cell.failure import Failed
+from compat.cell.observer import Observed, Observer
+from compat.cell.resolve import providers
+from compat.cell.resolve.folders import Folders
+from compat.cell.resolve.requirements import Requirer
+from compat.cell.resolve.resolver import Preferences, Resolver
+from compat.cell.subject import Subject
+from compat.cell.task import Task
+from compat.results.model import Stage
+from compat.system.progress import Progress
+
+
+def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
+    seen = Observer(task, progress)
+    with seen.watching():
+        provider = providers.of(task.cell)
+        seen.choice = provider.choose(task.cell, subject)
+        # Before any download, so that an impossible cell costs nothing.
+        seen.tools = tools.select(task.cell, seen.choice, provider, subject, task.needs, seen.say)
+        with seen.workspace(seen.choice, provider) as workspace:
+            seen.resolver, packages = equip(workspace, seen.tools, task, subject, used)
+            try:
+                _stages(seen, workspace, packages, task, subject)
+            finally:
+                seen.stubbing = replace(seen.stubbing, was_called=packages.was_a_stub_called())
+    return seen.observed()
+
+
+def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task, subject: Subject) -> None:
+    assert seen.resolver and seen.tools
+    resolver, source = seen.resolver, subject.tree(task.cell.settings.project)
+    with seen.stage(Stage.RESOLVE):
+        lock = resolver.to_run(task.ready.wheel) if task.ready else resolver.before_build()
+    seen.tools = tools.supply(workspace, seen.tools, lock)
+    store = wheels.Store(workspace, seen.tools, lock, resolver.requirer.folders, subject, task.reuse)
+    seen.ready = task.ready or store.find()
+    seen.notes += store.notes
+    if seen.ready:
+        lock = resolver.to_run(seen.ready.wheel)
+    with seen.stage(Stage.ENVIRONMENT):
+        packages.sync(lock)
+        workspace.require_release()
+    with seen.stage(Stage.TOOLCHAIN):
+        prepared = seen.prepared = prepare.prepare(workspace, seen.tools, source)
+    with seen.stage(Stage.BUILD):
+        if not seen.ready:
+            seen.built = build.build(prepared, lock, resolver, packages, seen.meter)
+            if not isinstance(seen.built.outcome, Path):
+                raise Failed(seen.built.outcome)
+    with seen.stage(Stage.AUDIT):
+        audited = seen.audited = _audit(seen, prepared, subject)
+        if audited.failure:
+            raise Failed(audited.failure)
+    seen.stubbing = replace(seen.stubbing, named_by_wheel=audited.contents.naming(lock.stubbed_libraries))
+    if audited.restated or seen.stubbing.named_by_wheel:
+        return  # checks would be wasted: the judge will ask for another floor, or for the real libraries
+
+    wheel = audited.contents.wheel
+    if task.export:
+        task.export.write(wheel.path, audited.archs, Reads(), workspace.choice.release)
+    else:
+        with seen.stage(Stage.CHECK):
+            packages.sync(resolver.to_run(wheel))
+            packages.install(wheel.path)
+            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs)
+            if seen.checked.failure:
+                raise Failed(seen.checked.failure)
+    if not task.ready:
+        store.hand_over(wheel.path, audited.archs)
+    if seen.built:
+        store.keep(wheel.path, audited.archs, seen.built.reads)
+
+
+def equip(
+    workspace: Workspace, chosen: tools.Tools, task: Task, subject: Subject, used: UsedWorkspaces
+) -> tuple[Resolver, Packages]:
+    """Returns what makes the workspace's locks, and what installs them."""
+    used.add(workspace.path, {})
+    folders = Folders(workspace.scratch / "folders", subject)
+    requirer = Requirer(task.cell, workspace.choice, subject, chosen.gpu, folders)
+    real = tools.real_libraries(task.cell, workspace.choice, chosen, task.needs)
+    preferences = Preferences(task.conditions.age, task.like, real)
+    resolver = Resolver(requirer, workspace.provider, preferences, workspace.path, workspace.runner)
+    return resolver, Packages(workspace, resolver.routes, folders, used)
+
+
+def _audit(seen: Observer, prepared: prepare.Prepared, subject: Subject) -> Audited:
+    if seen.ready:
+        return audit.of_ready(prepared, seen.ready, subject)
+    assert seen.built
+    return audit.of_built(prepared, seen.built, subject)

@@ -1,0 +1,31 @@
+"""What one attempt is asked to do."""
+
+from dataclasses import dataclass
+
+from compat.cell.build.kept import Entry
+from compat.cell.build.wheels import Ready, Reuse
+from compat.cell.resolve.lock import Lock
+from compat.judge.attempt import Conditions, Needs
+from compat.matrix.cells import Cell
+from compat.results.model import CellResult
+from compat.results.store import Folder
+
+
+@dataclass(frozen=True)
+class Task:
+    cell: Cell
+    conditions: Conditions
+    blank: CellResult
+    """What is known of its result before it starts."""
+    results: Folder
+    log: str
+    """The name of its log in that folder."""
+    needs: Needs
+    """Those of the conditions, and those that earlier cells and runs have shown."""
+    reuse: Reuse
+    like: tuple[Lock, ...] = ()
+    """The locks whose versions are kept wherever the release allows."""
+    ready: Ready | None = None
+    """The wheel to check, if none is to be built."""
+    export: Entry | None = None
+    """Where to leave the wheel in place of checking it, if it is built for other releases."""

@@ -1,0 +1,150 @@
+"""The one loop: ask the judge, and get it what it asks for."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from compat.cell import failure, rehearsal, run
+from compat.cell.build.kept import Entry
+from compat.cell.build.replay import Replay
+from compat.cell.environment.disk import UsedWorkspaces
+from compat.cell.observer import Observed
+from compat.cell.resolve import providers
+from compat.cell.subject import Subject, WheelSubject
+from compat.cell.task import Task
+from compat.engine import lookups, summary, tasks
+from compat.engine.needs import KnownNeeds
+from compat.engine.shared_build import SharedBuilds
+from compat.engine.tasks import Options
+from compat.judge.attempt import WHOLE, Attempt, Conditions
+from compat.judge.evidence import Experiment, Facts, Purpose
+from compat.judge.lookups import Lookup
+from compat.judge.verdict import Judgement, judge
+from compat.matrix.cells import Cell
+from compat.matrix.config import Matrix
+from compat.project.shipped import Shipped
+from compat.results import store
+from compat.results.key import slug
+from compat.results.model import CellResult, Report, Role
+from compat.system import cache
+from compat.system.errors import Unavailable
+from compat.system.progress import Progress
+
+_AS_ASKED = Conditions()
+
+
+@dataclass(frozen=True)
+class Settled:
+    judgement: Judgement
+    replay: Replay | None
+    """The compiles of the attempt that the result is of."""
+
+    @property
+    def result(self) -> CellResult:
+        return self.judgement.result
+
+
+class Engine:
+    def __init__(self, matrix: Matrix, options: Options, progress: Progress, given: Shipped | None = None) -> None:
+        self.subject = WheelSubject(matrix, given) if given else Subject(matrix)
+        self.options = options
+        self.progress = progress
+        self.results = store.Folder(matrix.root)
+        self.workspaces = UsedWorkspaces()
+        self._needs = KnownNeeds()
+        self._shared = SharedBuilds(options.handover, self._build_shared)
+
+    def verify(self, cells: Sequence[Cell]) -> Report:
+        for cell in cells:  # a bad project is bad usage, and is said before anything is built
+            self.subject.manifest(cell.settings.project)
+            self.subject.bound(cell, None)
+        found: list[CellResult] = []
+        for cell in cells:
+            judgement = self.settle(cell, Purpose.CELL).judgement
+            results = [judgement.result, *(control.result for control in judgement.controls)]
+            self.progress(f"{cell.id}: {judgement.result.verdict}")
+            # Each as it ends, so that an interrupted run loses none.
+            self.store(slug(cell.id), cell, summary.report(self.subject, [cell], results))
+            found += results
+        return summary.report(self.subject, cells, found)
+
+    def settle(
+        self, cell: Cell, purpose: Purpose, first: Conditions = _AS_ASKED, export: Entry | None = None
+    ) -> Settled:
+        """Returns the cell's verdict. `export` takes the wheel of a shared build."""
+        _ = self.subject.source  # taken before the build, which the user may go on editing through
+        may_compare = self.options.control and not cell.gpu_job and cell.role is not Role.INSTALLED
+        seen: dict[Conditions, Observed] = {}
+        answers: dict[Lookup[Any], Any] = {}
+        while True:
+            wanted = judge([one.attempt for one in seen.values()], Facts(purpose, may_compare, first, answers))
+            if isinstance(wanted, Judgement):
+                return Settled(summary.for_the_user(wanted, seen, self.subject), seen[wanted.conditions].replay)
+            if isinstance(wanted, Experiment):
+                if seen:
+                    self.progress(f"{cell.id}: {wanted.reason}")
+                task = self._task(cell, wanted.conditions, seen, export)
+                seen[wanted.conditions] = self._attempt(task, purpose)
+            else:
+                answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
+
+    def store(self, name: str, cell: Cell, report: Report) -> None:
+        """Keeps a result in place of the last that was asked for in the same way."""
+        if self.subject.given:  # it says nothing of the source, which `report` and `fix` speak about
+            return
+        planner = cell.planner
+        asked = [planner.tier, *(planner.changes.get(setting) for setting in ("python", "cuda", "rocm"))]
+        if any(asked):
+            name += f"-{cache.key(asked)[:8]}"
+        with contextlib.suppress(OSError, Unavailable):  # a full disk must not hide the verdict
+            self.results.store(name, report)
+
+    def _task(self, cell: Cell, conditions: Conditions, seen: dict[Conditions, Observed], export: Entry | None) -> Task:
+        like = seen[conditions.control.like] if conditions.control else None
+        if like and conditions.control:
+            cell = tasks.control_of(like, conditions.control.release)
+        cell = tasks.as_chosen(cell, self.subject)
+        return Task(
+            cell=cell,
+            conditions=conditions,
+            blank=tasks.blank(cell, self.subject, self.options),
+            results=self.results,
+            log=tasks.log_name(cell, conditions, self.subject, is_shared_build=bool(export)),
+            needs=self._needs.with_these(cell.settings.project, conditions.needs),
+            reuse=self.options.reuse(conditions),
+            like=like.locks if like else (),
+            ready=tasks.given_wheel(self.subject),
+            export=export,
+        )
+
+    def _attempt(self, task: Task, purpose: Purpose) -> Observed:
+        cell = task.cell
+        left_out = cell.left_out()
+        if left_out:
+            return Observed(Attempt(task.conditions, left_out), cell)
+        if purpose is Purpose.REHEARSAL:
+            return rehearsal.attempt(task, self.subject, self.workspaces, self.progress)
+        if cell.settings.build_with and not task.ready and not task.export:
+            try:
+                python = providers.of(cell).choose(cell, self.subject).python.minor
+            except (Unavailable, OSError) as error:
+                return Observed(Attempt(task.conditions, cell.blank(), {WHOLE: failure.of(error)}), cell)
+            shared = self._shared.for_cell(cell, python, self.subject.source)
+            if isinstance(shared, CellResult):
+                record = replace(
+                    cell.blank(),
+                    python=shared.python,
+                    log=shared.log,
+                    seconds=shared.seconds,
+                    built_with=shared.version,
+                )
+                return Observed(Attempt(task.conditions, record, failed_build=shared), cell)
+            task = replace(task, ready=shared)
+        observed = run.attempt(task, self.subject, self.workspaces, self.progress)
+        if observed.restated:
+            self.subject = self.subject.restating(cell, observed.restated)
+        return observed
+
+    def _build_shared(self, builder: Cell, export: Entry) -> CellResult:
+        return self.settle(builder, Purpose.SHARED_BUILD, export=export).result

@@ -1,0 +1,123 @@
+"""What one failure says by itself, before any other release or attempt is looked at."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from compat import frameworks
+from compat.judge.attempt import WHOLE, Attempt, CheckId, Defect, Failure, Flaw, Module, Obstacle, Output, Step, Test
+from compat.judge.logs import Context, diagnose, packages
+from compat.results.model import Blame, Cause, Diagnosis
+
+_BLAME_FOR = {
+    Defect.BAD_WHEEL: Blame.PROJECT,
+    Defect.PREBUILT_BINARY: Blame.PROJECT,
+    Defect.NO_EXTENSION: Blame.PROJECT,
+    Defect.ARCH_MISSING: Blame.PROJECT,
+    Defect.ARCH_LIST_IGNORED: Blame.PROJECT,
+    Defect.GPU_BUILD_SKIPPED: Blame.PROJECT,
+    # The resolver reports this only if the requirements and the release each resolve without the other.
+    Defect.EXCLUDED_BY_REQUIREMENTS: Blame.RELEASE,
+    Defect.NO_WHEEL_BUILT: Blame.UNKNOWN,
+    Defect.EARLY_EXIT: Blame.UNKNOWN,
+    Defect.CRASH: Blame.UNKNOWN,
+}
+_NOT_THE_PROJECTS = {
+    Step.RESOLVE: ("resolve-failed", "Read the log."),
+    Step.INSTALL: ("install-failed", "Read the log, and run again."),
+    Step.BARE_FRAMEWORK: (
+        "broken-install",
+        "The framework does not work here by itself. Pin its companions in `requires`, or set `python`.",
+    ),
+    Step.TEST_TOOL: (
+        Cause.BROKEN_TEST_TOOL,
+        "pytest or one of its plug-ins failed. Check its arguments, and the versions in `requires`.",
+    ),
+}
+"""The cause and remedy for each step that the project has no part in, whatever its log looks like."""
+
+
+@lru_cache(maxsize=512)
+def read(failure: Failure, framework: str) -> Diagnosis:
+    """Returns the cause of a failure, and the blame that it suggests."""
+    if isinstance(failure, Obstacle):
+        return Diagnosis(
+            Blame.MACHINE, failure.cause, failure.subject, failure.error, failure.remedy, excerpt=failure.excerpt
+        )
+    if isinstance(failure, Flaw):
+        return _of_flaw(failure)
+    return _of_output(failure, framework)
+
+
+def of_modules(attempt: Attempt) -> dict[CheckId, Diagnosis]:
+    """Returns the modules that failed, less those that the machine kept from importing."""
+    found = _of_kind(attempt, Module)
+    return {module: one for module, one in found.items() if one.blame is not Blame.MACHINE}
+
+
+def of_tests(attempt: Attempt) -> dict[CheckId, Diagnosis]:
+    return _of_kind(attempt, Test)
+
+
+def of_whole(attempt: Attempt) -> Diagnosis | None:
+    """Returns what ended the attempt, or None if nothing did. A failed test says more than its runner's output."""
+    if WHOLE not in attempt.failures:
+        return None
+    tests = list(of_tests(attempt).values())
+    for test in tests:
+        if test.blame is not Blame.MACHINE:
+            return test
+    if tests:
+        return tests[0]
+    return read(attempt.failures[WHOLE], attempt.record.framework)
+
+
+def is_same(one: Diagnosis, other: Diagnosis) -> bool:
+    """Returns whether two failures differ in no more than their paths and numbers: versions, addresses and lines."""
+    varying = r"0x[0-9a-f]+|\S*/\S*|\d+"
+    return one.cause == other.cause and re.sub(varying, "", one.error) == re.sub(varying, "", other.error)
+
+
+def compiler_message(found: Diagnosis) -> str:
+    """Returns a compiler's error without its place, which moves between releases. Any other failure has none."""
+    return found.error.partition("error: ")[2]
+
+
+def _of_kind(attempt: Attempt, kind: type[CheckId]) -> dict[CheckId, Diagnosis]:
+    framework = attempt.record.framework
+    return {check: read(failure, framework) for check, failure in attempt.failures.items() if isinstance(check, kind)}
+
+
+def _of_flaw(flaw: Flaw) -> Diagnosis:
+    blame = _BLAME_FOR[flaw.defect]
+    # A build may leave its extension out because of the release that it finds.
+    wants_control = blame is Blame.UNKNOWN or flaw.defect is Defect.NO_EXTENSION
+    return Diagnosis(
+        blame,
+        flaw.defect.value,
+        flaw.subject,
+        flaw.error,
+        flaw.remedy,
+        excerpt=flaw.excerpt,
+        wants_control=wants_control,
+    )
+
+
+def _of_output(output: Output, framework: str) -> Diagnosis:
+    found = diagnose(list(output.lines), Context((frameworks.get(framework),), output.own, output.uncaught))
+    if output.step in _NOT_THE_PROJECTS:
+        cause, remedy = _NOT_THE_PROJECTS[output.step]
+        if found.blame is Blame.MACHINE:
+            cause, remedy = found.cause, found.remedy
+        return Diagnosis(Blame.MACHINE, cause, found.subject, found.error, remedy, excerpt=found.excerpt)
+    if output.step is Step.CHECK and found.cause == Cause.UNRECOGNISED:
+        return replace(found, cause=Cause.CHECK_FAILED)
+    if output.step is Step.RUN_TIME_COMPILE and _lacks_unheard_of_header(found):
+        # The project's users have only the wheel to compile from.
+        remedy = "Ship the header in the wheel, or mend the include. If users must install it, name it in `system`."
+        return replace(found, blame=Blame.PROJECT, remedy=remedy)
+    return found
+
+
+def _lacks_unheard_of_header(found: Diagnosis) -> bool:
+    return found.cause == Cause.MISSING_SYSTEM_HEADER and not packages.is_known(found.subject or "")

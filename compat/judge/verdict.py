@@ -1,0 +1,214 @@
+"""`judge`, and the experiments that a failure goes through before it counts against a release.
+
+Each changes one thing. A failure that is not recognised must stay with today's tools, stay when nothing changes, go
+when only the framework moves, and still be there afterwards.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from compat import frameworks
+from compat.judge import failures, releases, restarts, search
+from compat.judge.attempt import Age, Attempt, CheckId, Conditions, Control, Module, Repeat, Test
+from compat.judge.case import Case, examine, unreviewed
+from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
+from compat.judge.logs import Context, diagnose_repeated
+from compat.judge.lookups import Lookup, OtherReleases
+from compat.results.model import Blame, Cause, CellResult, Stage, Verdict
+
+_AGE_MAY_EXPLAIN = (
+    *(Cause.COMPANION_MISMATCH, Cause.COMPANION_TOO_NEW),
+    *(Cause.MISSING_TOOL, Cause.MISSING_PACKAGE, Cause.BROKEN_TEST_TOOL),
+)
+_OF_TODAY = {Age.TODAY: "the project's requirements", Age.TOOLS_OF_TODAY: "the tools of the build and the checks"}
+"""In the order of trying. Today's dependencies can be too new for the release, and then only the tools move."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    result: CellResult
+    conditions: Conditions
+    """Those of the attempt that the result is of."""
+    awaits_control: bool = False
+    """Whether a pass on another release would pin this failure on the cell's."""
+    controls: tuple["Judgement", ...] = ()
+
+
+def judge(attempts: Sequence[Attempt], facts: Facts) -> Judgement | Experiment | Lookup[Any]:
+    """Returns a cell's verdict, or the next thing that it takes to reach one."""
+    try:
+        return _judgement(_settle(Evidence(attempts, facts)))
+    except Needed as needed:
+        return needed.wanted
+
+
+def _judgement(case: Case) -> Judgement:
+    awaits_control = bool(case.suspects) and case.verdict is Verdict.FAIL
+    controls = tuple(map(_judgement, case.controls))
+    return Judgement(case.result, case.attempt.conditions, awaits_control, controls)
+
+
+def _settle(evidence: Evidence) -> Case:
+    purpose = evidence.facts.purpose
+    first = Experiment("the cell as it was asked for", evidence.facts.first)
+    if purpose is Purpose.SHARED_BUILD:
+        return _shared_build(first, evidence)
+    case = examine(first, evidence)
+    if purpose in (Purpose.REHEARSAL, Purpose.SECOND_LOOK):
+        return case
+
+    case = _with_todays_tools(case, evidence)
+    if not evidence.facts.may_compare:
+        return case
+    if case.suspects and not case.has_repeated:
+        case = _once_more(case, Repeat.AT_ONCE, evidence)
+    if purpose is Purpose.SEARCH and case.verdict is not Verdict.PASS:
+        return case  # the floor's pass will be its control
+    if case.suspects:
+        case = _on_other_releases(case, evidence)
+    return case
+
+
+def _shared_build(first: Experiment, evidence: Evidence) -> Case:
+    case = unreviewed(restarts.attempt_that_counts(first, evidence))
+    if case.diagnosis and case.diagnosis.wants_control and case.attempt.is_dated:
+        return unreviewed(restarts.attempt_that_counts(_of_today(case, Age.TODAY), evidence))
+    return case
+
+
+def _of_today(case: Case, age: Age) -> Experiment:
+    return Experiment(f"trying {_OF_TODAY[age]} as of today", replace(case.attempt.conditions, age=age))
+
+
+def _with_todays_tools(case: Case, evidence: Evidence) -> Case:
+    """Returns the case as it stands once the age of the other packages is ruled out as the cause."""
+    if not _age_may_explain(case):
+        return case
+    for age in _OF_TODAY:
+        again = examine(_of_today(case, age), evidence)
+        if again.verdict is Verdict.PASS:
+            return _as_of_today(case, again, evidence)
+        if again.verdict is Verdict.FAIL and case.verdict is not Verdict.PASS:
+            return _as_of_today(case, again, evidence)
+    if not case.suspects:
+        return case
+    return replace(case, suspects={}).noting(f"today's tools could not be tried: {again.result.error}")
+
+
+def _age_may_explain(case: Case) -> bool:
+    got_to_project = case.result.reached in (Stage.TOOLCHAIN, Stage.BUILD, Stage.AUDIT, Stage.CHECK)
+    if not case.attempt.is_dated or not got_to_project:
+        return False
+    return bool(case.suspects) or case.result.cause in _AGE_MAY_EXPLAIN
+
+
+def _as_of_today(case: Case, again: Case, evidence: Evidence) -> Case:
+    """Returns the one of the two that stands."""
+    if case.verdict is Verdict.FAIL and again.verdict is Verdict.PASS:
+        repeated = _once_more(case, Repeat.AT_ONCE, evidence)
+        if repeated.verdict is not Verdict.FAIL:  # chance mended it, and not the tools
+            return repeated
+    if case.verdict is Verdict.PASS and case.suspects.keys() <= again.suspects.keys():
+        return replace(case, has_repeated=True)  # the same modules fail, so the pass stands as it was
+    # What passed with the older tools is no fault of the release.
+    suspects = {check: one for check, one in again.suspects.items() if check not in case.attempt.passed}
+    again = again.noting(
+        f"{_OF_TODAY[again.attempt.conditions.age]} are as of today; those of the release's time failed"
+    )
+    return replace(again, suspects=suspects, has_repeated=suspects.keys() <= case.suspects.keys())
+
+
+def _once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
+    """Returns the case with only the suspects that fail again."""
+    conditions = replace(case.attempt.conditions, repeat=repeat)
+    again = examine(Experiment("trying again with nothing changed, in case it was chance", conditions), evidence)
+    if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS:
+        return replace(case, result=search.by_chance(case.result), suspects={})
+    if case.verdict is Verdict.FAIL and again.verdict is Verdict.INCONCLUSIVE:
+        return replace(again, suspects={}, controls=case.controls)
+    suspects = {check: one for check, one in case.suspects.items() if check in again.suspects}
+    return replace(case, suspects=suspects, has_repeated=True)
+
+
+def _on_other_releases(case: Case, evidence: Evidence) -> Case:
+    for experiment in _controls(case, evidence):
+        control = examine(experiment, evidence)
+        case = replace(case, controls=(*case.controls, control))
+        cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
+        if cleared:
+            repeated = _once_more(replace(case, suspects=cleared), Repeat.AFTER_A_PASS, evidence)
+            return _pinned(repeated, control, evidence)
+        if _fails_alike(case, control):
+            return _not_the_bound(case, control)
+        if control.verdict is Verdict.SKIPPED:
+            break
+    return _unsettled(case)
+
+
+def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
+    """Yields the far end of the bound, and then two releases that are ever nearer.
+
+    A project can be too old for the newest release, which then fails in a way of its own.
+    """
+    conditions = case.attempt.conditions
+    span = evidence.answer(OtherReleases(conditions))
+    if not span:
+        return
+    others = [span.far_end]
+    if span.between:
+        others.append(str(span.between[len(span.between) // 2]))
+        others.append(str(span.between[len(span.between) // 4]))
+    for release in dict.fromkeys(others):
+        changed = Conditions(Control(release, like=conditions), conditions.age, needs=conditions.needs)
+        yield Experiment(f"trying {release} as a control, with nothing else changed", changed)
+
+
+def _fails_alike(case: Case, control: Case) -> bool:
+    for check, here in case.suspects.items():
+        there = control.failure_of(check)
+        if not there or not failures.is_same(here, there):
+            return False
+    return True
+
+
+def _pinned(case: Case, control: Case, evidence: Evidence) -> Case:
+    """Returns the case with the release blamed for the suspects that are left."""
+    if not case.suspects:
+        return _unsettled(case)
+    first, found = next(iter(case.suspects.items()))
+    if isinstance(first, Test):  # the others have been reviewed
+        found = releases.review(found, case.attempt, evidence)
+    case = case.diagnosed(found)
+    result = search.beside_a_pass(case.result, control.result, _names(list(case.suspects)))
+    return replace(case, result=result, suspects={})
+
+
+def _names(checks: Sequence[CheckId]) -> list[str]:
+    modules = [check.name for check in checks if isinstance(check, Module)]
+    tests = [check.node for check in checks if isinstance(check, Test)]
+    return [*modules, *tests]
+
+
+def _not_the_bound(case: Case, control: Case) -> Case:
+    found = case.diagnosis
+    there = f"{control.result.framework} {control.result.version}"
+    if not found:
+        return _unsettled(case).noting(f"the modules that fail here fail alike on {there}")
+    meant = None
+    if found.cause == Cause.UNRECOGNISED and case.result.reached is Stage.TOOLCHAIN:
+        meant = diagnose_repeated(found, Context((frameworks.get(case.result.framework),)))
+    if meant:
+        found = meant
+    elif found.blame is Blame.UNKNOWN:
+        remedy = f"It fails in the same way on {there}, so the bound is not the cause. Read the log."
+        found = replace(found, remedy=remedy)
+    else:
+        found = replace(found, remedy=f"{found.remedy} It fails alike on {there}, so the bound is not the cause.")
+    return replace(case.diagnosed(found), suspects={})
+
+
+def _unsettled(case: Case) -> Case:
+    if not case.diagnosis:  # a cell that passes shows no control, since none of them was about its verdict
+        return replace(case, suspects={}, controls=())
+    return replace(case, suspects={})
