@@ -1,7 +1,6 @@
 """A partner's answers, such as triton's, by the release of the framework that it goes with."""
 
 import threading
-from bisect import bisect_right
 
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
@@ -9,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from compat.history import search
 from compat.history.queries import PERHAPS, Answer
 from compat.history.releases import History
 from compat.history.timeline import Timeline
@@ -41,9 +41,11 @@ class Paired(Timeline):
         if self.partner.framework.name in self.main.framework.pins:
             pin = _requirement(self.main, release, self.partner.framework.name)
             return max(pin.filter(offered), default=None) if pin else None
-        at = bisect_right(offered, release, key=self._lowest_wanted)
-        wanted = self._wanted_by(offered[at - 1]) if at else None
-        return offered[at - 1] if wanted and wanted.contains(release) else None
+        newest = search.find(offered, lambda own: self._lowest_wanted(own) > release).before
+        if newest is None:
+            return None
+        wanted = self._wanted_by(newest)
+        return newest if wanted and wanted.contains(release) else None
 
     def _wanted_by(self, own: Version) -> SpecifierSet | None:
         if own not in self._wanted:

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from packaging.version import Version
 
 from compat.binary import Binary
 from compat.frameworks import Framework
+from compat.history import search
 from compat.index import Index, Wheel
 from compat.system import cache, jsonfile
 from compat.system.errors import Unavailable
@@ -74,8 +74,9 @@ class Symbols:
 
     def lowest_with(self, stable: Collection[str]) -> Version:
         """Returns the first release that has all of these, which the newest has. The stable ABI only grows."""
-        last = len(self.features) - 1
-        return self.features[bisect_left(self.features, True, hi=last, key=lambda r: self.stable(r).issuperset(stable))]
+        newest = self.features[-1]
+        found = search.find(self.features[:-1], lambda release: self.stable(release).issuperset(stable))
+        return found.after or newest
 
     def has(self, release: Version, symbol: str) -> bool:
         if is_stable(symbol, self._framework):
@@ -97,5 +98,7 @@ class Symbols:
         if not having:
             return None
         came = having > lacking
-        between = [one for one in self.releases if min(having, lacking) < one <= max(having, lacking)]
-        return between[bisect_left(between, True, hi=len(between) - 1, key=lambda r: self.has(r, symbol) == came)], came
+        low, high = sorted([having, lacking])
+        between = [release for release in self.releases if low < release < high]
+        found = search.find(between, lambda release: self.has(release, symbol) == came)
+        return found.after or high, came

@@ -1,13 +1,13 @@
-"""When something came to a framework and when it went, by bisection over its releases."""
+"""When something came to a framework and when it went."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from packaging.version import Version
 
-from compat.history import queries
+from compat.history import queries, search
 from compat.history.api import IN_BINARY
 from compat.history.queries import Answer, Presence
 
@@ -118,14 +118,11 @@ def _first(span: Sequence[Version], is_past: Callable[[Version], bool]) -> int:
     Each release read costs its list of members. Most changes are near the start and come with a feature release,
     so the search widens from the start over those, and ends among the patch releases before the one that it finds.
     """
-    marks = [at for at in range(1, len(span) - 1) if span[at].release[:2] != span[at - 1].release[:2]]
-    marks = [0, *marks, len(span) - 1]
-    low, high = 0, 1
-    while high < len(marks) - 1 and not is_past(span[marks[high]]):
-        low, high = high, min(2 * high, len(marks) - 1)
-    high = bisect_left(marks, True, low + 1, high, key=lambda at: is_past(span[at]))
-    start, end = marks[high - 1] + 1, marks[high]
-    return bisect_left(span, True, start, end - 1, key=is_past) if start < end and is_past(span[end - 1]) else end
+    features = {release for before, release in pairwise(span) if release.release[:2] != before.release[:2]}
+    found = search.find(
+        span[1:], is_past, known={span[-1]: True}, order=search.Order.WIDENING, likely={*features, span[-1]}
+    )
+    return span.index(found.after)
 
 
 def samples(releases: Sequence[Version], most: int = 8) -> list[Version]:
