@@ -52,7 +52,7 @@ class BuiltWheel:
             metadata.get("name", ""),
             tuple(metadata.get("requires_dist", [])),
             tuple(metadata.get("provides_extra", [])),
-            tuple(_installed(member.filename) for member in members),
+            tuple(installed_as(member.filename) for member in members),
             binaries,
             text.decode(errors="replace"),
             metadata.get("requires_python", ""),
@@ -83,7 +83,7 @@ class BuiltWheel:
         return f"{stem}.py" in self.files or f"{stem}/__init__.py" in self.files
 
 
-def _installed(member: str) -> str:
+def installed_as(member: str) -> str:
     return re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", member)
 
 
@@ -99,4 +99,4 @@ def _binaries(wheel: zipfile.ZipFile, members: Sequence[zipfile.ZipInfo], bundle
                 copy.write(MAGIC)
                 shutil.copyfileobj(stream, copy)
                 copy.flush()
-                yield Binary.read(Path(copy.name), _installed(member.filename), bundler=bundler)
+                yield Binary.read(Path(copy.name), installed_as(member.filename), bundler=bundler)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from compat.project import tree
+from compat.project.own import HEADERS, NATIVE_SOURCES, OwnFiles
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ LARGE = frozenset(
     | {"nccl", "nvjitlink", "nvrtc", "nvshmem"}
 )
 """Those that are tens or hundreds of megabytes, and that importing a framework does not call."""
-_SOURCE = (*tree.NATIVE_SOURCES, ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".pxd")
+_SOURCE = (*NATIVE_SOURCES, *HEADERS, ".pxd")
 _BUILD_FILE = re.compile(r"(^|/)(setup\.py|CMakeLists\.txt|meson\.build|Makefile)$|\.cmake$")
 _INCLUDED = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"](\w+)[./]')
 _LINKED = re.compile(r"""(?:CUDA::|(?<![\w-])-l|find_package\(\s*)([\w-]+)""")
@@ -87,7 +87,7 @@ def _called(words: set[str]) -> set[str]:
 def used_by(project: Path) -> set[str]:
     """Returns the libraries that the project's own sources include and its build files link."""
     words: set[str] = set()
-    for name in tree.walk(project, own_only=True):
+    for name in OwnFiles(project).files:
         with contextlib.suppress(OSError):
             if name.endswith(_SOURCE):
                 words.update(_INCLUDED.findall((project / name).read_text("latin-1")))

@@ -5,105 +5,29 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
-from compat.system import cache, git, watched
+from compat.project import saved
+from compat.project.folders import NEVER_SOURCE, OUTPUT_MARKS, walk
+from compat.project.own import OwnFiles
+from compat.system import cache, git
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 
-NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".pyx", ".rs")
 TABLE_START, TABLE_END = "<!-- compat:start -->", "<!-- compat:end -->"
 """The lines between which `compat report --update` writes."""
 _PAGE = re.compile(r"(?i)\.(md|mdx|markdown|rst|html)$|(^|/)readme[^/]*$")
-_NEVER_SOURCE = {
-    *(".git", ".hg", ".compat", ".nox", ".tox", ".eggs", "__pycache__", "node_modules", "_skbuild"),
-    *(".mypy_cache", ".ruff_cache", ".pytest_cache", ".hypothesis", ".gitlab-ci-local"),
-}
-_OUTPUT_MARKS = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt", "meson-private", "CACHEDIR.TAG"}
 _SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/")
 _LEFTOVER = re.compile(r"\.(o|pyc|compat-partial)$")
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[^/]+|abi3)\.so$|(^|/)dist/[^/]+\.(whl|tar\.gz)$")
-_SAVED_OUTPUT = re.compile(
-    r"(?!.*(requirements|constraints|cmakelists|version))[^/]+\.(json|log|txt|out|err|xml|html|md)"
-)
-_NOT_THE_PACKAGE = re.compile(
-    r"\..*|_?vendor(ed)?|(third|3rd)[-_]?party|extern(al)?s?|deps|submodules|subprojects|site-packages|"
-    r"tests?|testing|examples?|samples?|demos?|tutorials?|notebooks?|bench(marks?)?|docs?|"
-    r"build|dist|.*\.(egg|dist)-info",
-    re.IGNORECASE,
-)
-
-
-def walk(root: Path, *, own_only: bool = False, nested: bool = False, depth: int = 1000) -> Iterator[str]:
-    """Yields relative paths of files and links, without environments and build output.
-
-    `own_only` also leaves out what is not the project's shipped code: vendored, tests, examples, docs, and
-    unless `nested` is given, the folders of other distributions.
-    """
-    packages = _misleading_packages(root) if own_only else set()
-    pending = [("", 0)]
-    while pending:
-        prefix, level = pending.pop()
-        watched.note(root / prefix)
-        try:
-            with os.scandir(root / prefix) as listing:
-                found = sorted(listing, key=lambda entry: entry.name)
-        except OSError:
-            continue
-        names = {entry.name for entry in found}
-        if prefix and (names & _OUTPUT_MARKS or (own_only and ".git" in names)):
-            continue
-        if prefix and own_only and not nested and is_a_project(root / prefix, names):
-            continue
-        for entry in found:
-            if entry.name in _NEVER_SOURCE:
-                continue
-            if not entry.is_dir(follow_symlinks=False):
-                if entry.is_symlink() or entry.is_file():
-                    yield prefix + entry.name
-            elif level < depth and (
-                not own_only or entry.name in packages or not _NOT_THE_PACKAGE.fullmatch(entry.name)
-            ):
-                pending.append((f"{prefix}{entry.name}/", level + 1))
-
-
-def is_a_project(folder: Path, names: Collection[str]) -> bool:
-    """Returns False for a package, where setup.py is just a module, and for a pyproject.toml that only sets tools."""
-    if "__init__.py" in names:
-        return False
-    marks = {"pyproject.toml": rb"(?m)^\[(project|tool\.poetry)\]", "setup.py": rb"\bsetup\("}
-    return any(
-        watched.is_file(folder / name) and re.search(marks[name], (folder / name).read_bytes())
-        for name in marks
-        if name in names
-    )
-
-
-def nested_projects(root: Path) -> list[str]:
-    """Returns the folders of other distributions inside this one."""
-    files = walk(root, own_only=True, nested=True, depth=3)
-    folders = {name.rpartition("/")[0] for name in files if name.endswith(("/pyproject.toml", "/setup.py"))}
-    return [folder for folder in sorted(folders) if is_a_project(root / folder, os.listdir(root / folder))]
-
-
-def _misleading_packages(root: Path) -> set[str]:
-    """Returns own packages with a name like `demo` or `example`: the only ones, or one with the project's name."""
-    found = {
-        path.parent.name for under in ("", "src/", "python/") for path in watched.glob(root, f"{under}*/__init__.py")
-    }
-    found = {name for name in found if not re.fullmatch(r"tests?|testing|docs?|\..*", name)}
-    own = found if all(map(_NOT_THE_PACKAGE.fullmatch, found)) else set()
-    for manifest in filter(watched.is_file, (root / "pyproject.toml", root / "setup.py", root / "setup.cfg")):
-        own.update(re.findall(r"""\bname\s*=\s*["']?(\w+)""", manifest.read_text("latin-1"))[:1])
-    return own
 
 
 def has_native_sources(project: Path) -> bool:
-    return any(name.endswith(NATIVE_SOURCES) for name in walk(project, own_only=True))
+    return OwnFiles(project).has_native_sources
 
 
 @dataclass(frozen=True)
@@ -128,6 +52,16 @@ class Tree:
         else:
             root, files = project, list(walk(project))
         return cls(root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories))
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> "Tree":
+        """Returns the tree of this folder alone, without what git ignores, and without the history."""
+        folder = folder.resolve()
+        whole = cls.of(folder)
+        prefix = "".join(f"{part}/" for part in folder.relative_to(whole.root).parts)
+        files = tuple(name.removeprefix(prefix) for name in whole.files if name.startswith(prefix))
+        tracked = frozenset(name for name in files if prefix + name in whole.tracked)
+        return cls(folder, files, tracked, ())
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -179,20 +113,28 @@ class Tree:
 def source_digest(matrix: Path, trees: Iterable[Tree], results: Sequence[Path] = ()) -> str:
     """Returns a name for the source that a result speaks about, the same on every machine.
 
-    What compat's own output adds must not outdate its results. So untracked reports at the top of a tree are left
-    out, and so are the untracked files and folders in `results`, and the support table in a page.
+    What compat's own output adds must not outdate its results. So these are left out: untracked reports at the top of
+    a tree or beside the matrix, the untracked files and folders in `results`, and the support table in a page.
     """
     digest = hashlib.sha256(matrix.read_bytes() if matrix.is_file() else b"")
     for tree in trees:
-        beside_matrix = os.path.relpath(matrix.parent, tree.root) + "/"
+        left_out = _output_in(tree, matrix, results)
         for name, content in tree.digests.items():
-            is_output = _SAVED_OUTPUT.fullmatch(name.removeprefix(beside_matrix).lower()) or (
-                results and any(map((tree.root / name).is_relative_to, results))
-            )
-            if name in tree.tracked or not is_output:
-                content = (_PAGE.search(name) and _digest_around_table(tree.root / name)) or content
-                digest.update(os.fsencode(f"{name}\0{content}\0"))
+            if name in left_out:
+                continue
+            if _PAGE.search(name):
+                content = _digest_around_table(tree.root / name) or content
+            digest.update(os.fsencode(f"{name}\0{content}\0"))
     return f"sha256:{digest.hexdigest()}"
+
+
+def _output_in(tree: Tree, matrix: Path, results: Sequence[Path]) -> set[str]:
+    untracked = {tree.root / name: name for name in tree.files if name not in tree.tracked}
+    found = {path for path in untracked if any(map(path.is_relative_to, results))}
+    at_top = [path for path in untracked if path.parent in (tree.root, matrix.parent) and path not in found]
+    if at_top:
+        found |= saved.outputs(matrix, {tree.root / name for name in tree.files}, at_top)
+    return {untracked[path] for path in found}
 
 
 def _digest_around_table(page: Path) -> str | None:
@@ -224,7 +166,7 @@ def _without_output(files: list[str], tracked: set[str]) -> Iterator[str]:
     outputs = set()
     for name in files:
         folder, _, base = name.rpartition("/")
-        if folder and base in _OUTPUT_MARKS:
+        if folder and base in OUTPUT_MARKS:
             outputs.add(folder + "/")
     prefixes = tuple(outputs)
     for name in files:
@@ -233,7 +175,7 @@ def _without_output(files: list[str], tracked: set[str]) -> Iterator[str]:
         # `build/lib/` can be a folder of real sources; setuptools' other folder names cannot.
         if (found := _SETUPTOOLS_OUTPUT.search(name)) and (found[2] != "lib" or name not in tracked):
             continue
-        if name in tracked or not (_BUILT_IN_PLACE.search(name) or _NEVER_SOURCE.intersection(name.split("/"))):
+        if name in tracked or not (_BUILT_IN_PLACE.search(name) or NEVER_SOURCE.intersection(name.split("/"))):
             yield name
 
 

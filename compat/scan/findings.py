@@ -12,7 +12,6 @@ from compat.history import queries
 from compat.history.queries import CALLED
 from compat.history.releases import History
 from compat.matrix.config import Settings
-from compat.project import tree
 from compat.project.declared import Bound
 from compat.results.model import Finding
 from compat.results.scan import UNREAD, Scan, Skipped
@@ -92,8 +91,7 @@ class _Job:
                 findings += self._findings([use for use in found.uses if owners.get(use.query) == name])
             except Unavailable as error:
                 skipped.append(Skipped(name, f"{UNREAD}: {error}"))
-        nested = tree.nested_projects(request.source.folder)
-        skipped += [Skipped(f"{self._file(name)}/", "another distribution") for name in nested]
+        skipped += [Skipped(f"{self._file(name)}/", "another distribution") for name in request.source.nested]
         hints = self._findings(list(self._guesses(found)))
         always = _in_order(finding for finding, in_function in findings if not in_function)
         listed = {(one.name, one.file, one.line) for one, _ in findings}

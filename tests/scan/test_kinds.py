@@ -207,11 +207,11 @@ def test_a_guarded_subpackage_counts_if_it_is_pointed_at(scan, package, matrix, 
     assert [one["path"] for one in run.framework["skipped"]] == ([] if counts else [f"demo/{package}/__init__.py"])
 
 
-def test_another_distribution_and_an_opt_in_back_end_are_skipped_with_the_reason(scan):
+def test_another_distribution_and_the_sources_of_an_opt_in_back_end_are_skipped_with_the_reason(scan):
     files = {"other/pyproject.toml": '[project]\nname = "other"', "other/a.py": "from torch import newer"}
-    run = scan(files={**files, "demo/xpu/__init__.py": "from torch import newer"})
+    run = scan(files={**files, "csrc/xpu/a.cpp": "#include <c10/newer.h>"})
     assert (run.code, listed(run)) == (0, [])
-    assert {one["path"] for one in run.framework["skipped"] if one["why"]} == {"other/", "demo/xpu/__init__.py"}
+    assert {one["path"] for one in run.framework["skipped"] if one["why"]} == {"other/", "csrc/xpu/a.cpp"}
 
 
 def test_the_matrix_silences_names(scan):

@@ -65,6 +65,21 @@ def test_no_alarm(scanned, code):
     assert (found.at_least, found.missing, found.removed, found.in_functions) == (None, (), (), ())
 
 
+@pytest.mark.parametrize("name", ["neuron", "hip_joint", "xpu/ops", "example_inputs", "testing/a", "external/a"])
+def test_a_modules_name_is_no_excuse(scanned, name):
+    assert scanned({f"demo/{name}.py": "import fakefw.mesh"}).at_least
+
+
+@pytest.mark.parametrize(("init", "counts"), [("from . import ab_test", True), ("", False)])
+def test_a_module_named_like_a_test_counts_if_users_get_it(scanned, init, counts):
+    assert bool(scanned({"demo/__init__.py": init, "demo/ab_test.py": "import fakefw.mesh"}).at_least) is counts
+
+
+@pytest.mark.parametrize(("script", "counts"), [("from tools import flags", True), ("", False)])
+def test_what_setup_py_imports_counts(scanned, script, counts):
+    assert bool(scanned({"setup.py": script, "tools/flags.py": "import fakefw.mesh"}).at_least) is counts
+
+
 def test_modules_that_only_import_each_other_count(scanned):
     assert scanned({"demo/a.py": "from . import b", "demo/b.py": "from . import a\nimport fakefw.mesh"}).at_least
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compat.matrix.config import Matrix
-from compat.project import tree
+from compat.project.own import OwnFiles
 from compat.system import git
 from compat.system.errors import UsageError, did_you_mean
 from compat.system.paths import relative
@@ -57,7 +57,7 @@ class Checkout:
 
 
 def _uses_history(project: Path) -> bool:
-    files = (project / name for name in tree.walk(project, own_only=True, depth=2) if _BUILD_FILE.search(name))
+    files = (project / name for name in OwnFiles(project).files if name.count("/") <= 2 and _BUILD_FILE.search(name))
     return any(path.is_file() and _USES_HISTORY.search(path.read_bytes()) for path in files)
 
 

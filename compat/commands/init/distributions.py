@@ -7,8 +7,9 @@ from pathlib import Path
 
 from compat import frameworks
 from compat.matrix import bounds
-from compat.project import tree
+from compat.project import folders
 from compat.project.declared.discover import MANIFESTS
+from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 
 
@@ -22,7 +23,7 @@ def _uses_a_framework(project: Path) -> bool:
 
 def inside(root: Path) -> list[str]:
     """Returns the folders of the distributions below `root` that declare torch or jax."""
-    return [folder for folder in tree.nested_projects(root) if _uses_a_framework(root / folder)]
+    return [folder for folder in OwnFiles(root).nested if _uses_a_framework(root / folder)]
 
 
 def how_to_cover(root: Path) -> list[str]:
@@ -40,7 +41,7 @@ def how_to_cover(root: Path) -> list[str]:
 
 def advice_at_bare_root(root: Path) -> list[str]:
     """Returns `how_to_cover` if `root` has nothing to build itself."""
-    is_built = tree.is_a_project(root, set(MANIFESTS)) or (root / "setup.py").is_file()
+    is_built = folders.is_a_project(root, MANIFESTS) or (root / "setup.py").is_file()
     has_backend = (root / "pyproject.toml").is_file() and b"build-system" in (root / "pyproject.toml").read_bytes()
     return [] if is_built or has_backend else how_to_cover(root)
 

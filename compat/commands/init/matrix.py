@@ -9,6 +9,7 @@ from compat.commands.init import distributions, tests
 from compat.commands.init.survey import Survey, survey
 from compat.matrix import bounds
 from compat.project.declared import Bound, Kind, Manifest, imports
+from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 from compat.system.paths import relative
 
@@ -53,7 +54,7 @@ def _claim(name: str, bound: Bound, root: Path) -> int:
     """Returns 3 for a dependency or an extra with a bound, less for what is merely imported or named, 0 for nothing."""
     framework = frameworks.get(name)
     own = [d for d in bound.declarations if not d.nested]
-    is_imported = imports.first(framework, root) is not None
+    is_imported = imports.first(framework, OwnFiles(root)) is not None
     is_named = any(d.kind is Kind.EXTRA and d.extra in framework.spellings for d in own)
     if any(d.kind in (Kind.RUNTIME, Kind.BUILD) for d in own):
         return 3

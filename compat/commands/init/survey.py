@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat.frameworks import Framework
-from compat.project import extensions, tree
+from compat.project import extensions
 from compat.project.declared import Manifest
+from compat.project.layout.modules import import_name
+from compat.project.own import OwnFiles
+from compat.project.package import Package
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 
@@ -30,12 +33,13 @@ class Survey:
 
 
 def survey(project: Path, framework: Framework, *, one_of_many: bool) -> Survey:
-    files = list(tree.walk(project, own_only=True))
+    own = OwnFiles(project)
+    files = own.files
     scripts = ""
     for name in filter(_BUILD_FILE.fullmatch, files):
         with contextlib.suppress(UsageError):
             scripts += TextFile.read(project / name).text + "\n"
-    found = Survey(_imports(project, files, framework), has_cuda=any(name.endswith(".cu") for name in files))
+    found = Survey(_imports(own.package, framework), has_cuda=any(name.endswith(".cu") for name in files))
     found.only_cuda = found.has_cuda and _needs_a_toolkit(project, files)
     for read in _READ.finditer(scripts):
         name, rest = read[1] or read[3], read[2] or read[4] or ""
@@ -97,15 +101,12 @@ def _cmake_insists_on_cuda(project: Path, files: list[str]) -> bool:
     return False
 
 
-def _imports(project: Path, files: list[str], framework: Framework) -> list[str]:
+def _imports(package: Package, framework: Framework) -> list[str]:
     """Returns nothing, unless the layout is plain; the wheel then tells."""
-    roots = {m[2]: m[1] for name in files if (m := re.fullmatch(r"((?:(?:src|python)/)?(\w+))/__init__\.py", name))}
-    named = re.sub(r"[-.]", "_", (Manifest.read(project).name or "").lower())
-    packages = [name for name in roots if name.lower() == named] or [
-        n for n in roots if not _BUILD_FILE.match(f"{n}/x.py")
-    ]
-    if len(packages) != 1:
+    plain = [name for name, folder in package.folders.items() if folder in (name, f"src/{name}", f"python/{name}")]
+    named = [name for name in plain if name.lower() == import_name(package.name)]
+    found = named or [name for name in plain if not _BUILD_FILE.match(f"{name}/x.py")]
+    if len(found) != 1:
         return []
-    folder = roots[packages[0]]
-    inner = [s for s in framework.spellings if {f"{folder}/{s}.py", f"{folder}/{s}/__init__.py"} & set(files)]
-    return [*packages, *(f"{packages[0]}.{name}" for name in inner)]
+    inner = [f"{found[0]}.{spelling}" for spelling in framework.spellings]
+    return [*found, *(name for name in inner if name in package.modules.values())]

@@ -10,7 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from compat import frameworks
-from compat.project import tree
+from compat.project import folders
+from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 from compat.system.tomlfile import TomlFile
@@ -27,10 +28,10 @@ class Tests:
 
 
 def find(project: Path) -> Tests | None:
-    files = list(tree.walk(project, depth=4))
-    others = tuple(f"{folder}/" for folder in tree.nested_projects(project))
-    folders = {name.partition("/")[0] for name in files if _TEST_FILE.fullmatch(name) and not name.startswith(others)}
-    if not folders:
+    files = list(folders.walk(project, depth=4))
+    others = tuple(f"{folder}/" for folder in OwnFiles(project).nested)
+    tops = {name.partition("/")[0] for name in files if _TEST_FILE.fullmatch(name) and not name.startswith(others)}
+    if not tops:
         return None
     toml = TomlFile.read(path) if (path := project / "pyproject.toml").is_file() else None
     stated = toml and (
@@ -39,7 +40,7 @@ def find(project: Path) -> Tests | None:
     paths = (
         [one for one in stated if isinstance(one, str) and (project / one).exists()] if isinstance(stated, list) else []
     )
-    paths = paths or sorted(folders & {"test", "tests"}) or sorted(folders)
+    paths = paths or sorted(tops & {"test", "tests"}) or sorted(tops)
     needs = next(filter(None, map(list, _requirement_lists(project, toml, files))), [])
     own = toml and toml.get("project", "name")
     left_out = {canonicalize_name(str(own)), *(name for one in frameworks.KNOWN.values() for name in one.distributions)}

@@ -11,13 +11,12 @@ from compat.commands.lint.finding import Finding, Lint
 from compat.frameworks import Framework
 from compat.matrix import bounds
 from compat.matrix.config import Matrix, Settings
-from compat.project import tree
+from compat.project import folders
 from compat.project.declared import Bound, Declaration, Kind, imports
 from compat.project.declared.discover import MANIFESTS
+from compat.project.own import OwnFiles
 from compat.results import model
 from compat.system.paths import relative
-
-_NATIVE = (*tree.NATIVE_SOURCES, ".h", ".hpp", ".cuh")
 
 
 def lint(matrix: Matrix, today: datetime.date) -> Lint:
@@ -25,7 +24,8 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
     summaries, findings, notes = {}, [], []
     for name, table in matrix.frameworks.items():
         bound, project = bounds.bound(matrix, name), matrix.settings(name).project
-        imported = None if bound.source else imports.first(frameworks.get(name), project)
+        own = OwnFiles(project)
+        imported = None if bound.source else imports.first(frameworks.get(name), own)
         if not (table.line or bound.declarations or imported):
             continue
         summaries[name] = bounds.summary(bound, matrix.root)
@@ -34,13 +34,13 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
             notes.append(_at(computed, matrix.root, "computed", message))
         notes += _open_build_requirements(bound, frameworks.get(name), matrix.settings(name), matrix.root)
         if bound.source:
-            others = [project / folder for folder in tree.nested_projects(project)]
+            others = [project / folder for folder in own.nested]
             findings += [
                 *_disagreements(bound, bound.source, matrix.root, others, matrix.settings(name).build_with),
                 *ci_files.check(matrix, name, bound.source),
                 *_against_matrix(matrix, name, bound.source),
             ]
-        elif not bound.is_computed and (imported or table.line) and not _is_bare_root(project):
+        elif not bound.is_computed and (imported or table.line) and not _is_bare_root(own):
             file, line = (project / imported.file, imported.line) if imported else (matrix.path, table.line)
             why = "is imported" if imported else "is in the matrix"
             findings.append(
@@ -110,9 +110,8 @@ def _open_build_requirements(bound: Bound, framework: Framework, settings: Setti
     """Yields a note if an isolated build takes the newest release, whose headers then tie the wheel to it."""
     own = [d for d in bound.declarations if d.kind is Kind.BUILD and not d.nested]
     if own and framework.handlers and all(d.specifier.contains("9999") and not d.computed for d in own):
-        sources = (name for name in tree.walk(settings.project, own_only=True) if name.endswith(_NATIVE))
-        paths = filter(Path.is_file, (settings.project / name for name in sources))
-        if any(re.search(framework.handlers.encode(), path.read_bytes()) for path in paths):
+        sources = (folders.content(settings.project / name) for name in OwnFiles(settings.project).natives)
+        if any(re.search(framework.handlers.encode(), source) for source in sources):
             name = framework.name
             message = (
                 f"an isolated build takes the newest {name}, and the shipped wheel's FFI handlers may then need that "
@@ -129,6 +128,6 @@ def _against_matrix(matrix: Matrix, name: str, source: Declaration) -> Iterator[
         yield _at(source, matrix.root, "matrix-disagrees", message)
 
 
-def _is_bare_root(project: Path) -> bool:
+def _is_bare_root(own: OwnFiles) -> bool:
     """Returns whether the folder only holds distributions, and so declares nothing itself."""
-    return not tree.is_a_project(project, set(MANIFESTS)) and bool(tree.nested_projects(project))
+    return not folders.is_a_project(own.project, MANIFESTS) and bool(own.nested)

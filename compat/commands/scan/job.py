@@ -1,24 +1,26 @@
-"""Gives the last scans again if nothing that they rest on has changed, and otherwise makes new ones."""
+"""Scans a project for each of its frameworks. Those in one source read their releases while it is parsed."""
 
 import contextlib
-import os
-import platform
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from functools import cache
 
 from packaging.version import Version
 
 from compat import frameworks
-from compat.commands.scan.subject import Indexes, Scans, Subject
+from compat.commands.scan.subject import Indexes, Subject
+from compat.history.releases import History
+from compat.matrix import bounds
 from compat.matrix.config import Matrix
+from compat.project.declared import Bound, imports, in_manifests
+from compat.project.own import OwnFiles
 from compat.results.model import FrameworkResult
 from compat.results.scan import Scan
-from compat.system import background, cache, collector, jsonfile, watched
+from compat.scan import Request, Source, started
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
+
+_Asked = tuple[Subject, Request]
 
 
 @dataclass(frozen=True)
@@ -29,54 +31,58 @@ class Outcome:
     is_offline: bool
 
 
-@dataclass(frozen=True)
-class _Kept:
-    key: str
-    files: watched.Stamps
-    listings: list[str]
-    """What the indexes offered to each scan."""
-    scans: Scans
-
-
 def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: Progress) -> Outcome:
     """`names` are the frameworks that were asked for, if any were."""
     indexes = Indexes(matrix)
-    path = cache.area("releases") / "scans" / f"{cache.key(str(matrix.path), names, start)}.json"
-    key = cache.key(matrix, sys.version, platform.machine(), _own_code())
+    found: dict[str, tuple[FrameworkResult, Scan]] = {}
     errors: list[Unavailable] = []
-    with collector.paused():
-        kept = jsonfile.recall(path, _Kept)
-        is_current = kept and kept.key == key and _is_current(kept, indexes)
-    if kept and is_current:
-        scans = kept.scans
-    else:
-        from compat.commands.scan import fresh
+    with contextlib.ExitStack() as running:
 
-        with watched.recording() as files:
-            scans, errors = fresh.scans(matrix, names, start, indexes, progress)
-        if not errors and all(scan.is_whole for _, _, scan in scans):
-            with contextlib.suppress(Unavailable):  # for a twin that the scan did not need
-                listings = [_listings(subject, scan, indexes) for subject, _, scan in scans]
-                jsonfile.save(path, _Kept(key, files, listings, scans))
-    return Outcome(
-        {one.name: (summary, replace(scan, bytes_read=indexes.received(one))) for one, summary, scan in scans},
-        errors,
-        is_offline=any(index.pages.offline for index in indexes.opened.values()),
-    )
+        def begin(requests: Iterable[_Asked]) -> Iterator[tuple[Subject, Request, Callable[[], Scan]]]:
+            for subject, request in requests:
+                progress(f"reading releases of {subject.name}")
+                try:
+                    history = History(indexes.of(subject), frameworks.get(subject.name))
+                    yield subject, request, running.enter_context(started(history, request))
+                except Unavailable as error:
+                    errors.append(error)
 
-
-def _is_current(kept: _Kept, indexes: Indexes) -> bool:
-    asked = [background.start(partial(_listings, subject, scan, indexes)) for subject, _, scan in kept.scans]
-    is_same_project = watched.are_unchanged(kept.files)
-    return [None if one.exception() else one.result() for one in asked] == kept.listings and is_same_project
+        pending = list(begin(_requests(matrix, names, start)))
+        while pending:
+            subject, request, result = pending.pop(0)
+            try:
+                scan = result()
+                found[subject.name] = bounds.summary(request.bound, matrix.root), scan
+                partners = [partner for partner in scan.partners if partner not in (names or matrix.frameworks)]
+                pending[:0] = begin(_with_own_floors(partners, subject.name, request, matrix))
+            except Unavailable as error:
+                errors.append(error)
+    return Outcome(found, errors, is_offline=any(index.pages.offline for index in indexes.opened.values()))
 
 
-def _listings(subject: Subject, scan: Scan, indexes: Indexes) -> str:
-    index, own = indexes.of(subject), frameworks.get(subject.name).distributions
-    return cache.key([*map(index.key, own), *map(index.general.key, scan.partners)])
+def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> Iterator[_Asked]:
+    own = cache(OwnFiles)
+    source = cache(Source.of_own)
+
+    def is_imported(name: str, *, indented: bool = False) -> bool:
+        return bool(imports.first(frameworks.get(name), own(matrix.settings(name).project), indented=indented))
+
+    declared = {name: bounds.bound(matrix, name) for name in names or matrix.frameworks}
+    used = names or [
+        name
+        for name, bound in declared.items()
+        if matrix.frameworks[name].line or bound.declarations or is_imported(name)
+    ]
+    # Beside a framework that the project needs, an optional one with no floor would only add noise.
+    for name in used or [name for name in declared if is_imported(name, indented=True)]:
+        settings, bound = matrix.settings(name), declared[name]
+        beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
+        yield Subject(name), Request(source(own(settings.project)), settings, matrix.root, bound, start, beside=beside)
 
 
-def _own_code() -> list[str]:
-    """Returns what changes when compat does, which its version does not between two commits."""
-    folders = os.walk(Path(__file__).parents[2])
-    return sorted(watched.stamp(f"{at}/{name}") for at, _, names in folders for name in names if name.endswith(".py"))
+def _with_own_floors(partners: Iterable[str], name: str, request: Request, matrix: Matrix) -> Iterator[_Asked]:
+    for partner in map(frameworks.get, partners):
+        subject = Subject(partner.name, name)
+        settings = subject.settings(matrix)
+        if (own := Bound.choose(partner, in_manifests(partner, settings.project), {})).source:
+            yield subject, replace(request, settings=settings, bound=own, start=None, beside=frameworks.get(name))

@@ -6,8 +6,6 @@ from compat import frameworks
 from compat.index import Index
 from compat.matrix import indexes
 from compat.matrix.config import Matrix, Settings
-from compat.results.model import FrameworkResult
-from compat.results.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -20,9 +18,6 @@ class Subject:
         return replace(matrix.settings(self.partner_of), index=None) if self.partner_of else matrix.settings(self.name)
 
 
-Scans = list[tuple[Subject, FrameworkResult, Scan]]
-
-
 class Indexes:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
@@ -33,6 +28,3 @@ class Indexes:
             framework, settings = frameworks.get(subject.name), subject.settings(self._matrix)
             self.opened[subject] = indexes.of(framework, settings, self._matrix.root)
         return self.opened[subject]
-
-    def received(self, subject: Subject) -> int:
-        return sum(index.client.received for index in {self.of(subject), self.of(subject).general})

@@ -9,13 +9,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compat.frameworks import Framework
-from compat.project import tree
+from compat.project import folders
 from compat.project.declared import devices, prose, pyproject, setup_py, targets
 from compat.project.declared.asserts import Asserts
 from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.flow import Flow, scope_of
 from compat.project.declared.listings import Listings
-from compat.system import watched
+from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 from compat.system.paths import relative
 from compat.system.textfile import TextFile
@@ -34,7 +34,8 @@ def read(
     framework: Framework, project: Path, root: Path, added: Sequence[str] = (), ignored: Sequence[str] = ()
 ) -> tuple[Declaration, ...]:
     """Every declaration of `framework`. `added` and `ignored` are globs relative to `root`."""
-    files = list(tree.walk(project, own_only=True, nested=True, depth=_DEPTH))
+    own = OwnFiles(project)
+    files = [name for name in own.with_nested if name.count("/") <= _DEPTH]
     listings = Listings(framework)
     found = list(_manifests(project, files, listings))
     for folder in sorted({name.rpartition("/")[0] for name in files if name.rpartition("/")[2] in MANIFESTS} - {""}):
@@ -43,7 +44,7 @@ def read(
             found += [replace(d, nested=True) for d in _manifests(project / folder, inside, listings)]
         except UsageError:  # a template, or a module that happens to be called setup.py
             continue
-    others = tuple(f"{folder}/" for folder in tree.nested_projects(project))
+    others = tuple(f"{folder}/" for folder in own.nested)
     found += _import_time(framework, project, files)
     found += targets.read(framework, project, [name for name in files if not name.startswith(others)])
     for name in sorted(files, key=lambda name: bool(_FOR_DEVELOPERS.search(name))):
@@ -52,7 +53,7 @@ def read(
             kind = Kind.GROUP if _FOR_DEVELOPERS.search(name) else Kind.REQUIREMENTS
             elsewhere = "/" in name and not name.lower().startswith("req")
             found += [replace(d, nested=elsewhere) for d in listings.requirements(path, kind)]
-        elif _CONDA.search(name) and not _FOR_DOCS.search(name) and watched.is_file(path):
+        elif _CONDA.search(name) and not _FOR_DOCS.search(name) and os.path.isfile(path):
             found += listings.conda(path)
     for path in _guides(project, files):
         found += prose.read(framework, TextFile.read(path))
@@ -72,25 +73,35 @@ def read(
 
 def in_manifests(framework: Framework, project: Path) -> tuple[Declaration, ...]:
     """Returns only those that the project's own build reads."""
-    files = list(tree.walk(project, own_only=True, depth=1))
+    files = [name for name in OwnFiles(project).files if name.count("/") <= 1]
     return tuple(_distinct(list(_manifests(project, files, Listings(framework)))))
 
 
+def may_declare(path: str) -> bool:
+    """Returns whether a file is read for bounds because of its name."""
+    name = path.rpartition("/")[2]
+    return name in MANIFESTS or is_guide(name) or bool(_REQUIREMENTS.search(path) or _CONDA.search(path))
+
+
+def is_guide(name: str) -> bool:
+    return bool(_GUIDE.fullmatch(name))
+
+
 def matching(root: Path, glob: str) -> list[Path]:
-    if watched.is_file(root / glob):
+    if os.path.isfile(root / glob):
         return [Path(os.path.normpath(root / glob))]
     try:
-        return watched.glob(root, glob)
+        return sorted(filter(os.path.isfile, root.glob(glob)))
     except (ValueError, NotImplementedError):
         return []
 
 
 def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
-    if watched.is_file(project / "pyproject.toml"):
+    if os.path.isfile(project / "pyproject.toml"):
         yield from pyproject.read(TomlFile.read(project / "pyproject.toml"), listings)
-    if watched.is_file(project / "setup.cfg"):
+    if os.path.isfile(project / "setup.cfg"):
         yield from listings.setup_cfg(project / "setup.cfg")
-    if watched.is_file(project / "setup.py"):
+    if os.path.isfile(project / "setup.py"):
         yield from _script(project / "setup.py", project, [n for n in files if _REQUIREMENTS.search(n)], listings)
 
 
@@ -126,8 +137,8 @@ def _import_time(framework: Framework, project: Path, files: Sequence[str]) -> I
 def _guides(project: Path, files: Sequence[str]) -> Iterator[Path]:
     paths = [project / name for name in files if "/" not in name]
     for folder in (project / "docs", project / "doc"):
-        paths += [folder / name for name in tree.walk(folder, depth=2) if "readme" not in name.lower()]
-    return (path for path in paths if _GUIDE.fullmatch(path.name) and watched.is_file(path))
+        paths += [folder / name for name in folders.walk(folder, depth=2) if "readme" not in name.lower()]
+    return (path for path in paths if is_guide(path.name) and os.path.isfile(path))
 
 
 def _by_suffix(path: Path, project: Path, listings: Listings) -> Iterator[Declaration]:

@@ -5,6 +5,7 @@ Order is ignored and every branch counts: a name stands for all that is ever ass
 
 import ast
 import itertools
+import os
 import re
 import string
 from collections.abc import Iterator
@@ -13,7 +14,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from compat.project.declared.requirement import UNKNOWN, Piece, Traced
-from compat.system import watched
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 
@@ -137,7 +137,7 @@ class Flow:
         for base in here.parents[level - 1 : level] if level else (here.parent, self.project, self.project / "src"):
             stem = base.joinpath(*dotted.split("."))
             for path in (Path(f"{stem}.py"), stem / "__init__.py"):
-                if watched.is_file(path):
+                if os.path.isfile(path):
                     return self.module(path)
         return None
 

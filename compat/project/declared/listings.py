@@ -8,7 +8,6 @@ from pathlib import Path
 from compat.frameworks import Framework
 from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.requirement import Piece, parse
-from compat.system import watched
 from compat.system.textfile import TextFile
 
 _LOGICAL_LINE = re.compile(r"(?:(?![ \t]*#)[^\n]*\\\r?\n)*[^\n]+")
@@ -28,7 +27,7 @@ class Listings:
     ) -> Iterator[Declaration]:
         seen = set() if seen is None else seen
         real = os.path.realpath(path)
-        if real in seen or not watched.is_file(path):
+        if real in seen or not os.path.isfile(path):
             return
         seen.add(real)
         if kind in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD):

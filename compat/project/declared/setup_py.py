@@ -1,6 +1,7 @@
 """Declarations that a setup.py hands to setuptools."""
 
 import ast
+import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -8,7 +9,6 @@ from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.flow import Bound, Flow, Scope, own_nodes
 from compat.project.declared.listings import Listings
 from compat.project.declared.requirement import UNKNOWN, Traced, parse, text_of
-from compat.system import watched
 
 _KEYWORDS = {
     "install_requires": Kind.RUNTIME,
@@ -26,7 +26,7 @@ def read(flow: Flow, module: Scope, listings: Listings, requirement_files: Seque
             return
         # The folder is often joined on separately, so a file's name alone has to do.
         glob = text.replace(UNKNOWN, "*").removeprefix("./").removeprefix("*/")
-        exact = [glob] if "*" not in glob and watched.is_file(flow.project / glob) else []
+        exact = [glob] if "*" not in glob and os.path.isfile(flow.project / glob) else []
         for name in exact or [name for name in requirement_files if fnmatchcase(f"/{name}", f"*/{glob}")]:
             yield from listings.requirements(flow.project / name, kind, extra)
 

@@ -1,6 +1,7 @@
 """The release that a build names in a macro such as TORCH_TARGET_VERSION."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ from packaging.specifiers import SpecifierSet
 
 from compat.frameworks import Framework
 from compat.project.declared.declaration import Declaration, Kind
-from compat.system import watched
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 
@@ -28,7 +28,7 @@ def read(framework: Framework, project: Path, files: Sequence[str]) -> Iterator[
     macro = framework.target_macro
     for path in (project / name for name in files if macro and _MAY_SET_IT.search(name)):
         with contextlib.suppress(OSError, UsageError):
-            if watched.is_file(path) and macro.encode() in path.read_bytes():
+            if os.path.isfile(path) and macro.encode() in path.read_bytes():
                 yield from _in_file(framework, TextFile.read(path))
 
 

@@ -8,16 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 from compat.frameworks import Framework
-from compat.project import extensions, tree
+from compat.project import extensions, folders
+from compat.project.own import HEADERS
 from compat.results.scan import Skipped
 from compat.scan.source.cxx import CxxFile
-from compat.scan.source.reach import is_opt_in
 from compat.scan.source.uses import Use, Uses
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
-OPT_IN = "of an opt-in back end"
+_BACK_END = re.compile(
+    r"(?i)(?<![a-z])(xpu|sycl|ipex|mps|metal|npu|ascend|hpu|gaudi|habana|mlu|musa|mtia|neuron|rocm|hip)(?![a-z])"
+)
+"""Hardware that users have to ask for. What CMake compiles cannot be read, and `verify` does not go by this guess."""
 _SOURCE_PATH = re.compile(r"\w/|\.(c|cu|cc|cpp)$")
 
 
@@ -39,7 +41,7 @@ class NativeSources:
 
     @cached_property
     def _vendored(self) -> tuple[str, ...]:
-        return tuple(f"/{name}" for name in tree.walk(self.project) if name.endswith(HEADERS))
+        return tuple(f"/{name}" for name in folders.walk(self.project) if name.endswith(HEADERS))
 
     @property
     def silenced(self) -> dict[str, set[int]]:
@@ -89,9 +91,12 @@ def _always_compiled(
     pending = []
     for name in (name for name in files if name not in has_importer):
         reasons = [why for why, parts in left_out.items() if any(part in name for part in parts)]
-        reasons += [OPT_IN] if is_opt_in(f"/{name}") else []
-        skipped += [Skipped(name, f"source {why}") for why in reasons[:1]]
-        pending += [] if reasons else [name]
+        if _BACK_END.search(name):
+            reasons.append("of an opt-in back end")
+        if reasons:
+            skipped.append(Skipped(name, f"source {reasons[0]}"))
+        else:
+            pending.append(name)
     always = set(pending)
     while pending:
         for header, _, guarded in files[pending.pop()].includes:

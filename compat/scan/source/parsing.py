@@ -4,6 +4,7 @@ Run as a program, it parses the files in each list that it is given, and prints 
 """
 
 import contextlib
+import hashlib
 import itertools
 import os
 import subprocess
@@ -15,9 +16,10 @@ from pathlib import Path
 import msgspec
 
 from compat.history.api import READER
+from compat.project import folders
 from compat.scan.source import statements
 from compat.scan.source.mentions import FileUses
-from compat.system import cache, collector, process, watched
+from compat.system import cache, collector, process
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python, write_atomically
 
@@ -34,13 +36,17 @@ def parse(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed],
     `on_batch` gets what other processes have parsed, while they go on with the rest.
     """
     path = cache.area("releases") / "sources" / f"{cache.key(str(folder), READER)}.msgpack"
-    keys = {name: f"{name} {module} {watched.stamp(f'{folder}/{name}')}" for name, module in modules.items()}
+    keys = {name: f"{name} {module} {_digest(folder / name)}" for name, module in modules.items()}
     kept = _load(path)
     fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept}, on_batch)
     found = {name: fresh[name] if name in fresh else kept[key] for name, key in keys.items()}
     if fresh:
         write_atomically(path, msgspec.msgpack.encode({keys[name]: one for name, one in found.items()}))
     return found
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(folders.content(path)).hexdigest()
 
 
 def _load(path: Path) -> Parsed:

@@ -8,7 +8,7 @@ from compat.scan.source.guards import Test
 from compat.scan.source.mentions import FileUses, Mention
 from compat.scan.source.origins import Origins
 from compat.scan.source.parsing import Parsed
-from compat.scan.source.reach import Reach, is_opt_in
+from compat.scan.source.reach import Reach
 from compat.scan.source.resolver import Resolver
 from compat.scan.source.uses import PythonUses, Use
 
@@ -26,7 +26,7 @@ class Preview:
 
     def add(self, batch: Parsed) -> None:
         for file, found in batch.items():
-            if found and not is_opt_in(f"/{file}"):
+            if found:
                 imports, mentions = self._fresh(found, found.imports), self._fresh(found, found.mentions)
                 part = msgspec.structs.replace(found, imports=imports, mentions=mentions, untyped=[])
                 self._on_uses(self._python.of(file, part, Reach())[0])

@@ -1,7 +1,7 @@
 """A project's shipped source files, and all that they ask of a framework and its partners."""
 
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,8 @@ from pathlib import Path
 from compat import frameworks
 from compat.frameworks import Framework
 from compat.matrix.config import Settings
-from compat.project import tree
+from compat.project.own import OwnFiles
+from compat.project.package import Package
 from compat.results.scan import Skipped
 from compat.scan.source import native, parsing, reach
 from compat.scan.source.guards import Op, is_sure
@@ -18,36 +19,32 @@ from compat.scan.source.origins import Origins
 from compat.scan.source.preview import Preview
 from compat.scan.source.resolver import Resolver
 from compat.scan.source.uses import PythonUses, Use, Uses, without_lines
-from compat.system import collector, watched
-
-_NOT_SHIPPED = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest|noxfile|bench(mark)?_[^/]*|example[^/]*)\.\w+$")
-_TOOLING = re.compile(r"(scripts?|tools|ci|dev|experiments|research|recipes|projects)/")
+from compat.system import collector
 
 
 class Source:
-    def __init__(self, folder: Path, modules: Mapping[str, str], natives: Sequence[str] = ()) -> None:
-        """`modules` has the name of the module in each Python file."""
+    def __init__(
+        self, folder: Path, modules: Mapping[str, str], natives: Sequence[str] = (), nested: Sequence[str] = ()
+    ) -> None:
+        """`modules` has the name of the module in each Python file, and `nested` the folders of other distributions."""
         self.folder = folder
-        self.modules = modules
-        self.natives = native.NativeSources(folder, natives)
+        self.nested = nested
+        self.modules = {name: module for name, module in modules.items() if _can_be_shown(folder, name)}
+        self.natives = native.NativeSources(folder, [name for name in natives if _can_be_shown(folder, name)])
         self._previews: list[Preview] = []
         self._origins: dict[frozenset[str], Origins] = {}
 
     @classmethod
     def of(cls, project: Path) -> "Source":
-        suffixes = (".py", *tree.NATIVE_SOURCES, *native.HEADERS)
-        names = [n for n in tree.walk(project, own_only=True) if n.endswith(suffixes) and not _NOT_SHIPPED.search(n)]
-        names = [
-            n for n in names if not _TOOLING.match(n) or watched.is_file(project / n.partition("/")[0] / "__init__.py")
-        ]
-        files = dict.fromkeys(name for name in names if name.isprintable() and watched.is_file(f"{project}/{name}"))
-        modules = {name: _module_name(name, files) for name in files if name.endswith(".py")}
-        return cls(project, modules, [name for name in files if name not in modules])
+        return cls.of_own(OwnFiles(project))
+
+    @classmethod
+    def of_own(cls, own: OwnFiles) -> "Source":
+        return cls(own.project, own.python, own.natives, own.nested)
 
     @classmethod
     def installed(cls, site: Path, files: Sequence[str]) -> "Source":
-        names = [n for n in files if n.endswith(".py") and not _NOT_SHIPPED.search(n) and (site / n).is_file()]
-        return cls(site, {n: n.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for n in names})
+        return cls(site, Package.installed(site, files).modules)
 
     @cached_property
     def _files(self) -> dict[str, FileUses]:
@@ -104,15 +101,13 @@ class Source:
         found.guarded = sorted(module for module, how in reached.items() if not is_sure(how.guard))
         python = PythonUses(files.values(), resolver)
         for name, parsed in files.items():
-            how = reached.get(self.modules[name])
-            uses, untyped = python.of(name, parsed, how) if how else ([], [])
+            how = reached[self.modules[name]]
+            uses, untyped = python.of(name, parsed, how)
             found.uses += uses
             found.untyped += untyped
-            is_judged = how and (is_sure(how.guard) or (uses and not how.guard.contains(Op.UNCAUGHT)))
+            is_judged = is_sure(how.guard) or (uses and not how.guard.contains(Op.UNCAUGHT))
             if not is_judged and python.of(name, parsed, reach.Reach())[0]:
-                found.skipped.append(
-                    Skipped(name, "module only imported behind a guard" if how else f"module {native.OPT_IN}")
-                )
+                found.skipped.append(Skipped(name, "module only imported behind a guard"))
         return {name: parsed.silenced for name, parsed in files.items()}
 
 
@@ -133,8 +128,5 @@ def is_ignored(name: str, settings: Settings) -> bool:
     return any(fnmatchcase(name, f"{glob}{rest}") for glob in settings.ignore_names for rest in ("", "[.(: ]*"))
 
 
-def _module_name(name: str, files: Collection[str]) -> str:
-    parts = name.removesuffix(".py").split("/")
-    packages = (n for n in range(len(parts) - 1) if "/".join([*parts[: n + 1], "__init__.py"]) in files)
-    start = next(packages, 1 if parts[0] in ("src", "python", "lib") and len(parts) > 1 else 0)
-    return ".".join(parts[start:]).removesuffix(".__init__")
+def _can_be_shown(folder: Path, name: str) -> bool:
+    return name.isprintable() and os.path.isfile(f"{folder}/{name}")

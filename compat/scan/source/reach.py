@@ -1,7 +1,6 @@
 """The surest way in which each of a project's modules comes to be imported."""
 
 import heapq
-import re
 from collections.abc import Collection, Mapping
 from functools import cache
 
@@ -11,10 +10,6 @@ from compat.scan.source.guards import ALWAYS, NEVER, OPAQUE, Op, Test, all_of, i
 from compat.scan.source.mentions import FileUses, How
 from compat.scan.source.resolver import Resolver
 
-_BACK_END = re.compile(
-    r"(?i)(?<![a-z])(xpu|sycl|ipex|mps|metal|npu|ascend|hpu|gaudi|habana|mlu|musa|mtia|neuron|rocm|hip)(?![a-z])"
-)
-
 
 class Reach(msgspec.Struct, frozen=True):
     guard: Test = ALWAYS
@@ -23,11 +18,6 @@ class Reach(msgspec.Struct, frozen=True):
     @property
     def rank(self) -> int:
         return int(self.in_function) if is_sure(self.guard) else 2 + self.guard.contains(Op.OPAQUE)
-
-
-def is_opt_in(path: str) -> bool:
-    """Returns whether a path or a module is named after hardware that users have to ask for."""
-    return bool(_BACK_END.search(re.sub(r"^[^./]*\.(?=.*\w)", "", path) if "/" not in path else path))
 
 
 class Imports:
@@ -58,7 +48,7 @@ class Imports:
 
 
 def reached(imports: Imports, resolver: Resolver, asked_for: Collection[str]) -> dict[str, Reach]:
-    """Users import the modules that no other does. Those of an opt-in back end are then left out."""
+    """Returns the way to every module. Users import those that no other module does."""
     modules, own = imports.modules, imports.own
     edges: dict[str, dict[tuple[str, Reach], None]] = {module: {} for module in modules}
     lazy: set[str] = set()
@@ -72,13 +62,12 @@ def reached(imports: Imports, resolver: Resolver, asked_for: Collection[str]) ->
     imported = {target for targets in edges.values() for target, _ in targets}
     lazy.update(target for targets in edges.values() for target, how in targets if how.rank == 1)
     lazy = {module for module in lazy if "._" not in module}
-    opt_in = {module for module in modules if "." in module and is_opt_in(module)}
-    for module in ((modules.keys() - imported) | lazy) - opt_in:
+    for module in (modules.keys() - imported) | lazy:
         for parent in own(module)[-2:-1]:
             edges[parent][module, Reach()] = None
     packages = {parent for module in modules for parent in own(module)[:-1]}
     roots = {module for module in modules if len(own(module)) == 1 and (module not in imported or module in packages)}
-    roots = (roots - opt_in) | {parent for module in asked_for if module in modules for parent in own(module)}
+    roots |= {parent for module in asked_for if module in modules for parent in own(module)}
     found_ways: dict[str, Reach] = {}
 
     def spread(starts: Mapping[str, Reach]) -> None:
@@ -98,10 +87,9 @@ def reached(imports: Imports, resolver: Resolver, asked_for: Collection[str]) ->
 
     spread(dict.fromkeys(roots, Reach()))
     # Modules that only import one another come last, when all that has a way in has been reached.
-    for module in sorted(modules.keys() - opt_in):
+    for module in sorted(modules):
         above = found_ways.get(own(module)[-2], Reach(OPAQUE)) if len(own(module)) > 1 else Reach()
-        is_from_opt_in = module not in found_ways and any(module == t for one in opt_in for t, _ in edges[one])
-        spread({module: Reach(OPAQUE) if is_from_opt_in else above})
+        spread({module: above})
     return found_ways
 
 

@@ -1,0 +1,59 @@
+"""The names that a module may import, wherever in it and under whichever condition."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from compat.system.errors import UsageError
+from compat.system.textfile import TextFile, parse_python
+
+_AFTER_A_NAME = rb"""(?m)%b(?=[ \t]*(?:[,)"';#\\\r]|\.\w|as\b|import\b|$))"""
+
+
+def may_name(source: bytes, words: Collection[str]) -> bool:
+    """Returns False if no import in the source can have one of these words. It is much cheaper than parsing."""
+    encoded = [word.encode(errors="replace") for word in words]
+    return any(word in source and re.search(_AFTER_A_NAME % re.escape(word), source) for word in encoded)
+
+
+def imported_by(file: str, module: str, source: bytes) -> set[str]:
+    """Returns dotted names, each with the packages above it. Some are those of attributes, or of nothing."""
+    try:
+        script = parse_python(TextFile.of(Path(file), source))
+    except UsageError:
+        return set()
+    is_a_package = file.endswith("__init__.py")
+    package = module if is_a_package else module.rpartition(".")[0]
+    is_lazy = is_a_package and bool(re.search(rb"(?i)__getattr__|lazy|import_module", source))
+    return {start for name in _names(script, package, is_lazy) for start in with_parents(name)}
+
+
+def with_parents(name: str) -> list[str]:
+    """Returns the modules that run when one is imported, the outermost first."""
+    parts = name.split(".")
+    return [".".join(parts[: length + 1]) for length in range(len(parts))]
+
+
+def _names(script: ast.Module, package: str, is_lazy: bool) -> Iterator[str]:
+    for node in ast.walk(script):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = _absolute("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}".lstrip(".") for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w.]+", node.value):
+            # It may be for `import_module`, or a key in the table of a package that imports lazily.
+            if "." in node.value and not node.value.endswith(".py"):
+                yield _absolute(node.value, package)
+            if is_lazy:
+                yield f"{package}.{node.value}"
+
+
+def _absolute(name: str, package: str) -> str:
+    tail = name.lstrip(".")
+    level = len(name) - len(tail)
+    if not level:
+        return name
+    parts = package.split(".")
+    return ".".join([*parts[: len(parts) - level + 1], tail]).strip(".")
