@@ -12,7 +12,7 @@ from compat.project.package import Package
 
 NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".pyx", ".rs")
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
-_BUILD_SCRIPTS = ("setup.py", "hatch_build.py", "pdm_build.py")
+_BUILD_SCRIPTS = ("setup.py", "build.py", "hatch_build.py", "pdm_build.py")
 _MAX_NESTING = 3
 
 

@@ -31,6 +31,10 @@ LAYOUTS = {
     ),
     "renamed": (script("packages=['a', 'a.b'], package_dir={'a': 'third_party/x'}"), {"third_party/x/__init__.py": "a", "third_party/x/b/__init__.py": "a.b"}),
     "find_packages": (script("packages=find_packages(exclude=('attic',))"), {"a/__init__.py": "a", "a/tools/__init__.py": "a.tools"}),
+    "own back end": (
+        {"pyproject.toml": '[build-system]\nbuild-backend = "own"\nbackend-path = ["."]\n[tool.setuptools]\npackages = ["a"]'},
+        {"a/__init__.py": "a"},
+    ),
     "hatch": (pyproject(HATCH), {"src/my_pkg/__init__.py": "my_pkg"}),
     "hatch packages": (pyproject(HATCH, WHEEL + 'packages = ["code/a"]\nexclude = ["old/"]'), {"code/a/__init__.py": "a", "code/a/old/b.py": None}),
     "hatch include": (pyproject(HATCH, '[tool.hatch.build]\ninclude = ["code/ns/**/*.py"]\nsources = ["code"]'), {"code/ns/a/b.py": "ns.a.b"}),
@@ -92,3 +96,8 @@ def test_where_it_does_not_say_all_that_may_ship_is_taken(tmp_path, configuratio
     found = modules(tmp_path, {**files, **configuration})
     found.pop("setup.py", None)
     assert found == shipped
+
+
+def test_a_namespace_is_known_by_the_distributions_name(tmp_path):
+    found = modules(tmp_path, {**pyproject("mesonpy"), "src/my/pkg/__init__.py": ""})
+    assert found == {"src/my/pkg/__init__.py": "my.pkg"}

@@ -30,8 +30,10 @@ class Layout:
         names = [*strings(table(toml, "project").get("name")), *strings(table(toml, "tool", "poetry").get("name"))]
         name = next(iter([*names, *strings(options.get("name"))]), "")
 
-        backend = str(table(toml, "build-system").get("build-backend", "setuptools"))
-        if backend.startswith("setuptools"):
+        build_system = table(toml, "build-system")
+        backend = str(build_system.get("build-backend", "setuptools"))
+        # A project's own back end mostly wraps setuptools. If it does not, there are no options to go by.
+        if backend.startswith("setuptools") or "backend-path" in build_system:
             modules = setuptools.modules(project, options)
         else:
             modules = backends.modules(project, backend, name, table(toml, "tool"))

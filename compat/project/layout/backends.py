@@ -92,14 +92,15 @@ def _maturin(project: Path, distribution: str, tools: _Tools) -> Modules:
 
 def _scikit_build(project: Path, distribution: str, tools: _Tools) -> Modules:
     wheel = table(tools, "scikit-build", "wheel")
-    if "packages" not in wheel:
-        return _first_of(project, import_name(distribution), ("src", "python", ""))
-    if not table(wheel, "packages"):
-        return _by_last_name(project, strings(wheel["packages"]))
     found: Modules = {}
-    for target, source in wheel["packages"].items():
-        found |= at(project, string(source, target), dotted(target))
-    return found
+    if "packages" not in wheel:
+        found = _first_of(project, import_name(distribution), ("src", "python", ""))
+    elif isinstance(wheel["packages"], dict):
+        for target, source in wheel["packages"].items():
+            found |= at(project, string(source, target), dotted(target))
+    else:
+        found = _by_last_name(project, strings(wheel["packages"]))
+    return without(found, strings(wheel.get("exclude")))
 
 
 def _uv(project: Path, distribution: str, tools: _Tools) -> Modules:

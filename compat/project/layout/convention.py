@@ -7,25 +7,28 @@ from pathlib import Path
 from compat.project import folders, names
 from compat.project.layout.modules import Modules, dotted, import_name
 
-_IMPORT_ROOTS = ("src", "python", "lib")
+_IMPORT_ROOTS = ("src/", "python/", "lib/")
 
 
 def modules(project: Path, distribution: str) -> Modules:
-    outermost: dict[str, str] = {}
-    """For each folder in a package, the folder of the outermost one."""
+    bases: dict[str, str] = {}
+    """For each folder in a package, the start of its path that is no part of a module's name."""
 
     def may_ship(folder: str, inside: Collection[str]) -> bool:
         parent, name = posixpath.split(folder)
         if name.startswith(".") or folders.is_a_project(project / folder, inside):
             return False
-        if parent in outermost:
-            outermost[folder] = outermost[parent]
+        if parent in bases:
+            bases[folder] = bases[parent]
             return True
         if ".git" in inside or names.is_foreign(name):
             return False
-        is_named_after_it = parent in ("", *_IMPORT_ROOTS) and name.lower() == import_name(distribution)
-        if "__init__.py" in inside or is_named_after_it:
-            outermost[folder] = folder
+        base = _import_root(folder)
+        if import_name(dotted(folder.removeprefix(base))) == import_name(distribution):
+            bases[folder] = base
+            return True
+        if "__init__.py" in inside:
+            bases[folder] = f"{parent}/"
             return True
         return not names.is_beside(name) and not names.is_tooling(folder)
 
@@ -34,12 +37,12 @@ def modules(project: Path, distribution: str) -> Modules:
         if not file.endswith(".py"):
             continue
         folder, name = posixpath.split(file)
-        if folder in outermost:
-            base = posixpath.dirname(outermost[folder])
-        elif names.is_showcase(name):
-            continue
-        else:
-            top = folder.partition("/")[0]
-            base = top if top in _IMPORT_ROOTS else ""
-        found[file] = dotted(file.removeprefix(f"{base}/"))
+        if folder in bases:
+            found[file] = dotted(file.removeprefix(bases[folder]))
+        elif not names.is_showcase(name):
+            found[file] = dotted(file.removeprefix(_import_root(file)))
     return found
+
+
+def _import_root(path: str) -> str:
+    return next((root for root in _IMPORT_ROOTS if path.startswith(root)), "")
