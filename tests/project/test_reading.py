@@ -122,6 +122,7 @@ def test_init_keeps_a_cpu_cell_where_one_builds_and_switches_on_nothing(project,
     "files",
     [
         {"pyproject.toml": RUNTIME.format("jax") + '[dependency-groups]\nbase = ["jax==9", "chex>=1"]\ntest = [{include-group = "base"}]'},
+        {"pyproject.toml": RUNTIME.format("jax") + '[project.optional-dependencies]\ntest = ["chex>=1"]\n[dependency-groups]\ntest = [{include-group = "test"}]'},
         {"setup.py": 'setup(install_requires=["jax"], extras_require={"test": ["pytest", "chex>=1"]})'},
         {"pyproject.toml": RUNTIME.format("jax"), "requirements-test.txt": "-e .\nchex>=1  # why"},
     ],

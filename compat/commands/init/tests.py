@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.errors import ExceptionGroup
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from compat import frameworks
 from compat.project import folders
+from compat.project.layout.modules import strings, table
 from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
@@ -57,9 +60,8 @@ def _requirement_lists(project: Path, toml: TomlFile | None, files: list[str]) -
     script = TextFile.read(path).text if (path := project / "setup.py").is_file() else ""
     for group in _GROUPS:
         if toml:
-            yield list(_group(toml, group, set()))
-            poetry = toml.get("tool", "poetry", "group", group, "dependencies")
-            yield list(poetry) if isinstance(poetry, dict) else []
+            yield _group(toml, group)
+            yield list(table(toml.data, "tool", "poetry", "group", group, "dependencies"))
         listed = re.search(
             rf"""(?i)(["']{group}["']\s*:|\b{group}_require\w*\s*=)\s*\[((?:[^\[\]]|\[[^\]]*\])*)\]""", script
         )
@@ -69,11 +71,9 @@ def _requirement_lists(project: Path, toml: TomlFile | None, files: list[str]) -
                 yield [line.partition(" #")[0].strip() for line in TextFile.read(project / name).text.splitlines()]
 
 
-def _group(toml: TomlFile, name: str, seen: set[str]) -> Iterator[str]:
-    seen.add(name)
-    items = toml.get("dependency-groups", name) or toml.get("project", "optional-dependencies", name)
-    for item in items if isinstance(items, list) else ():
-        if isinstance(item, str):
-            yield item
-        elif isinstance(item, dict) and (inner := str(item.get("include-group"))) not in seen:
-            yield from _group(toml, inner, seen)
+def _group(toml: TomlFile, name: str) -> list[str]:
+    """Returns the dependency group, or else the extra."""
+    try:
+        return list(resolve_dependency_groups(table(toml.data, "dependency-groups"), name))
+    except ExceptionGroup:
+        return strings(toml.get("project", "optional-dependencies", name))
