@@ -91,8 +91,6 @@ def real(session: nox.Session, name: str) -> None:
     workers = SIDE_BY_SIDE if name in ("toolchains", "cases") else []
     options = "addopts=-ra --import-mode=importlib"
     session.run("pytest", "-o", options, *workers, f"tests/real/test_{name}.py", *session.posargs)
-        "pytest", "-o", "addopts=-ra --import-mode=importlib", *workers, f"tests/real/test_{name}.py", *session.posargs
-    )
 
 
 @nox.session(default=False)
