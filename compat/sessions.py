@@ -42,8 +42,6 @@ def register_sessions(matrix: "str | os.PathLike[str]" = "matrix.toml") -> None:
 
 
 def _register(matrix: "Matrix", name: str, role: str, suffix: str | None) -> None:
-    import inspect
-
     import nox
 
     def run(session: "nox.Session") -> None:
@@ -60,7 +58,14 @@ def _register(matrix: "Matrix", name: str, role: str, suffix: str | None) -> Non
     release = f"{name} {floor}" if floor else f"the lowest {name} that the project declares"
     release = release if role == "min" else f"the newest {name} that the bounds admit"
     run.__doc__ = f"Build and check against {release} ({', '.join(map(str, matrix.frameworks[name].archs))})."
-    # Older nox releases have no parallel sessions.
-    parallel = {"allow_parallel": True} if "allow_parallel" in inspect.signature(nox.session).parameters else {}
-    options = {"python": False, "default": role == "min", "tags": [f"compat-{role}"], **parallel}
-    nox.session(run, name="_".join(filter(None, [role, name, suffix])).replace("-", "_"), **options)  # type: ignore[call-overload]
+    session_name = f"{role}_{name}"
+    if suffix:
+        session_name += f"_{suffix}"
+    nox.session(
+        run,
+        name=session_name.replace("-", "_"),
+        python=False,
+        default=role == "min",
+        tags=[f"compat-{role}"],
+        allow_parallel=True,
+    )
