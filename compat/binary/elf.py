@@ -60,10 +60,28 @@ class Binary:
                 raise ValueError(f"{name} is not a valid ELF file: {error}") from None
 
 
+def _section_headers(elf: Any, data: mmap.mmap) -> list[Any]:
+    """Returns the headers alone, since making pyelftools' section objects parses whole hash tables."""
+    headers = []
+    for index in range(elf.num_sections()):
+        start = elf["e_shoff"] + index * elf["e_shentsize"]
+        headers.append(elf.structs.Elf_Shdr.parse(data[start : start + elf["e_shentsize"]]))
+    return headers
+
+
+def _string_at(data: bytes | mmap.mmap, start: int) -> str:
+    end = data.find(b"\0", start)
+    if end < 0:
+        raise ValueError("a name has no end")
+    return data[start:end].decode(errors="replace")
+
+
 def _read(elf: Any, data: mmap.mmap, name: str, symbols_only: bool, bundler: str | None) -> Binary:
-    # Headers only: making pyelftools' section objects parses whole hash tables.
-    headers = [elf._get_section_header(index) for index in range(elf.num_sections())]
-    index_of = {elf._get_section_name(header): index for index, header in enumerate(headers)}
+    headers = _section_headers(elf, data)
+    index_of = {}
+    for index, header in enumerate(headers):
+        names_start = headers[elf.get_shstrndx()]["sh_offset"]
+        index_of[_string_at(data, names_start + header["sh_name"])] = index
 
     def span(section: str) -> tuple[int, int]:
         if section not in index_of:
@@ -80,7 +98,7 @@ def _read(elf: Any, data: mmap.mmap, name: str, symbols_only: bool, bundler: str
     strings = contents(".dynstr")
 
     def text(offset: int) -> str:
-        return strings[offset : strings.index(b"\0", offset)].decode(errors="replace")
+        return _string_at(strings, offset)
 
     if elf.elfclass != 64 or not elf.little_endian:
         return Binary(name, False, (), frozenset(), frozenset(), (), "")
