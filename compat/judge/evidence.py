@@ -29,7 +29,7 @@ class Facts:
     purpose: Purpose = Purpose.CELL
     may_compare: bool = True
     """False under `--no-control`, and for a GPU job and an installed framework, which stand on what they were given."""
-    first: Conditions = Conditions()
+    first: Conditions = field(default_factory=Conditions)
     answers: Mapping[Lookup[Any], Any] = field(default_factory=dict)
 
 

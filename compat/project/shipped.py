@@ -12,7 +12,7 @@ from packaging.tags import Tag, platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from compat import frameworks
-from compat.binary import BuiltWheel, symbols
+from compat.binary import BuiltWheel, names
 from compat.frameworks import Framework
 from compat.project.declared import Declaration, Kind, Manifest
 from compat.project.declared.requirement import Piece, parse
@@ -86,7 +86,7 @@ class Shipped:
 
     def _uses(self, framework: Framework) -> bool:
         undefined = (symbol.name for binary in self.wheel.binaries for symbol in binary.undefined)
-        if any(symbols.belongs_to(name, framework) for name in undefined):
+        if any(names.belongs_to(name, framework) for name in undefined):
             return True
         importing = re.compile(rf"(?m)^(import|from) {framework.module}\b".encode())
         with zipfile.ZipFile(self.path) as archive:

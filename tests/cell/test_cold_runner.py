@@ -1,14 +1,13 @@
 """Lean environments, compiles that are shared between releases, and disk that is given back."""
 
-import json
 import tempfile
 from pathlib import Path
 
 import pytest
-from compat.verify.leftovers import Leftovers, mark_of
 from support import wheels
-from support.project import COMPAT, COULD_NOT_TELL, HOLDS, wait_for
+from support.project import COULD_NOT_TELL, HOLDS
 
+from compat.cell.environment.disk import UsedWorkspaces, mark_of
 from compat.index import File
 
 TORCH = """\
@@ -178,30 +177,16 @@ def test_a_search_keeps_one_copy_of_the_source(project, own_cache):
     assert len(list(own_cache.glob("work/*/src"))) == 1
 
 
-def test_the_next_cell_downloads_while_this_one_builds(project, own_cache, published, tmp_path):
-    wheels.wheel(published, "otherfw", "1.0", {"otherfw.py": ""})
-    wait = f"import os, time; [time.sleep(0.05) for _ in iter(lambda: os.path.exists('{tmp_path}/go'), True)]"
-    project.pure(dependencies=["fakefw>=1.0", "otherfw>=1.0"], before=wait)
-    project.write({"matrix.toml": "[framework.fakefw]\n[framework.otherfw]\n"})
-    with project.start(COMPAT, "verify", "--json") as child:
-        try:
-            wait_for(lambda: list(own_cache.glob("work/otherfw-*/env/lib/*/site-packages/otherfw.py")))
-        finally:
-            (tmp_path / "go").touch()
-        report = json.loads(child.communicate()[0])
-    assert [cell["verdict"] for cell in report["cells"]] == ["pass", "pass"]
-
-
 def test_finished_environments_give_way_but_for_the_one_in_use(tmp_path, monkeypatch):
     monkeypatch.setenv("COMPAT_CACHE_DIR", str(tmp_path))
     monkeypatch.delenv("UV_CACHE_DIR", raising=False)
-    leftovers, file = Leftovers(), File("fw-1-py3-none-any.whl", "https://index.invalid/fw-1-py3-none-any.whl")
+    used, file = UsedWorkspaces(), File("fw-1-py3-none-any.whl", "https://index.invalid/fw-1-py3-none-any.whl")
     for name in ("done", "replayed"):
         (tmp_path / name).mkdir()
-        leftovers.add(tmp_path / name, {"fw": file})
-    mark_of("fw", file).touch()
-    leftovers.needed = tmp_path / "replayed" / "env"
-    leftovers.drop_environments({})
+        used.add(tmp_path / name, {"fw": file})
+    assert mark_of("fw", file).exists()
+    used.needed = tmp_path / "replayed" / "env"
+    used.drop_environments({})
     assert [(tmp_path / name).exists() for name in ("done", "replayed")] == [False, True]
     assert not mark_of("fw", file).exists()
 

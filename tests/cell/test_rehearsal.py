@@ -1,10 +1,11 @@
 """`find` on a made-up torch, whose first release is rehearsed instead of installed."""
 
 import pytest
-from compat.verify import rehearsal
-from compat.verify.inputs import Inputs, Options
 from support.torch_project import extension, find, installed
 
+from compat.cell import rehearsal
+from compat.engine import Engine, Options
+from compat.judge.evidence import Purpose
 from compat.matrix import config, plan
 
 
@@ -87,10 +88,11 @@ def test_a_build_that_is_busy_with_other_work_is_not_rehearsed_to_its_end(projec
     for name, value in project.env.items():
         monkeypatch.setenv(name, value)
     said = []
-    inputs = Inputs(config.load(project.root / "matrix.toml"), Options(), said.append)
-    (cell,) = plan.select(inputs.matrix, plan.Selection())
-    attempt = rehearsal.rehearse(cell, inputs, patience=1)
-    assert (rehearsal.rules_out(attempt), attempt.result.verdict) == (False, "inconclusive")
+    monkeypatch.setattr(rehearsal, "PATIENCE", 1)
+    matrix = config.load(project.root / "matrix.toml")
+    (cell,) = plan.select(matrix, plan.Selection())
+    result = Engine(matrix, Options(), said.append).settle(cell, Purpose.REHEARSAL).result
+    assert (result.verdict, result.cause) == ("inconclusive", "not-installed")
     assert said[-1].endswith("given up, since the build is busy with other work")
     run = find(
         extension(project, published, "torch.something_else if os.path.exists(f'{torch.__path__[0]}/../blank') else 0")

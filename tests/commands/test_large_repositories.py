@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from compat.verify.replay import Limit
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, Run
 
+from compat.cell.build.replay import Limit
 from compat.judge.logs import diagnose
 from compat.project import nvidia
 from compat.system.errors import Unavailable

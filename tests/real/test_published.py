@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from compat.verify.inputs import Inputs, Options
-from compat.verify.rehearsal import rehearse
 from packaging.version import Version
 from support.project import HOLDS, PROJECTS_FAULT, STALE
 
 from benchmarks import sdists
+from compat.engine import Engine, Options
+from compat.judge.evidence import Purpose
 from compat.matrix import config, plan
 from compat.results.model import Role
 from compat.system import cache
@@ -112,10 +112,10 @@ def test_an_example_with_its_bound_lowered(online, name, framework, floor, lower
 def test_every_feature_release_of_torch_can_be_rehearsed(online):
     source = "#include <c10/macros/Export.h>\nnamespace c10 {}\nint one = c10::in_no_release();\n"
     example(online, "torch_op", "torch").write({"csrc/axpy.cpp": source})
-    inputs = Inputs(config.load(online.root / "matrix.toml"), Options(), print)
-    (cell,) = plan.select(inputs.matrix, plan.Selection())
-    releases = [v for v in inputs.index(cell.settings).releases("torch") if v >= Version("1.13") and not v.micro]
-    found = {str(v): rehearse(cell.on(v, Role.SEARCH), inputs).result.subject for v in releases}
+    engine = Engine(config.load(online.root / "matrix.toml"), Options(), print)
+    (cell,) = plan.select(engine.subject.matrix, plan.Selection())
+    releases = [v for v in engine.subject.index(cell).releases("torch") if v >= Version("1.13") and not v.micro]
+    found = {str(v): engine.settle(cell.on(v, Role.SEARCH), Purpose.REHEARSAL).result.subject for v in releases}
     assert found == dict.fromkeys(map(str, releases), "c10::in_no_release")
 
 

@@ -41,9 +41,9 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int) -> 
     """Returns what became of the checks on a wheel that is installed."""
     workspace, contents = prepared.workspace, audited.contents
     settings = workspace.cell.settings
-    may_compile = contents.loader_calls or contents.sources or settings.jit
-    may_compile = may_compile or (settings.checks and contents.wheel.binaries)
-    compiling = Compiling(prepared, cached=settings.sccache and bool(may_compile))
+    ships_source = bool(contents.loader_calls or contents.sources or settings.jit)
+    may_compile = ships_source or bool(settings.checks and contents.wheel.binaries)
+    compiling = Compiling(prepared, cached=settings.sccache and may_compile)
     found = Checked()
     try:
         _run(found, compiling, audited, subject, jobs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from compat.binary import Binary, BuiltWheel, Symbol, symbols
+from compat.binary import Binary, BuiltWheel, Symbol, names, symbols
 from compat.frameworks.torch import TORCH
 from compat.history.symbols import Symbols, is_stable
 from compat.index import Index
@@ -40,7 +40,7 @@ class Used:
 
 
 def of(wheel: BuiltWheel, index_of: Callable[[str], Index], progress: Progress) -> Used:
-    uses = [use for use in symbols.unresolved(wheel.binaries) if symbols.belongs_to(use[1].name, TORCH)]
+    uses = [use for use in symbols.unresolved(wheel.binaries) if names.belongs_to(use[1].name, TORCH)]
     tag = re.search(r"-cp3(\d+)-", wheel.path.name)
     bound = Bound.choose(TORCH, shipped.declarations(wheel, TORCH), bounds.markers(f"3.{tag[1]}" if tag else None))
     stable = [use for use in uses if is_stable(use[1].name, TORCH)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat import frameworks
-from compat.binary import Binary, Symbol, symbols
+from compat.binary import Binary, Symbol, names, symbols
 from compat.commands.audit import abi
 from compat.commands.audit.release import Release
 from compat.index import Index
@@ -97,4 +97,4 @@ def audit(
 
 
 def _listed(pairs: Sequence[tuple[Binary, Symbol]]) -> tuple[Undefined, ...]:
-    return tuple(Undefined(symbols.demangle(s.name), s.name, s.version, binary.name) for binary, s in pairs)
+    return tuple(Undefined(names.demangle(s.name), s.name, s.version, binary.name) for binary, s in pairs)
