@@ -28,7 +28,6 @@ from compat.judge.attempt import WHOLE, Attempt, CheckId, CudaCompilers, Failure
 from compat.matrix.cells import Cell
 from compat.project.declared import Declaration
 from compat.results.model import CellResult, CompilerCache, Stage
-from compat.system import cache
 from compat.system.process import Runner
 from compat.system.progress import Progress
 from compat.toolchain import pythons
@@ -83,8 +82,7 @@ class Observer:
     def watching(self) -> Iterator[None]:
         """Takes note of the failure that ends the block."""
         try:
-            with cache.in_use():
-                yield
+            yield
         except failure.STOPS as error:
             self._failure = failure.of(error)
             if isinstance(error, NoChoice):

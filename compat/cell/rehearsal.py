@@ -66,7 +66,7 @@ def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progre
     """Returns an attempt that failed at a compile, or else one that could not tell."""
     cell, provider = task.cell, StandIn()
     seen = Observer(replace(task, blank=replace(task.blank, rehearsed=True)), progress, title="rehearsal, ")
-    with seen.watching():
+    with seen.watching(), cache.in_use():
         seen.choice = provider.choose(cell, subject)
         seen.tools = tools.select(cell, seen.choice, provider, subject, task.needs, seen.say)
         with seen.workspace(seen.choice, provider) as workspace:

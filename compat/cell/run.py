@@ -19,12 +19,13 @@ from compat.cell.resolve.resolver import Preferences, Resolver
 from compat.cell.subject import Subject
 from compat.cell.task import Task
 from compat.results.model import Stage
+from compat.system import cache
 from compat.system.progress import Progress
 
 
 def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
     seen = Observer(task, progress)
-    with seen.watching():
+    with seen.watching(), cache.in_use():
         provider = providers.of(task.cell)
         seen.choice = provider.choose(task.cell, subject)
         # Before any download, so that an impossible cell costs nothing.

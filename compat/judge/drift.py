@@ -42,7 +42,9 @@ def conclude(
         known = replace(known, verified=verified(own), untested_floors=untested, unproved=_unproved(ran))
         known = replace(known, floor_shown=bool(known.verified and shows(known.verified, known, own)))
         drift = _drift(known, ran)
-        concluded[name] = replace(known, drift=Drift.UNKNOWN if caveats and drift is Drift.HOLDS else drift)
+        if caveats and drift is Drift.HOLDS:
+            drift = Drift.UNKNOWN
+        concluded[name] = replace(known, drift=drift)
     return Report(FORMAT, source, concluded, ordered, on_drift, tuple(caveats))
 
 
@@ -68,7 +70,8 @@ def verified(cells: Sequence[CellResult]) -> Version | None:
             return None
         # A lane that holds at a higher floor of its own says nothing against the lower one.
         has_own_floor = any(cell.floor == min(passes) and cell.floor != lowest_floor for cell in lanes[lane])
-        lowest += [] if has_own_floor else [min(passes)]
+        if not has_own_floor:
+            lowest.append(min(passes))
     # An override can give each arch its own `floor`: the answer is then the highest of them.
     return max(lowest, default=None)
 
@@ -91,9 +94,8 @@ def shows(floor: Version, known: FrameworkResult, cells: Sequence[CellResult]) -
 def _unproved(ran: Sequence[CellResult]) -> tuple[Finding, ...]:
     found: set[Finding] = set()
     for lane in _by_lane(cell for cell in ran if cell.is_proof and cell.version).values():
-        speaking = [cell for cell in lane if cell.verdict is Verdict.PASS] or [
-            c for c in lane if c.cause == Cause.UNPROVED
-        ]
+        speaking = [cell for cell in lane if cell.verdict is Verdict.PASS]
+        speaking = speaking or [cell for cell in lane if cell.cause == Cause.UNPROVED]
         admitted = [cell for cell in speaking if cell.admitted] or speaking
         lowest = min((cell.version for cell in admitted if cell.version), default=None)
         found.update(use for cell in admitted if cell.version == lowest for use in cell.unproved)

@@ -127,6 +127,28 @@ def _value_of(flag: str, words: list[str]) -> str:
     return next((after for word, after in itertools.pairwise(words) if word == flag), "")
 
 
+@contextlib.contextmanager
+def _headers_noted(words: list[str], output: str) -> Iterator[tuple[str, list[str]]]:
+    """Yields the file in which the compiler will list what it includes, and the flags that ask it to.
+
+    sccache starts its compilers without LD_PRELOAD, and so without the library that notes what a build reads. This
+    process has that library, so it asks after each listed file itself.
+    """
+    listing, flags = _value_of("-MF", words), []
+    if not listing and {"-MD", "-MMD"} & set(words):
+        listing = f"{os.path.splitext(output)[0]}.d"
+    if not listing:
+        listing = f"{output}.compat.d"
+        flags = ["-MD", "-MF", listing]
+    yield listing, flags
+    with contextlib.suppress(OSError):
+        with open(listing, errors="surrogateescape") as stream:
+            for word in re.findall(r"(?:\\ |[^\s\\])+", stream.read()):
+                os.path.exists(word.replace("\\ ", " "))
+        if flags:
+            os.unlink(listing)
+
+
 def _keep(output: str, copy: str) -> None:
     try:
         os.link(output, copy)
@@ -165,7 +187,10 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
         os.unlink(f"{stem}.waiting")
     env[_HELD] = "1"
     is_probe = bool(_PROBE.search(" ".join([os.getcwd(), *sources])))
-    cacheable = config["sccache"] and "-c" in words and len(sources) == 1 and name not in _GCC_PARTS
+    is_one_compile = "-c" in words and len(sources) == 1 and output and not output.startswith("/dev/")
+    is_fortran = name.endswith("gfortran") or any(source.lower().endswith((".f", ".f90")) for source in sources)
+    lists_its_own_way = any(word.startswith("-Wp,-M") for word in words)
+    cacheable = config["sccache"] and is_one_compile and not (name in _GCC_PARTS or is_fortran or lists_its_own_way)
     record = {"name": name, "command": command, "cwd": os.getcwd(), "sources": sources, "output": output}
     with open(f"{stem}.running", "w") as stream:
         json.dump(record, stream)
@@ -173,7 +198,8 @@ def main(held: contextlib.ExitStack, config_path: str, name: str, *given: str) -
     if lacks_libraries and ("-c" in words or "-shared" in words) and name not in _GCC_PARTS:
         code, bypassed = _check_syntax(record, config["syntax_only"], env), None
     elif cacheable and not is_probe and not re.match(config["uncached"], sources[0]):
-        code, bypassed = _through_sccache(command, _value_of("-MF", words), config, env)
+        with _headers_noted(words, output) as (listing, flags):
+            code, bypassed = _through_sccache([*command, *flags], listing, config, env)
     else:
         code, bypassed = subprocess.call(command, env=env), None
     os.unlink(f"{stem}.running")

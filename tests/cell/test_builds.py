@@ -228,10 +228,12 @@ def test_a_second_worker_hits_redis_and_one_without_it_passes(project, own_cache
 
 
 def test_a_release_is_downloaded_and_compiled_once_for_all_projects(project, own_cache, tmp_path):
+    compiled = []
     for one in (project, Project(tmp_path / "second", project.env)):
         assert one.pure().verify().summary == HOLDS
+        compiled.append({path: path.stat().st_ino for path in own_cache.glob("work/bytecode/*/*")})
     assert len(list(own_cache.glob("uv/archive-*/*/fakefw"))) == 1
-    assert len(list(own_cache.glob("work/bytecode/shared/*/fakefw/layers.*.pyc"))) == 1
+    assert compiled[0] and compiled[0] == compiled[1]
 
 
 def test_a_dependency_from_git_or_a_path(project, tmp_path):

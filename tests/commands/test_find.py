@@ -83,7 +83,14 @@ def test_a_build_that_adapts_to_the_release_is_not_judged_by_headers(project):
 def test_flags_from_above_do_not_rule_out_a_release_below(project):
     before = "modules[0].define_macros = [('NEWER', '1')] * hasattr(fakefw, 'newer')"
     project.native("\n#ifdef NEWER\nfakefw::newer() +\n#endif\n1", before=before)
-    project.write({"unused.py": "import fakefw.mesh"})
+    project.write({"demo/unused.py": "import fakefw.mesh"})
+    project.write(
+        {
+            "setup.py": project.read("setup.py").replace(
+                "setup(", "os.path.exists('demo/unused.py') and os.remove('demo/unused.py')\nsetup("
+            )
+        }
+    )
     run = project.compat("find", "fakefw", "--json")
     assert (run.framework["at_least"], run.framework["verified"], run.code) == ("1.2.0", "1.0.0", 0), run
 
@@ -98,7 +105,7 @@ def test_a_header_lost_from_the_cache_rules_nothing_out(project, own_cache):
 
 
 def test_the_scan_is_only_a_hint_and_the_report_says_why(project):
-    run = project.pure().write({"unused.py": "import fakefw.mesh"}).compat("find", "fakefw", "--json")
+    run = project.pure().write({"demo/unused.py": "import fakefw.mesh"}).compat("find", "fakefw", "--json")
     assert (run.code, run.framework["at_least"], run.framework["verified"]) == (0, "1.2.0", "1.0.0"), run
     assert "in unused.py, which is not among the wheel's checked modules" in run.cell["notes"][0]
     assert "`compat scan` wants fakefw 1.2.0" in project.compat("report").out

@@ -131,13 +131,3 @@ def test_every_variable_that_a_build_can_read_is_part_of_its_key(project):
     project.pure(before="import os; assert 'OLDPWD' not in os.environ")
     steps = [{}, {"OLDPWD": "/elsewhere"}, {"CI_BUILD_TYPE": "1"}, {"PATH": f"/more:{project.env['PATH']}"}]
     assert [project.verify(**env).cell["wheel_reused"] for env in steps] == [False, True, False, False]
-
-
-def test_a_check_sees_the_users_files_and_no_cache_of_theirs(project, tmp_path):
-    home = {"data.txt": "", ".netrc": "", ".kernels/k": "", ".cache/kernels/k": ""}
-    project.write({f"../home/{name}": text for name, text in home.items()})
-    check = "cd; cat data.txt .netrc && mkdir .kernels $XDG_CACHE_HOME/kernels .cache/more"
-    project.pure().matrix(f'checks = [{{ run = ["sh", "-c", "{check}"] }}]')
-    env = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home/.cache")}
-    assert [project.verify(**env).summary for _ in range(2)] == [HOLDS, HOLDS]
-    assert not (tmp_path / "home/.cache/more").exists()

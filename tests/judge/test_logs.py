@@ -153,7 +153,7 @@ def test_kinds_of_failure(log, blame, subject):
 def test_where_compat_is_installed_changes_no_blame(home):
     log = [
         "Traceback (most recent call last):",
-        f'  File "{home}/compat/verify/inside/probe.py", line 54, in main',
+        f'  File "{home}/compat/cell/inside/probe.py", line 54, in main',
         '  File "/cell/lib/python3.11/site-packages/demo/__init__.py", line 8, in <module>',
         "ImportError: cannot import name 'get_abstract_mesh' from 'jax.sharding' (jax/sharding.py)",
     ]

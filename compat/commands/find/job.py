@@ -2,9 +2,8 @@
 
 import contextlib
 import time
-from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from packaging.version import Version
@@ -50,10 +49,11 @@ def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) 
             # A wheel's metadata can correct the bound, and so the releases to try.
             while (current := engine.subject.bound(cells[0], cells[0].settings.python)) != bound:
                 bound = current
-                results, search, at_least = _search(engine, cells, bound, below=below, every=every)
-            found += results
-            searches.append(search)
-            hints += filter(None, [at_least])
+                searched = _search(engine, cells, bound, below=below, every=every)
+            found += searched.cells
+            searches.append(searched.search)
+            if searched.hint:
+                hints.append(searched.hint)
         report = summary.report(engine.subject, [cell for cells in by_bound.values() for cell in cells], found)
         framework = replace(report.frameworks[name], at_least=max(hints, default=None)).with_searches(searches)
         report = drift.conclude(report.source, {name: framework}, found, report.on_drift)
@@ -77,59 +77,79 @@ def _is_searched(cell: Cell) -> bool:
     return not left_out
 
 
-def _search(
-    engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool, every: bool
-) -> tuple[list[CellResult], Search, Version | None]:
-    """Returns the cells that were run, the search, and the scan's hint."""
-    first = cells[0]
+@dataclass(frozen=True)
+class _Searched:
+    cells: list[CellResult]
+    """Those that were run."""
+    search: Search
+    hint: Version | None = None
+    """The lowest release that `scan` finds nothing against."""
+
+
+@dataclass(frozen=True)
+class _Walked:
+    journal: Journal
+    outcomes: dict[int, Outcome]
+    """By the index of each release that was tried."""
+    is_broken: bool
+    """Whether the walk stopped since the newest release fails as the project's fault too."""
+
+
+def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool, every: bool) -> _Searched:
+    subject, first = engine.subject, cells[0]
     name = first.framework.name
-    history = History(engine.subject.index(first), first.framework)
+    history = History(subject.index(first), first.framework)
     everything = history.index.known(name)
     admitted = [release for release in everything if bound.admits(release)]
     if not admitted:
         raise UsageError(f"the index has no {name} that the declared bound, {bound.specifier}, admits")
     wanted = [release for release in everything if release in admitted or (below and release < admitted[0])]
-    installable = Installable(
-        history.index, first.framework, bound, engine.subject.manifest(first.settings.project).requires_python
-    )
-    left_out = {release: tried for release in wanted if (tried := _left_out(cells, installable, release))}
-    releases = [release for release in wanted if release not in left_out]
-    wheel = engine.subject.given.path.name if engine.subject.given else None
+    pythons = subject.manifest(first.settings.project).requires_python
+    installable = Installable(history.index, first.framework, bound, pythons)
+    left_out = list(filter(None, (_left_out(cells, installable, release) for release in wanted)))
+    releases = sorted(set(wanted) - {tried.version for tried in left_out})
+    wheel = subject.given.path.name if subject.given else None
     lanes = tuple(replace(cell.on(admitted[0], Role.SEARCH).blank().lane, wheel=wheel) for cell in cells)
-    is_rebuilt = not (wheel or first.settings.build_with)
     if not releases:
-        return [], Search(None, False, tuple(left_out.values()), lanes), None
-    at_least = _hint(history, first, bound, engine) if is_rebuilt else None
-    guess = at_least if at_least in admitted else admitted[0] if bound.source else admitted[-1]
-    start = min(bisect_left(releases, guess), len(releases) - 1)
-    key = cache.key(
-        engine.subject.source, [(cell.id, cell.settings) for cell in cells], variables.inherited(), bound.floor
-    )
+        return _Searched([], Search(None, False, tuple(left_out), lanes))
+
+    is_rebuilt = not (wheel or first.settings.build_with)
+    hint = _hint(history, first, bound, engine) if is_rebuilt else None
+    guess = admitted[0] if bound.source else admitted[-1]
+    if hint and hint in admitted:
+        guess = hint
+    start = next((index for index, release in enumerate(releases) if release >= guess), len(releases) - 1)
+    key = cache.key(subject.source, [(cell.id, cell.settings) for cell in cells], variables.inherited(), bound.floor)
     path = engine.results.file("search", f"{name}-{cache.key(lanes)[:8]}.json")
     journal = Journal.resumed(path, key) if engine.options.resume else Journal(key, path=path)
     while True:
-        screener = Screener(engine, first, history, journal)
         prober = Prober(engine, cells, journal, releases[-1])
-        outcomes, broken = _walk(prober, screener, releases, start, every)
-        lowest, _ = strategy.answer(outcomes, len(releases))
-        if lowest is None:
-            is_confirmed = not journal.inherited or prober.fails_again(releases[start])
-        else:
-            is_confirmed = lowest == 0 or prober.fails_again(releases[lowest - 1])
+        walked = _walk(prober, Screener(engine, first, history, journal), releases, start, every)
+        is_confirmed = _still_fails_below(prober, releases, walked, start)
         if is_confirmed or not journal.inherited:
             break
         journal = Journal(key, path=path)  # what the earlier run found no longer holds
     highest = None
-    with contextlib.suppress(GiveUp):
-        highest = None if is_rebuilt else strategy.highest(releases, outcomes, prober.build)
-    found, search = _conclude(journal, releases, outcomes, broken)
+    if not is_rebuilt:
+        with contextlib.suppress(GiveUp):
+            highest = strategy.highest(releases, walked.outcomes, prober.build)
+
+    found, search = _conclude(walked, releases)
     if search.settled or not is_confirmed:
         path.unlink(missing_ok=True)
-    listed = tuple(sorted((*search.releases, *left_out.values()), key=lambda one: one.version))
+    listed = tuple(sorted((*search.releases, *left_out), key=lambda one: one.version))
     # A release that was skipped may be the one that passes.
-    is_whole = all(tried.outcome is Outcome.UNINSTALLABLE for tried in left_out.values())
+    is_whole = all(tried.outcome is Outcome.UNINSTALLABLE for tried in left_out)
     settled = search.settled and (bool(search.floor) or is_whole) and not _is_above_a_gap(search.floor, listed)
-    return found, Search(search.floor, settled, listed, lanes, round(time.time(), 3), highest), at_least
+    return _Searched(found, Search(search.floor, settled, listed, lanes, round(time.time(), 3), highest), hint)
+
+
+def _still_fails_below(prober: Prober, releases: Sequence[Version], walked: _Walked, start: int) -> bool:
+    """Returns whether the failure that the answer rests on is still there."""
+    lowest, _ = strategy.answer(walked.outcomes, len(releases))
+    if lowest is None:
+        return not walked.journal.inherited or prober.fails_again(releases[start])
+    return lowest == 0 or prober.fails_again(releases[lowest - 1])
 
 
 def _hint(history: History, cell: Cell, bound: Bound, engine: Engine) -> Version | None:
@@ -158,38 +178,42 @@ def _is_above_a_gap(floor: Version | None, listed: Sequence[Tried]) -> bool:
     return any(one.evidence == _GAP for one in since_failure)
 
 
-def _walk(
-    prober: Prober, screener: Screener, releases: Sequence[Version], start: int, every: bool
-) -> tuple[dict[int, Outcome], bool]:
-    pairs = pairwise(releases) if screener.history.framework.patches_only_mend else ()
-    patches = {release for before, release in pairs if before.release[:2] == release.release[:2]}
+def _walk(prober: Prober, screener: Screener, releases: Sequence[Version], start: int, every: bool) -> _Walked:
+    patches = set()
+    if screener.history.framework.patches_only_mend:
+        patches = {release for before, release in pairwise(releases) if before.release[:2] == release.release[:2]}
     while True:
         walk = strategy.Walk(releases, prober.build, screener.rules_out, patches.__contains__)
         try:
             walk.run(start, every=every)
         except GiveUp as stop:
-            return walk.known, stop.broken
+            return _Walked(prober.journal, walk.known, stop.broken)
         if Outcome.SCREENED not in walk.known.values() or screener.confirms(walk.decisive_screen, walk.lowest_passed):
-            return walk.known, False
+            return _Walked(prober.journal, walk.known, is_broken=False)
 
 
-def _conclude(
-    journal: Journal, releases: Sequence[Version], outcomes: dict[int, Outcome], broken: bool
-) -> tuple[list[CellResult], Search]:
+def _conclude(walked: _Walked, releases: Sequence[Version]) -> tuple[list[CellResult], Search]:
+    journal, outcomes = walked.journal, dict(walked.outcomes)
     lowest, _ = strategy.answer(outcomes, len(releases))
     floor = None if lowest is None else releases[lowest]
     passes = {c.lane: c for c in journal.cells.values() if c.version == floor and c.verdict is Verdict.PASS}
-    cells = [
-        beside_a_pass(cell, passes[cell.lane]) if cell.lane in passes and cell.id in journal.controllable else cell
-        for cell in sorted(journal.evidence, key=lambda cell: cell.version or Version("0"))
-    ]
+    cells = []
+    for cell in sorted(journal.evidence, key=lambda cell: cell.version or _ANY_RELEASE):
+        if cell.lane in passes and cell.id in journal.controllable:
+            cell = beside_a_pass(cell, passes[cell.lane])
+        cells.append(cell)
     stoppers = {cell.version: cell for cell in cells if cell.verdict not in (Verdict.PASS, Verdict.SKIPPED)}
     tried = []
     for index, release in enumerate(releases):
-        if (stopper := stoppers.get(release)) and not stopper.rehearsed:
+        stopper = stoppers.get(release)
+        if stopper and not stopper.rehearsed:
             outcomes[index] = Outcome.FAILED if stopper.verdict is Verdict.FAIL else Outcome.INCONCLUSIVE
         outcome = outcomes.get(index, Outcome.NOT_TRIED)
-        screened = journal.screens.get(str(release)) if outcome is Outcome.SCREENED else None
-        tried.append(Tried(release, outcome, stopper.error if stopper else screened))
+        evidence = None
+        if stopper:
+            evidence = stopper.error
+        elif outcome is Outcome.SCREENED:
+            evidence = journal.screens.get(str(release))
+        tried.append(Tried(release, outcome, evidence))
     _, settled = strategy.answer(outcomes, len(releases))
-    return cells, Search(floor, settled or (broken and floor is None), tuple(tried))
+    return cells, Search(floor, settled or (walked.is_broken and floor is None), tuple(tried))

@@ -8,6 +8,12 @@ from compat.results.model import Outcome
 
 T = TypeVar("T")
 FAILURES = (Outcome.FAILED, Outcome.SCREENED)
+_PASSES: dict[Outcome, search.Reply] = {
+    Outcome.PASSED: True,
+    Outcome.FAILED: False,
+    Outcome.SCREENED: False,
+    Outcome.INCONCLUSIVE: search.CANNOT_TELL,
+}
 
 
 class Walk(Generic[T]):
@@ -50,7 +56,8 @@ class Walk(Generic[T]):
     def decisive_screen(self) -> T | None:
         """The last failure before the lowest pass, or with no pass the first, if it was only screened."""
         failed = sorted(index for index, outcome in self.known.items() if outcome in FAILURES)
-        if (passed := self._lowest_pass()) is not None:
+        passed = self._lowest_pass()
+        if passed is not None:
             failed = [index for index in reversed(failed) if index < passed]
         return self.releases[failed[0]] if failed and self.known[failed[0]] is Outcome.SCREENED else None
 
@@ -66,10 +73,6 @@ class Walk(Generic[T]):
     def _untried(self, above: int, below: int) -> list[int]:
         return [index for index in range(above + 1, below) if index not in self.known]
 
-    def _gap_below(self, passed: int) -> list[int]:
-        failed = max((i for i, outcome in self.known.items() if i < passed and outcome in FAILURES), default=-1)
-        return self._untried(failed, passed)
-
     def _lowest_pass(self) -> int | None:
         return min((index for index, outcome in self.known.items() if outcome is Outcome.PASSED), default=None)
 
@@ -77,7 +80,8 @@ class Walk(Generic[T]):
         """Upwards in growing strides: floors are mostly near the bound, and new releases are the largest."""
         stride = 1
         while self._lowest_pass() is None and path:
-            if screened := self._count_screened(path):
+            screened = self._count_screened(path)
+            if screened:
                 steps, stride = screened + 1, 1
             else:
                 steps, stride = stride, stride * 2
@@ -93,16 +97,20 @@ class Walk(Generic[T]):
         return len(path) if found.after is None else path.index(found.after)
 
     def _descend(self, start: int) -> None:
-        while (passed := self._lowest_pass()) is not None and (gap := self._gap_below(passed)):
-            choices = [index for index in gap if index not in self._patches]
-            # The start was a guess at the floor itself, and so is the release after a run of patches.
-            is_guess = passed == start or (not choices and passed not in self._patches)
-            choices = choices or gap
-            self._try(gap[-1] if is_guess else choices[len(choices) // 2])
+        """Downwards from the lowest pass, to the release after the last failure."""
+        while (passed := self._lowest_pass()) is not None:
+            replies = {index: _PASSES[outcome] for index, outcome in self.known.items()}
+            likely = set(range(len(self.releases))) - self._patches
+            if passed == start:  # the start was a guess at the floor itself, so its neighbour comes first
+                likely = {start}
+            following = search.step(range(len(self.releases)), replies, likely=likely)
+            if not isinstance(following, search.Ask):
+                return
+            self._try(following.candidate)
 
 
 def answer(outcomes: Mapping[int, Outcome], count: int) -> tuple[int | None, bool]:
-    """The lowest release that passed, and whether the evidence settles that it is the floor, or that there is none."""
+    """Returns the lowest release that passed, and whether it is settled that this is the floor, or that none is."""
     passed = min((index for index, outcome in outcomes.items() if outcome is Outcome.PASSED), default=None)
     if passed is None:
         return None, all(outcomes.get(index) in FAILURES for index in range(count))
@@ -114,8 +122,14 @@ def highest(releases: Sequence[T], outcomes: dict[int, Outcome], build: Callable
     passed = max((index for index, outcome in outcomes.items() if outcome is Outcome.PASSED), default=None)
     if passed is None:
         return None
-    while (stop := min((index for index in outcomes if index > passed), default=len(releases))) > passed + 1:
-        index = stop - 1 if stop == len(releases) else (passed + stop) // 2
+
+    def does_not_pass(index: int) -> bool:
         outcomes[index] = build(releases[index])
-        passed = index if outcomes[index] is Outcome.PASSED else passed
-    return releases[passed]
+        return outcomes[index] is not Outcome.PASSED
+
+    above = range(passed + 1, len(releases))
+    known = {index: True for index in outcomes if index > passed}
+    if above and not known:
+        known[above[-1]] = does_not_pass(above[-1])
+    last = search.find(above, does_not_pass, known=known).before
+    return releases[passed if last is None else last]

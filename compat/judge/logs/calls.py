@@ -38,23 +38,16 @@ def judged(
 
     `said` holds the groups of the rule, `source` is the caller's line, and `entered` whether it got into a framework.
     """
-    callee = [part for part in said.get("callee", "").split(".") if part not in ("__init__", "__new__", "")]
-    keyword, calls = said.get("keyword", ""), list(_calls(source))
-    named = [call for call in calls if callee and call.head.rpartition(".")[2] == callee[-1]]
-    if not named and (entered or not callee):
-        named = [call for call in calls if call.may_pass(keyword)] if keyword else calls[:1] if not callee else []
-        # What a wrapper of the framework hands on to a function of the project is not the framework's affair.
-        named = named if entered else [call for call in named if call.head.rpartition(".")[2][:1].isupper()]
-    call = named[0] if named else _Call("", None)
-    is_method = "." in said.get("callee", "") or said.get("callee", "").startswith("__")
-    given = ", ".join(["_"] * (int(said.get("given") or 0) - is_method))
-    arguments = f"{keyword}=" if keyword else call.shape() or given
+    spelt, keyword = said.get("callee", ""), said.get("keyword", "")
+    callee = [part for part in spelt.split(".") if part not in ("__init__", "__new__", "")]
+    call = _refused(list(_calls(source)), callee, keyword, entered)
+    if keyword:
+        arguments = f"{keyword}="
+    else:
+        is_method = "." in spelt or spelt.startswith("__")  # Python counts `self` among those given
+        arguments = call.shape() or ", ".join(["_"] * (int(said.get("given") or 0) - is_method))
     heads = [head for framework in frameworks for head in _heads(call.head, callee, framework)]
-    is_theirs = any(
-        call.head.partition(".")[0] in framework.modules
-        or (len(callee) == 2 and any(name.endswith(f".{callee[0]}") for name in framework.receivers))
-        for framework in frameworks
-    ) or "::" in said.get("callee", "")
+    is_theirs = "::" in spelt or any(_is_plainly_of(framework, call, callee) for framework in frameworks)
     return replace(
         found,
         blame=Blame.RELEASE if is_theirs else Blame.UNKNOWN,
@@ -64,12 +57,35 @@ def judged(
     )
 
 
+def _refused(calls: list[_Call], callee: Sequence[str], keyword: str, entered: bool) -> _Call:
+    """Returns the call on a line that the error is most likely about."""
+    unknown = _Call("", None)
+    for call in calls:
+        if callee and call.head.rpartition(".")[2] == callee[-1]:
+            return call
+    if callee and not (entered and keyword):
+        return unknown
+    likely = [call for call in calls if call.may_pass(keyword)] if keyword else calls[:1]
+    if not entered:
+        # What a wrapper of the framework hands on to a function of the project is not the framework's affair.
+        likely = [call for call in likely if call.head.rpartition(".")[2][:1].isupper()]
+    return next(iter(likely), unknown)
+
+
+def _is_plainly_of(framework: Framework, call: _Call, callee: Sequence[str]) -> bool:
+    if call.head.partition(".")[0] in framework.modules:
+        return True
+    return len(callee) == 2 and any(name.endswith(f".{callee[0]}") for name in framework.receivers)
+
+
 def _calls(source: str) -> Iterator[_Call]:
     for head in list(_HEAD.finditer(source))[:_MOST_CALLS]:
+        rest = source[head.end() - 1 :]
         depth, node = 0, None
-        for bracket in re.finditer(r"[()]", source[head.end() - 1 :]):
-            if not (depth := depth + (1 if bracket[0] == "(" else -1)):
-                node = _parsed(f"f{bracket.string[: bracket.end()]}")
+        for bracket in re.finditer(r"[()]", rest):
+            depth += 1 if bracket[0] == "(" else -1
+            if not depth:
+                node = _parsed(f"f{rest[: bracket.end()]}")
                 break
         yield _Call(head[1], node)
 
@@ -96,8 +112,6 @@ def _heads(written: str, callee: Sequence[str], framework: Framework) -> list[st
         return [f"{home}.{callee[0]}().{callee[1]}" for home in homes]
     if callee and (callee[0][:1].isupper() or written == callee[0]):
         return [f"{home}.{callee[0]}" for home in homes]
-    return [
-        f"{receiver}().{callee[0]}"
-        for receiver in framework.receivers
-        if callee and dot and not _IS_NUMPY.match(written)
-    ]
+    if callee and dot and not _IS_NUMPY.match(written):
+        return [f"{receiver}().{callee[0]}" for receiver in framework.receivers]
+    return []

@@ -12,7 +12,7 @@ _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\](\w+)")
 _SYSTEM = re.compile(
     r"^<|/lib(64)?/python3\.\d+t?/|^/usr/(include|lib|local/cuda)|/targets/\w+-linux/|/work/[^/]+/env/bin/"
 )
-_OURS = "/compat/cell/inside/"
+_OURS = re.compile(r"/compat/\w+/inside/")
 _RUNNERS = {
     "_pytest",
     "pytest",
@@ -47,7 +47,7 @@ class Context:
     """The exceptions that ended a process, as `Type: message`. None if that is not known."""
 
     def origin(self, path: str) -> Origin:
-        if _OURS in path:
+        if _OURS.search(path):
             return Origin.SYSTEM
         installed = _INSTALLED.findall(path)
         if not installed:
@@ -59,11 +59,14 @@ class Context:
         return Origin.PROJECT if self.own and installed[-1] in self.own else Origin.COMPANION
 
     def guessing_from(self, paths: Sequence[str]) -> "Context":
-        """Takes the first package that a traceback enters for the project."""
-        for path in paths if self.own is None else ():
+        """Returns the context with the first package that a traceback enters as the project, unless that is known."""
+        if self.own is not None:
+            return self
+        for path in paths:
             origin, installed = self.origin(path), _INSTALLED.findall(path)
             if origin is Origin.COMPANION:
                 return replace(self, own=frozenset(installed[-1:]))
-            if origin is Origin.PROJECT and (package := re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)):
+            package = re.search(r"(\w+)[/\\]__init__\.py$|setup\.py$", path)
+            if origin is Origin.PROJECT and package:
                 return replace(self, own=frozenset([package[1] or ""]))
         return self

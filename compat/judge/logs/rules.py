@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 
@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.judge.logs.origin import Context
-from compat.results.model import Blame, Diagnosis
+from compat.results.model import Blame, Cause, Diagnosis
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -19,6 +19,12 @@ else:
     import tomli as tomllib
 
 _NVIDIA = r"(?:__nv_|cu[A-Z]|cuda[A-Z]|CU(?:DA)?_|CU[a-z]|(?i:cublas|cudnn|cufft|cusolver|cusparse|nccl|nvrtc))\w+"
+UNKNOWN = Diagnosis(
+    Blame.UNKNOWN,
+    Cause.UNRECOGNISED,
+    remedy="Read the log. Only a pass on another release would show that the bound is the cause.",
+    wants_control=True,
+)
 
 
 @dataclass(frozen=True)
@@ -37,20 +43,12 @@ class Rule:
 def load() -> dict[str, list[Rule]]:
     data = tomllib.loads(resources.files("compat.judge.logs").joinpath("rules.toml").read_text(encoding="utf-8"))
     remedies = data.pop("remedies")
-    return {
-        group: [
-            Rule(
-                **{
-                    **rule,
-                    "blame": Blame(rule["blame"]),
-                    "match": tuple(rule["match"]),
-                    "remedy": remedies[rule["cause"]],
-                }
-            )
-            for rule in rules
-        ]
-        for group, rules in data.items()
-    }
+    groups: dict[str, list[Rule]] = {}
+    for group, tables in data.items():
+        for table in tables:
+            read = {"blame": Blame(table["blame"]), "match": tuple(table["match"]), "remedy": remedies[table["cause"]]}
+            groups.setdefault(group, []).append(Rule(**{**table, **read}))
+    return groups
 
 
 class Rules:
@@ -83,6 +81,13 @@ class Rules:
     def first(self, group: str, text: str) -> Diagnosis | None:
         """Returns the first rule of the group, in the file's order, that matches anywhere in `text`."""
         return self.first_with_groups(group, text)[0]
+
+    def overruled(self, found: Diagnosis, ruling: str) -> Diagnosis:
+        """Returns the diagnosis with the cause, blame and remedy of one of the rules in the group `ruling`."""
+        other = self.first("ruling", ruling) or UNKNOWN
+        return replace(
+            found, blame=other.blame, cause=other.cause, remedy=other.remedy, wants_control=other.wants_control
+        )
 
     def first_with_groups(self, group: str, text: str) -> tuple[Diagnosis | None, dict[str, str]]:
         for rule, pattern in self._patterns(group):
