@@ -61,11 +61,11 @@ def _register(matrix: "Matrix", name: str, role: str, suffix: str | None) -> Non
     session_name = f"{role}_{name}"
     if suffix:
         session_name += f"_{suffix}"
-    nox.session(
-        run,
+    register = nox.session(
         name=session_name.replace("-", "_"),
         python=False,
         default=role == "min",
         tags=[f"compat-{role}"],
         allow_parallel=True,
     )
+    register(run)
