@@ -168,7 +168,7 @@ jobs:
           path: .compat/ci
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          pattern: compat-wheel-${{ matrix.label }}
+          pattern: compat-wheel-${{ matrix.wheel }}
           merge-multiple: true
           path: .compat/ci/wheels
       - name: Verify

@@ -53,6 +53,13 @@ def test_tiers_routing_and_manual_runs(project):
     assert project.compat("ci", "plan", COMPAT_VERSION="2; rm -rf /").code == 2
 
 
+def test_a_workflow_without_the_second_stage_is_told_to_be_written_again(project):
+    project.write({"matrix.toml": f'{SOURCE}[framework.torch]\nbuild-with = "latest"'})
+    assert [len(jobs) for jobs in planned(project, COMPAT_TIER="nightly").values()] == [1, 1]
+    run = project.compat("ci", "plan", "--outputs", "cells", COMPAT_TIER="nightly")
+    assert (run.code, "compat ci github --write" in run.err) == (2, True), run
+
+
 def test_the_workflow_is_pinned_and_pastes_nothing_into_a_shell(project):
     text = project.write({"matrix.toml": FLEET}).compat("ci", "github").out
     workflow = yaml.safe_load(text)

@@ -106,9 +106,10 @@ def render(service: str, matrix: Matrix, source: str) -> str:
         gpu: max(sum(cell.takes_a_wheel == gpu for cell in cells) for cells in by_tier.values())
         for gpu in (False, True)
     }
-    # A manual run can ask for GPU archs that the matrix does not list.
     layers = [matrix.build, *(t.settings for t in matrix.frameworks.values()), *(o.settings for o in matrix.overrides)]
-    counts = {False: counts[False] or 1, True: counts[True] or any("gpu_runner" in layer for layer in layers)}
+    # A manual run can ask for archs and releases that the matrix does not list.
+    may_take_a_wheel = any("gpu_runner" in layer or "build_with" in layer for layer in layers)
+    counts = {False: counts[False] or 1, True: counts[True] or may_take_a_wheel}
     return environment.get_template(f"{service}.yml").render(
         source=source,
         matrix_file=relative(matrix.path, repository_of(matrix)),
@@ -129,7 +130,6 @@ def render(service: str, matrix: Matrix, source: str) -> str:
         image=matrix.build.get("container"),
         has_containers=any("container" in layer for layer in layers),
         slot=runs.slot,
-        builds_once=any("build_with" in layer for layer in layers),
     )
 
 
@@ -178,11 +178,11 @@ def _gitlab_jobs(matrix: Matrix, by_tier: dict[str, list[Cell]]) -> list[_Job]:
 def github_matrices(cells: Sequence[Cell], declared: dict[str, str | None], groups: Sequence[str]) -> dict[str, str]:
     """Returns the plan job's outputs: for each of the workflow's matrix jobs, its entries as JSON."""
     entries: dict[str, list[dict[str, object]]] = {group: [] for group in groups}
-    # A workflow from before the matrix had `build-with` may have no second stage; each job then builds for itself.
-    later = {cell.id for cell in cells if cell.gpu_job or (cell.takes_a_wheel and _group(True, 0) in entries)}
     for gpu in (False, True):
-        for index, cell in enumerate(cell for cell in cells if (cell.id in later) == gpu):
-            if (group := _group(gpu, index // JOBS_PER_MATRIX)) not in entries:
+        stage = [cell for cell in cells if cell.takes_a_wheel == gpu]
+        for index, cell in enumerate(stage):
+            group = _group(gpu, index // JOBS_PER_MATRIX)
+            if group not in entries:
                 raise UsageError(
                     "this run has more cells than the workflow has room for; run `compat ci github --write`"
                 )

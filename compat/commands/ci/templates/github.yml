@@ -75,7 +75,7 @@
 {% if gpu %}
       - uses: << actions.download >>
         with:
-          pattern: compat-wheel-${{ matrix.<< "wheel" if builds_once else "label" >> }}
+          pattern: compat-wheel-${{ matrix.wheel }}
           merge-multiple: true
           path: << folder >>/wheels
 {% elif ci.sccache == "folder" %}
