@@ -1,4 +1,4 @@
-"""compat's list of a wheel's members, held against zipfile's."""
+"""A wheel's members as they are read in ranges, held against those of the whole file."""
 
 import zipfile
 
@@ -39,6 +39,15 @@ def test_members_are_those_that_zipfile_reads(tmp_path, opened, monkeypatch, for
         expected = [(one.filename, archive.read(one)) for one in archive.infolist()[::-1] if not one.is_dir()]
     assert list(wheel.members) == [name for name, _ in expected]
     assert [(name, wheel.read(name)) for name, _ in expected[:20]] == expected[:20]
+
+
+@pytest.mark.parametrize(("headers", "requests"), [(0, 1), (3000, 2)])
+def test_the_list_takes_two_requests_at_most(tmp_path, opened, index, published, headers, requests):
+    published.mkdir()
+    path = written(published, FILES | {f"a/include/header_{n}.h": b"" for n in range(headers)})
+    file = File(path.name, f"{index.url}/{path.name}", path.stat().st_size)
+    assert len(Wheel(file, Index(tmp_path).client).members) == 3 + headers
+    assert len(index.requests) == requests
 
 
 DAMAGE = {
