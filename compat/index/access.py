@@ -9,19 +9,13 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from functools import cache as memoized
-from functools import cached_property
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from compat.index.sources import Place, origin, without_credentials
-from compat.system import cache, uv
-from compat.system.textfile import write_atomically
+from compat.system import uv
 from compat.system.uv_config import UvConfig
 
 _SECONDS = 60
-_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
-_BUNDLING = threading.Lock()
 
 
 class Access:
@@ -72,37 +66,31 @@ class Access:
         replies = (_output(["keyring", "get", service, user]) for service in (base, urlsplit(base).netloc))
         return next((_basic(user, reply.rstrip("\r\n")) for reply in replies if reply.strip()), None)
 
-    def verification(self, url: str) -> bool | str:
-        """Returns what requests takes as `verify`."""
+    def is_verified(self, url: str) -> bool:
+        """Returns whether the address has to show a trusted certificate."""
         given = self.config.get("allow-insecure-host", "UV_INSECURE_HOST") or ()
+        if isinstance(given, str):
+            given = given.split()
+        insecure = {str(host).rstrip("/") for host in given}
         parts = urlsplit(url)
-        insecure = {host.rstrip("/") for host in (given.split() if isinstance(given, str) else map(str, given))}
         spellings = {"*", parts.hostname, parts.netloc, origin(url), f"{parts.scheme}://{parts.hostname}"}
-        return False if insecure & spellings else self._bundle or True
+        return not insecure & spellings
 
-    @cached_property
-    def _bundle(self) -> str | None:
-        with _BUNDLING:
-            named = _bundle_of(os.environ.get("SSL_CERT_FILE", ""), os.environ.get("SSL_CERT_DIR", ""), cache.root())
-        if not named and (self.config.is_on("system-certs") or self.config.is_on("native-tls")):
+    def certificates(self) -> tuple[str, ...]:
+        """Returns the files with the certificates that the user trusts, or none if the usual ones apply."""
+        paths = [os.environ.get("SSL_CERT_FILE", "")]
+        for folder in os.environ.get("SSL_CERT_DIR", "").split(os.pathsep):
+            # uv reads files of any name, and OpenSSL would find only those that are named by their hash.
+            with contextlib.suppress(OSError):
+                paths += [os.path.join(folder, name) for name in os.listdir(folder)]
+        files = {os.path.realpath(path) for path in paths if os.path.isfile(path)}
+        if not files and (self.config.is_on("system-certs") or self.config.is_on("native-tls")):
             import ssl
 
-            return ssl.get_default_verify_paths().cafile
-        return named
-
-
-@memoized
-def _bundle_of(file: str, folders: str, _cache: Path) -> str | None:
-    """Returns one file with the certificates of all these, each once: a system's folder has most of them thrice."""
-    listed = [f"{one}/{name}" for one in filter(os.path.isdir, folders.split(os.pathsep)) for name in os.listdir(one)]
-    files = list(filter(os.path.isfile, [file, *sorted(listed)]))
-    if len(files) < 2:
-        return next(iter(files), None)
-    texts = dict.fromkeys(Path(name).read_bytes() for name in files if os.access(name, os.R_OK))
-    content = b"\n".join(dict.fromkeys(found for text in texts for found in _CERTIFICATE.findall(text)))
-    if not (path := cache.area("releases") / f"certificates-{cache.key(content)}.pem").exists():
-        write_atomically(path, content)
-    return str(path)
+            system_file = ssl.get_default_verify_paths().cafile
+            if system_file:
+                files.add(system_file)
+        return tuple(sorted(files))
 
 
 def _places(config: UvConfig) -> Iterator[Place]:

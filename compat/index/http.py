@@ -41,6 +41,7 @@ class Client:
 
     def _connect(self) -> "requests.Session":
         import requests
+        from requests.adapters import HTTPAdapter
 
         from compat.index.adapter import Adapter
 
@@ -48,7 +49,10 @@ class Client:
             if self._session is None:
                 self._session = requests.Session()
                 for scheme in ("http://", "https://"):
-                    self._session.mount(scheme, Adapter(pool_maxsize=4 * CONNECTIONS))
+                    self._session.mount(scheme, HTTPAdapter(pool_maxsize=4 * CONNECTIONS))
+                certificates = self._access.certificates()
+                if certificates:
+                    self._session.mount("https://", Adapter(certificates, pool_maxsize=4 * CONNECTIONS))
                 self._session.cert = os.environ.get("SSL_CLIENT_CERT") or None
                 proxies = {scheme: self._access.config.values.get(f"{scheme}-proxy") for scheme in ("http", "https")}
                 self._session.proxies = {scheme: proxy for scheme, proxy in proxies.items() if proxy}
@@ -56,7 +60,7 @@ class Client:
             return self._session
 
     def _send(self, url: str, headers: Mapping[str, str], *, is_retry: bool = False) -> "requests.Response":
-        login, verify = self._access.authorization(url), self._access.verification(url)
+        login, verify = self._access.authorization(url), self._access.is_verified(url)
 
         def authorize(request: "requests.PreparedRequest") -> "requests.PreparedRequest":
             request.headers["Authorization"] = login or ""

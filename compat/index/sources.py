@@ -1,8 +1,9 @@
 """Where uv would look for packages."""
 
 import re
+import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache as memoized
 from pathlib import Path
@@ -48,7 +49,8 @@ class Sources:
     @classmethod
     def of_uv(cls, folder: Path, config: UvConfig) -> "Sources":
         # Asking uv keeps its default address, and its precedence of variables, out of compat.
-        done = _ask(config, folder, "--emit-index-url", "--emit-find-links", "--no-header")
+        flags = ["--emit-index-url", "--emit-find-links", "--no-header", "--offline"]
+        done = _compile(config, folder, "", flags, uv.environment())
         if done.code:
             message = f"uv cannot start in {folder}: {' '.join(redact(done.err).split())}"
             if "error: Failed to parse" in done.err or "invalid value" in done.err:
@@ -72,17 +74,33 @@ class Sources:
 
 @memoized
 def torch_backends() -> str:
-    """Returns the address under which PyTorch keeps an index for each of its builds. uv knows it, and is offline."""
-    done = _ask(UvConfig({}), Path.cwd(), "--torch-backend=cpu", "--no-cache", "--verbose", wanted="torch")
-    if not (found := re.search(r"(https://\S+)/cpu/torch/", done.err)):
+    """Returns the address under which PyTorch keeps an index for each of its builds.
+
+    uv names it only in the error for a request that failed, so it is given a proxy that refuses every connection.
+    """
+    env = {"UV_HTTP_RETRIES": "0", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
+    for name, value in uv.environment().items():
+        # The user's settings could keep uv from asking, or lead it past that proxy.
+        if not name.startswith("UV_") and not name.upper().endswith("_PROXY"):
+            env[name] = value
+    with socket.socket() as proxy:
+        # Bound and never listening: no other program can have the port.
+        proxy.bind(("127.0.0.1", 0))
+        env["HTTPS_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        done = _compile(UvConfig({}), Path.cwd(), "torch", ["--torch-backend=cpu", "--no-cache"], env)
+    found = re.search(r"(https://\S+)/cpu/torch/", done.err)
+    if not found:
         raise Unavailable("no-index", "uv does not say where PyTorch's indexes are", "Set `backend-mirror`.")
     return found[1]
 
 
-def _ask(config: UvConfig, folder: Path, *flags: str, wanted: str = "") -> process.Captured:
-    with config.command("pip", "compile", *flags, "--offline", "--python", sys.executable) as (argv, scratch):
-        (listing := scratch / "wanted.in").write_text(wanted)
-        return process.capture([*argv, str(listing)], cwd=folder, env=uv.environment())
+def _compile(
+    config: UvConfig, folder: Path, wanted: str, flags: Sequence[str], env: Mapping[str, str]
+) -> process.Captured:
+    with config.command("pip", "compile", *flags, "--python", sys.executable) as (argv, scratch):
+        listing = scratch / "wanted.in"
+        listing.write_text(wanted)
+        return process.capture([*argv, str(listing)], cwd=folder, env=env)
 
 
 def _plain(url: str) -> str:

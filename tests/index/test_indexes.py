@@ -10,8 +10,6 @@ from support import wheels
 from support.index import Index
 from support.project import COULD_NOT_TELL, HOLDS, STALE
 
-from compat.index.sources import torch_backends
-
 UV = str(Path(sys.executable).with_name("uv"))
 TORCH = "class T(int):\n    __mul__ = lambda s, o: T(int(s) * o)\n    sum = item = lambda s: s\nones = T\n"
 
@@ -110,8 +108,15 @@ def test_an_index_that_nothing_chooses_is_not_asked(project, public, second):
     assert second.requests == []
 
 
-def test_uv_says_where_the_backends_are():
-    assert torch_backends().startswith("https://")
+@pytest.mark.parametrize(
+    "env",
+    [{}, {"RUST_LOG": "info"}, {"RUST_LOG": "off"}, {"UV_OFFLINE": "1"}, {"UV_NO_INDEX": "1"}, {"FORCE_COLOR": "1"}],
+    ids=str,
+)
+def test_uv_says_where_the_backends_are_whatever_its_settings(project, env):
+    code = "from compat.index.sources import torch_backends; print(torch_backends())"
+    run = project.call(sys.executable, "-c", code, **env)
+    assert run.out.startswith("https://"), run
 
 
 def test_a_cpu_build_is_refused_for_a_gpu_arch_before_any_download(project, public, second):
@@ -222,22 +227,53 @@ def test_an_indexs_own_code_for_no_applies(project, second):
     assert project.verify().summary == HOLDS
 
 
-@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR", "UV_INSECURE_HOST", None])
-def test_uvs_certificates_apply(project, wheelhouse, tmp_path, variable):
-    (folder := tmp_path / "trusted").mkdir()
-    key, certificate = tmp_path / "key.pem", folder / "any-name.pem"
-    flags = ["-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+def self_signed(folder):
+    """Returns the files of a certificate for loopback, and of its key."""
+    folder.mkdir()
+    key, certificate = folder / "key.pem", folder / "any-name.pem"
+    subject = ["-subj", f"/CN={folder.name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    flags = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", *subject]
     subprocess.run(["openssl", "req", *flags, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_trusted"),
+    [
+        ({"SSL_CERT_FILE": "../own/any-name.pem"}, True),
+        ({"SSL_CERT_DIR": "../other:../own"}, True),
+        ({"SSL_CERT_FILE": "../other/any-name.pem", "SSL_CERT_DIR": "../own"}, True),
+        ({"SSL_CERT_FILE": "../other/any-name.pem", "UV_INSECURE_HOST": "127.0.0.1"}, True),
+        ({"UV_INSECURE_HOST": "127.0.0.1"}, True),
+        ({"SSL_CERT_DIR": "../other"}, False),
+        ({}, False),
+    ],
+    ids=str,
+)
+def test_uvs_certificates_apply(project, wheelhouse, tmp_path, variables, is_trusted):
+    self_signed(tmp_path / "other")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context.load_cert_chain(*self_signed(tmp_path / "own"))
     server = Index(wheelhouse, context=context)
-    env = {"SSL_CERT_FILE": None, "SSL_CERT_DIR": None, "UV_DEFAULT_INDEX": server.url}
-    values = {"SSL_CERT_FILE": str(certificate), "SSL_CERT_DIR": str(folder), "UV_INSECURE_HOST": "127.0.0.1"}
-    run = project.pure("from fakefw import newer").compat(
-        "scan", **env | ({variable: values[variable]} if variable else {})
-    )
+    env = {"SSL_CERT_FILE": None, "SSL_CERT_DIR": None, "UV_DEFAULT_INDEX": server.url, **variables}
+    run = project.pure("from fakefw import newer").compat("scan", **env)
     server.stop()
-    assert run.code == (1 if variable else 3)
+    assert run.code == (1 if is_trusted else 3), run
+
+
+def test_the_clients_certificate_is_shown(project, wheelhouse, tmp_path):
+    own, client = self_signed(tmp_path / "own"), self_signed(tmp_path / "client")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*own)
+    context.load_verify_locations(client[0])
+    context.verify_mode = ssl.CERT_REQUIRED
+    server = Index(wheelhouse, context=context)
+    both = tmp_path / "both.pem"
+    both.write_text("".join(path.read_text() for path in client))
+    project.pure("from fakefw import newer").env |= {"SSL_CERT_FILE": str(own[0]), "UV_DEFAULT_INDEX": server.url}
+    codes = [project.compat("scan", SSL_CLIENT_CERT=file).code for file in (None, str(both))]
+    server.stop()
+    assert codes == [3, 1]
 
 
 def test_a_mirror_that_only_pip_has_is_named(project, own_cache, index):
