@@ -1,9 +1,12 @@
 """Text files as people save them, read so that they can be written back byte for byte."""
 
 import ast
+import codecs
+import io
 import os
 import re
 import threading
+import tokenize
 import warnings
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -15,30 +18,26 @@ from compat.system.errors import UsageError
 from compat.system.generics import without_type_parameters
 
 MAX_BYTES = 16 * 2**20
-_PREFERENCE = {
-    "ascii": 0,
-    "utf_8": 0,
-    "utf_16": 0,
-    "utf_32": 0,
-    "latin_1": 1,
-    "cp437": 2,
-    "utf_16_le": 3,
-    "utf_16_be": 3,
-}
-"""The two code pages give every byte a character of its own, so any other code page survives a rewrite."""
-_NOT_TEXT = 3.0
-"""charset-normalizer's measure of mess. Source code can pass its default; UTF-16 read as bytes has 4."""
 _PARSING = threading.Lock()
 """Python 3.11 keeps one recursion count for the parsers of all threads, and raises SystemError if two overlap."""
 
 
-def encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes) -> str | None:
+    """Returns None for bytes that are no text."""
     from charset_normalizer import from_bytes
 
-    fitting = from_bytes(
-        data, chunk_size=128, threshold=_NOT_TEXT, cp_isolation=[*_PREFERENCE], preemptive_behaviour=False
-    )
-    return min((match.encoding for match in fitting), key=_PREFERENCE.__getitem__, default="latin_1")
+    # Otherwise a README's example of `encoding="latin-1"` would be taken for the README's own encoding.
+    match = from_bytes(data, preemptive_behaviour=False).best()
+    return match.encoding if match else None
+
+
+def _python_encoding_of(path: Path, data: bytes) -> str:
+    """Returns the encoding that `tokenize.open` takes. That itself would change the line ends."""
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    except SyntaxError as error:
+        raise UsageError(f"{path}:1: {error.msg}; save it as UTF-8") from None
+    return encoding
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class TextFile:
     raw: str
     """Line ends as they are on disk."""
     data: bytes = b""
+    encoding: str = "utf_8"
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
@@ -62,7 +62,13 @@ class TextFile:
 
     @classmethod
     def of(cls, path: Path, data: bytes) -> "TextFile":
-        return cls(path, data.decode(encoding_of(data)).removeprefix("\ufeff").removeprefix("\xef\xbb\xbf"), data)
+        is_python = path.suffix in (".py", ".pyi")
+        encoding = _python_encoding_of(path, data) if is_python else encoding_of(data)
+        if not encoding:
+            raise UsageError(f"{path}: is not text in any known encoding; save it as UTF-8")
+        # Python imports a module that has stray bytes in a comment.
+        raw = data.decode(encoding, "replace")
+        return cls(path, raw.removeprefix("\ufeff"), data, encoding)
 
     @cached_property
     def text(self) -> str:
@@ -78,10 +84,16 @@ class TextFile:
 
     def encode(self, raw: str) -> bytes:
         """Returns `raw` in this file's encoding and byte order, after its byte-order mark."""
-        forms = ("utf_8", "latin_1", "cp437", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")
-        saved = {form: self.raw.encode(form, "replace") for form in forms}
-        form = max((form for form in forms if self.data.endswith(saved[form])), key=lambda form: len(saved[form]))
-        return self.data.removesuffix(saved[form]) + raw.encode(form)
+        codec = self.encoding
+        if codec in ("utf_16", "utf_32"):  # these two write the machine's byte order, whatever the file's is
+            codec += "_le" if self.data.startswith(codecs.BOM_UTF16_LE) else "_be"
+        elif codec in ("utf-8-sig", "ascii"):  # the first would write a second mark, and new text may be beyond ASCII
+            codec = "utf_8"
+        old = self.raw.encode(codec, "replace")
+        if not self.data.endswith(old):
+            raise UsageError(f"{self.path}: cannot be rewritten without changing other bytes; save it as UTF-8")
+        mark = self.data.removesuffix(old)
+        return mark + raw.encode(codec)
 
 
 def syntax_tree(source: str) -> ast.Module:

@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from packaging.version import Version
 
@@ -30,6 +30,8 @@ VERSIONS = st.lists(st.integers(0, 12), min_size=1, max_size=3).map(lambda parts
 def test_only_the_version_changes_and_never_downwards(
     tmp_path_factory, name, head, tail, old, new, end, quote, encoding
 ):
+    assume(name != "setup.py" or encoding.startswith("utf-8"))  # Python reads no other without a declaration
+
     def saved(version):
         return LINES[name].format(requirement=head + version + tail, old=old, end=end, quote=quote).encode(encoding)
 

@@ -51,11 +51,14 @@ def _blocks(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
     """Yields UTF-8, cut at line ends."""
     data, rest = stream.read(_BLOCK), b""
     encoding = encoding or encoding_of(data)
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    # A log that looks like a code page is UTF-8 into which some program wrote stray bytes.
-    is_wide = encoding.startswith(("utf_16", "utf_32"))
+    # A log that looks like a code page, or like no text, is UTF-8 into which some program wrote stray bytes.
+    decoder = None
+    if encoding and encoding.startswith(("utf_16", "utf_32")):
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
     while data:
-        data = rest + (decoder.decode(data).encode() if is_wide else data)
+        if decoder:
+            data = decoder.decode(data).encode()
+        data = rest + data
         cut = data.rfind(b"\n") + 1 or len(data) * (len(data) >= _BLOCK)
         yield data[:cut]
         rest, data = data[cut:], stream.read(_BLOCK)
