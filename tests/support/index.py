@@ -9,7 +9,11 @@ from packaging.utils import canonicalize_name
 
 
 class Index(ThreadingHTTPServer):
-    """A package index on loopback. `faults` holds what goes wrong with the next requests, one each."""
+    """A package index on loopback. `faults` holds what goes wrong with the next requests, one each.
+
+    `dates` gives a release, such as `base-2`, its day of upload. All others came on 2020-01-01. With `has_dates` off,
+    the index gives no upload times.
+    """
 
     daemon_threads = True
 
@@ -17,6 +21,7 @@ class Index(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folders = list(folders)
         self.dates = {}
+        self.has_dates = True
         self.yanked = set()
         self.faults = []
         self.ranges = self.json = True
@@ -44,6 +49,15 @@ class Index(ThreadingHTTPServer):
         """A client that hangs up is no error here."""
 
 
+def link_to(file):
+    attributes = f"href='{file['url']}'"
+    if file["yanked"]:
+        attributes += " data-yanked"
+    if "upload-time" in file:
+        attributes += f" data-upload-time='{file['upload-time']}'"
+    return f"<a {attributes}>{file['filename']}</a>"
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -53,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
         index.requests.append((self.path, self.headers.get("Range")))
         self.fault = index.faults.pop(0) if index.faults else None
         if self.fault == "stall":
-            index.closing.wait(30)
+            index.closing.wait()
         elif isinstance(self.fault, int):
             self.reply(self.fault, b"", {"Retry-After": "0"})
         elif (
@@ -76,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
                 "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()} if index.hashes else {},
                 "size": path.stat().st_size,
                 "yanked": (stem := "-".join(file.removesuffix(".tar.gz").split("-")[:2])) in index.yanked,
-                **({"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.dates else {}),
+                **({"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.has_dates else {}),
             }
             for file, path in index.files().items()
             if canonicalize_name(file.partition("-")[0]) == name
@@ -87,8 +101,7 @@ class Handler(BaseHTTPRequestHandler):
             body = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files})
             self.reply(200, body.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
         else:
-            links = [f"<a href='{f['url']}' {'data-yanked' * f['yanked']}>{f['filename']}</a>" for f in files]
-            self.reply(200, "\n".join(links).encode(), {"Content-Type": "text/html"})
+            self.reply(200, "\n".join(map(link_to, files)).encode(), {"Content-Type": "text/html"})
 
     def file(self, data):
         asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
