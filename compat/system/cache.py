@@ -52,6 +52,8 @@ def plain_alias(folder: Path) -> Path:
     """Returns the folder under a stable name that survives being split into words, as CC and CUDA_HOME are."""
     if re.fullmatch(r"[\w./+-]+", str(folder), re.ASCII):
         return folder
+    if not hasattr(os, "getuid"):
+        return folder  # Windows, where no cell runs
     links = Path(f"/tmp/compat-{os.getuid()}")
     links.mkdir(mode=0o700, exist_ok=True)
     if links.is_symlink() or links.stat().st_uid != os.getuid():
@@ -122,11 +124,20 @@ def if_free(entry: Path) -> Iterator[bool]:
         yield is_taken
 
 
+def has_file_locks() -> bool:
+    """Returns whether this Python has `fcntl`, which Windows lacks and which cells need."""
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
 @contextlib.contextmanager
 def in_use(*, alone: bool = False) -> Iterator[None]:
     """Held, shared, by every run, and `alone` by pruning, which so never takes what a run is reading."""
-    if os.name != "posix":
-        yield
+    if not has_file_locks():
+        yield  # no cell runs here, and all else that is kept can be read again
         return
     import fcntl
 
