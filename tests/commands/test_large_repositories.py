@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from support.project import COMPAT, COULD_NOT_TELL, HOLDS, Run
 
+from compat.cell.build.replay import Limit
 from compat.judge.logs import diagnose
 from compat.project import nvidia
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline
 from compat.toolchain import sccache
-from compat.verify.replay import Limit
 
 NOX = str(Path(sys.executable).with_name("nox"))
 
