@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from compat.system import watched
 from compat.system.errors import UsageError
 from compat.system.generics import without_type_parameters
 
@@ -50,7 +49,6 @@ class TextFile:
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
-        watched.note(path)
         try:
             with path.open("rb") as stream:
                 data = stream.read(MAX_BYTES + 1)
