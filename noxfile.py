@@ -12,8 +12,11 @@ compat.register_sessions()
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 
+LOWEST_PYTHON = "3.10"
+NEWEST_PYTHON = "3.15"
 SIDE_BY_SIDE = ["--numprocesses=auto", "--dist=worksteal"]
 FAULTS = "tests/engine/test_faults.py"
+SMOKE = "tests/system/test_every_command.py"
 BUILDS = [
     "tests/cell",
     "tests/commands/test_find.py",
@@ -33,25 +36,59 @@ def install(session: nox.Session, *groups: str) -> None:
     session.install("--editable", ".", *(f"--group={group}" for group in groups))
 
 
-@nox.session(default=False)
+def uv(session: nox.Session, *arguments: str | Path) -> None:
+    from uv import find_uv_bin
+
+    session.run(find_uv_bin(), "--quiet", *arguments)
+
+
+def environment(session: nox.Session, minor: str) -> Path:
+    """Returns the Python of a new environment for the session. conda-forge supplies one that the machine lacks."""
+    from compat.toolchain import pythons
+
+    wanted = next(python for python in pythons.candidates(minor) if python.has_headers)
+    base = pythons.provide(wanted, session.log)
+    folder = session.cache_dir.absolute() / session.name
+    uv(session, "venv", "--clear", "--python", base.path, folder)
+    return folder / "bin" / "python"
+
+
+def pytest_on_floors(session: nox.Session, *arguments: str) -> None:
+    """Runs pytest on the lowest Python, with the lowest release of each package that compat depends on."""
+    python = environment(session, LOWEST_PYTHON)
+    floors = python.parent.parent / "floors.txt"
+    # Resolved alone, so that a floor which another package rules out is an error, and the tests' tools are of today.
+    lowest = ["--resolution=lowest-direct", "--no-deps"]
+    uv(session, "pip", "compile", "pyproject.toml", *lowest, "--python", python, "--output-file", floors)
+    install_with = ["--constraints", floors, "--compile-bytecode"]
+    uv(session, "pip", "install", "--editable", ".", "--group=test", *install_with, "--python", python)
+    session.run(python, "-m", "pytest", *SIDE_BY_SIDE, *arguments, *session.posargs)
+
+
+@nox.session(default=False, python=False)
 def tests(session: nox.Session) -> None:
-    """Run the tests, on made-up frameworks."""
-    install(session, "test")
-    session.run("pytest", *SIDE_BY_SIDE, *(f"--ignore={path}" for path in (FAULTS, *BUILDS)), *session.posargs)
+    """Run the tests, on made-up frameworks, with the lowest Python and dependencies that compat declares."""
+    pytest_on_floors(session, *(f"--ignore={path}" for path in (FAULTS, *BUILDS)))
 
 
-@nox.session(default=False)
+@nox.session(default=False, python=False)
 def builds(session: nox.Session) -> None:
     """Run the tests that take many builds each: build systems, caches, rehearsals and the experiments of blame."""
-    install(session, "test")
-    session.run("pytest", *SIDE_BY_SIDE, *BUILDS, *session.posargs)
+    pytest_on_floors(session, *BUILDS)
 
 
-@nox.session(default=False)
+@nox.session(default=False, python=False)
 def faults(session: nox.Session) -> None:
     """Kill, starve and damage real runs."""
-    install(session, "test")
-    session.run("pytest", *SIDE_BY_SIDE, FAULTS, *session.posargs)
+    pytest_on_floors(session, FAULTS)
+
+
+@nox.session(default=False, python=False)
+def smoke(session: nox.Session) -> None:
+    """Run every command from compat's wheel, on the newest Python with the newest dependencies."""
+    python = environment(session, NEWEST_PYTHON)
+    uv(session, "pip", "install", ".", "--reinstall-package=compat-matrix", "--group=test", "--python", python)
+    session.run(python, "-m", "pytest", SMOKE, *session.posargs)
 
 
 @nox.session(default=False)

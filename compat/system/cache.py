@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.util
 import os
 import re
 import shutil
@@ -124,20 +125,11 @@ def if_free(entry: Path) -> Iterator[bool]:
         yield is_taken
 
 
-def has_file_locks() -> bool:
-    """Returns whether this Python has `fcntl`, which Windows lacks and which cells need."""
-    try:
-        import fcntl  # noqa: F401
-    except ImportError:
-        return False
-    return True
-
-
 @contextlib.contextmanager
 def in_use(*, alone: bool = False) -> Iterator[None]:
     """Held, shared, by every run, and `alone` by pruning, which so never takes what a run is reading."""
-    if not has_file_locks():
-        yield  # no cell runs here, and all else that is kept can be read again
+    if not importlib.util.find_spec("fcntl"):
+        yield  # Windows, where no cell runs
         return
     import fcntl
 
