@@ -1,6 +1,7 @@
 """An nvcc that suits a release and its archs: the machine's, or one from conda-forge."""
 
 import os
+import platform
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -29,7 +30,7 @@ def inspect(nvcc: Path) -> Toolkit | None:
     here = re.search(r"(?m)^#\$ _HERE_=(.+)", said)
     real = Path(here[1], "nvcc").resolve() if here else nvcc.resolve()
     root = real.parent.parent
-    tops = [*sorted(root.glob(f"targets/*{os.uname().machine}*")), *root.glob("targets/sbsa-linux"), root]
+    tops = [*sorted(root.glob(f"targets/*{platform.machine()}*")), *root.glob("targets/sbsa-linux"), root]
     # A conda prefix's own include and lib hold unrelated packages.
     tops = tops[:-1] if len(tops) > 1 else tops
     return Toolkit(
@@ -122,7 +123,7 @@ def fetch(version: str, progress: Progress) -> Toolkit:
 
 def has(toolkit: Toolkit, library: Library) -> bool:
     """Distributions put cuDNN and NCCL among the system's headers."""
-    folders = [*toolkit.includes, Path("/usr/include"), Path(f"/usr/include/{os.uname().machine}-linux-gnu")]
+    folders = [*toolkit.includes, Path("/usr/include"), Path(f"/usr/include/{platform.machine()}-linux-gnu")]
     return any((folder / library.header).exists() for folder in folders)
 
 
