@@ -75,7 +75,11 @@ def candidates(wanted: str | None) -> Iterator[Python]:
 def provide(python: Python, progress: Progress) -> Python:
     if python.path:
         return python
-    specs = [f"python={python.version}", *(["python-gil"] if int(python.minor[2:]) >= 13 else [])]
+    specs = [f"python={python.version}"]
+    number = int(python.minor[2:])
+    if number >= 13:
+        # These also have a free-threaded build, whose name ends in "t".
+        specs.append(f"python_abi {python.minor}.* *_cp3{number}")
     prefix = conda.fetch(f"python-{python.version}", specs, 400 * 10**6, progress)
     fetched = inspect(prefix / "bin" / "python")
     if not fetched:
