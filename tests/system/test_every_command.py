@@ -8,10 +8,10 @@ from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 from compat.cli import arguments
 
-# The standard library's own uses come first, since on Windows it has other ways.
+# The libraries that have other ways on Windows are imported first.
 WITHOUT_POSIX = """\
 import os, sys
-import asyncio, shutil, subprocess, tempfile
+import asyncio, psutil, shutil, subprocess, tempfile
 for module in ("fcntl", "grp", "pty", "pwd", "resource", "termios"):
     sys.modules[module] = None
 for function in ("getuid", "geteuid", "getpgid", "killpg", "sched_getaffinity", "setsid", "uname", "wait4"):
