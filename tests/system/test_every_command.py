@@ -8,10 +8,11 @@ from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 from compat.cli import arguments
 
-# The libraries that have other ways on Windows are imported first.
+# The libraries that have other ways on Windows do their part first.
 WITHOUT_POSIX = """\
 import os, sys
-import asyncio, psutil, shutil, subprocess, tempfile
+import asyncio, platform, psutil, shutil, subprocess, tempfile
+platform.uname()
 for module in ("fcntl", "grp", "pty", "pwd", "resource", "termios"):
     sys.modules[module] = None
 for function in ("getuid", "geteuid", "getpgid", "killpg", "sched_getaffinity", "setsid", "uname", "wait4"):
