@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.util
 import os
 import re
 import shutil
@@ -52,6 +53,8 @@ def plain_alias(folder: Path) -> Path:
     """Returns the folder under a stable name that survives being split into words, as CC and CUDA_HOME are."""
     if re.fullmatch(r"[\w./+-]+", str(folder), re.ASCII):
         return folder
+    if not hasattr(os, "getuid"):
+        return folder  # Windows, where no cell runs
     links = Path(f"/tmp/compat-{os.getuid()}")
     links.mkdir(mode=0o700, exist_ok=True)
     if links.is_symlink() or links.stat().st_uid != os.getuid():
@@ -125,8 +128,8 @@ def if_free(entry: Path) -> Iterator[bool]:
 @contextlib.contextmanager
 def in_use(*, alone: bool = False) -> Iterator[None]:
     """Held, shared, by every run, and `alone` by pruning, which so never takes what a run is reading."""
-    if os.name != "posix":
-        yield
+    if not importlib.util.find_spec("fcntl"):
+        yield  # Windows, where no cell runs
         return
     import fcntl
 
