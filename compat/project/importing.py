@@ -26,7 +26,8 @@ def imported_by(file: str, module: str, source: bytes) -> set[str]:
     is_a_package = file.endswith("__init__.py")
     package = module if is_a_package else module.rpartition(".")[0]
     is_lazy = is_a_package and bool(re.search(rb"(?i)__getattr__|lazy|import_module", source))
-    return {start for name in _names(script, package, is_lazy) for start in with_parents(name)}
+    found = {start for name in _names(script, package, is_lazy) for start in with_parents(name)}
+    return {name for name in found if all(name.split("."))}
 
 
 def with_parents(name: str) -> list[str]:

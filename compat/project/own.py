@@ -1,5 +1,6 @@
 """A project's own files: its package, and what builds and describes it."""
 
+import os
 import posixpath
 from collections.abc import Collection
 from functools import cached_property
@@ -46,15 +47,20 @@ class OwnFiles:
     def build_scripts(self) -> Modules:
         """setup.py and its like, with the project's modules that they import and that do not ship."""
         found: Modules = {}
+        seen: set[str] = set()
         pending = list(_BUILD_SCRIPTS)
         while pending:
             file = pending.pop()
-            if file in found or file in self.package.modules or not (self.project / file).is_file():
+            if file in self.package.modules or not os.path.isfile(self.project / file):
                 continue
+            real = os.path.realpath(self.project / file)
+            if real in seen:
+                continue
+            seen.add(real)
             found[file] = dotted(file)
             for name in sorted(importing.imported_by(file, found[file], folders.content(self.project / file))):
                 path = name.replace(".", "/")
-                if path.partition("/")[0].removesuffix(".py") in self._at_top:
+                if name.partition(".")[0] in self._at_top:
                     pending += [f"{path}.py", f"{path}/__init__.py"]
         return found
 

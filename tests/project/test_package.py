@@ -94,3 +94,10 @@ def test_native_sources_are_left_out_by_name_unless_setup_py_names_them(tmp_path
     files = {**dict.fromkeys(sources, ""), "setup.py": "Extension('a', ['example.cpp'])", "other/setup.py": "setup()"}
     own = OwnFiles(Project(tmp_path, {}).write(files).root)
     assert (sorted(own.natives), own.nested) == (["csrc/a.cpp", "example.cpp"], ["other"])
+
+
+def test_each_build_script_is_read_once(tmp_path):
+    files = {"setup.py": "import tools.a", "tools/a.py": "from .again import a\nPREFIX = 'tools.'\nload('..a')"}
+    Project(tmp_path, {}).write(files)
+    (tmp_path / "tools/again").symlink_to(".")
+    assert OwnFiles(tmp_path).build_scripts == {"setup.py": "setup", "tools/a.py": "tools.a"}
