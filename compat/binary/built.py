@@ -1,4 +1,4 @@
-"""A wheel on disk: its requirements, its importable names and its binaries."""
+"""A wheel on disk: its requirements, its files and its binaries."""
 
 import re
 import shutil
@@ -12,7 +12,6 @@ from pathlib import Path
 from compat.binary.elf import MAGIC, Binary
 from compat.system import archive, cache
 
-_STRAY = re.compile(r"tests?|testing|docs?|examples?|bench(marks?)?|scripts|tools|setup|conftest|noxfile|build")
 _MAX_METADATA = 2**24
 
 
@@ -58,20 +57,6 @@ class BuiltWheel:
             metadata.get("requires_python", ""),
             "{:04}-{:02}-{:02}".format(*max(member.date_time for member in members)),
         )
-
-    @property
-    def packages(self) -> list[str]:
-        """The outermost regular packages and modules. A namespace package stands for those inside it."""
-        files = set(self.files)
-        found: dict[str, None] = {}
-        for name in self.files:
-            *folders, base = name.removesuffix(".py").split("/")
-            if name.endswith(".py") and all(part.isidentifier() for part in (*folders, base)):
-                prefixes = ["/".join(folders[: n + 1]) for n in range(len(folders))]
-                regular = next((prefix for prefix in prefixes if f"{prefix}/__init__.py" in files), None)
-                found[(regular or name.removesuffix(".py")).replace("/", ".")] = None
-        names = [name for name in found if not name.endswith("__main__")]
-        return [name for name in names if not _STRAY.fullmatch(name.partition(".")[0])] or names
 
     @property
     def top_levels(self) -> list[str]:
