@@ -2,6 +2,8 @@
 
 import re
 
+NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".pyx", ".rs")
+HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 _TESTS = re.compile(r"_?tests?|test_\w+|\w+_tests?|conftest")
 _FOR_DEVELOPERS = re.compile(r"setup|noxfile|_?scripts?|bin|examples?|demos?|benchmarks?|docs?")
 _BESIDE = re.compile(

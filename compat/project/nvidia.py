@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from compat.project.own import HEADERS, NATIVE_SOURCES, OwnFiles
+from compat.project.names import HEADERS, NATIVE_SOURCES
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,8 @@ def _called(words: set[str]) -> set[str]:
 
 def used_by(project: Path) -> set[str]:
     """Returns the libraries that the project's own sources include and its build files link."""
+    from compat.project.own import OwnFiles  # `nox -l` needs only the table of libraries
+
     words: set[str] = set()
     for name in OwnFiles(project).files:
         with contextlib.suppress(OSError):

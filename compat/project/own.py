@@ -9,10 +9,9 @@ from pathlib import Path
 from compat.project import folders, importing, names
 from compat.project.layout import Modules
 from compat.project.layout.modules import dotted, import_name
+from compat.project.names import HEADERS, NATIVE_SOURCES
 from compat.project.package import Package
 
-NATIVE_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".pyx", ".rs")
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 _BUILD_SCRIPTS = ("setup.py", "build.py", "hatch_build.py", "pdm_build.py")
 _MAX_NESTING = 3
 

@@ -1,13 +1,11 @@
 """What ships: a distribution's modules, and which of them are for its users."""
 
 import re
-import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from compat.binary import built
 from compat.project import folders, importing, names
 from compat.project.layout import Layout, Modules
 from compat.project.layout.modules import dotted, import_name
@@ -37,6 +35,10 @@ class Package:
 
     @classmethod
     def of_wheel(cls, path: Path) -> "Package":
+        import zipfile
+
+        from compat.binary import built  # which is slow to import, and a scan does without
+
         with zipfile.ZipFile(path) as wheel:
             members = [member for member in wheel.namelist() if member.endswith((".py", "/entry_points.txt"))]
             contents = {built.installed_as(member): wheel.read(member) for member in members}

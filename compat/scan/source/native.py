@@ -9,7 +9,7 @@ from pathlib import Path
 
 from compat.frameworks import Framework
 from compat.project import extensions, folders
-from compat.project.own import HEADERS
+from compat.project.names import HEADERS
 from compat.results.scan import Skipped
 from compat.scan.source.cxx import CxxFile
 from compat.scan.source.uses import Use, Uses
