@@ -20,9 +20,9 @@ def diagnose(lines: list[str], context: Context | None = None) -> Diagnosis:
     context = context or Context()
     lines = _without_captured(lines[_start_of_project(lines) :]) or [""]
     chain = tracebacks.last_chain(lines)
-    was_caught = (
-        bool(chain) and context.uncaught is not None and not tracebacks.ended_a_process(chain, context.uncaught)
-    )
+    was_caught = False
+    if chain and context.uncaught is not None:
+        was_caught = not tracebacks.ended_a_process(chain, context.uncaught)
     if was_caught and any(map(_is_output, lines[chain[-1].at + 1 :])):  # the run went on, and failed later
         lines, chain, was_caught = tracebacks.without_tracebacks(lines), [], False
     chain = [raised for raised in chain if not WRAPPER.search(raised.text)]
