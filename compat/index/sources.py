@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache as memoized
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from compat.system import process, uv
 from compat.system.errors import Unavailable, UsageError
@@ -109,7 +109,9 @@ def _plain(url: str) -> str:
 
 def local_path(place: str) -> Path | None:
     if place.startswith("file:"):
-        return Path(unquote(urlsplit(place).path))
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(urlsplit(place).path))
     return None if "://" in place else Path(place)
 
 
