@@ -66,11 +66,14 @@ class Ranges:
             self.whole.parent.mkdir(parents=True, exist_ok=True)
             cache.require_space(self.whole.parent, self.file.size or 0, self.file.name)
             partial = self.whole.with_suffix(".partial")
-            with partial.open("wb") as stream:
-                stream.writelines(body)
-            if not zipfile.is_zipfile(partial):
-                raise http.Garbled("the reply is not a whole wheel")
-            partial.replace(self.whole)
+            try:
+                with partial.open("wb") as stream:
+                    stream.writelines(body)
+                if not zipfile.is_zipfile(partial):
+                    raise http.Garbled("the reply is not a whole wheel")
+                partial.replace(self.whole)
+            finally:
+                partial.unlink(missing_ok=True)
 
 
 class Tail(io.RawIOBase):

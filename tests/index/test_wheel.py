@@ -50,6 +50,18 @@ def test_the_list_takes_two_requests_at_most(tmp_path, opened, index, published,
     assert len(index.requests) == requests
 
 
+def test_a_download_that_was_cut_short_is_not_kept(tmp_path, opened, index, published, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    published.mkdir()
+    path = written(published, FILES)
+    index.ranges, index.faults = False, ["cut"]
+    wheel = Wheel(File(path.name, f"{index.url}/{path.name}"), Index(tmp_path).client)
+    with pytest.raises(Unavailable):
+        list(wheel.members)
+    assert list(wheel.folder.iterdir()) == []
+    assert len(wheel.members) == 3
+
+
 DAMAGE = {
     "empty": lambda data: b"",
     "no zip": lambda data: b"<html>" * 100,
