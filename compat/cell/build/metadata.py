@@ -5,12 +5,12 @@ from dataclasses import replace
 from packaging.version import Version
 
 from compat.binary import BuiltWheel
+from compat.cell.environment.workspace import Workspace
+from compat.cell.subject import Subject
 from compat.frameworks import Framework
 from compat.matrix import bounds
 from compat.project import shipped
 from compat.project.declared import Bound, Declaration, Kind
-from compat.cell.subject import Subject
-from compat.cell.environment.workspace import Workspace
 
 
 def restate(workspace: Workspace, wheel: BuiltWheel, subject: Subject) -> tuple[Declaration, ...] | None:

@@ -107,7 +107,9 @@ class Store:
     def _for_gpu_job(self, folder: Path) -> Entry:
         key, choice = self._workspace.cell.key, self._workspace.choice
         built_by = replace(key, lane=replace(key.lane, gpu_job=False)).id
-        return Entry(folder / slug(built_by), cache.key(self._subject.source, built_by, choice.release, choice.python.minor))
+        return Entry(
+            folder / slug(built_by), cache.key(self._subject.source, built_by, choice.release, choice.python.minor)
+        )
 
     def _handed_over(self, folder: Path) -> Ready:
         entry, target = self._for_gpu_job(folder), self._workspace.cell.target

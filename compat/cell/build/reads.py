@@ -1,0 +1,130 @@
+"""The files outside its workspace that a build asked for. A kept wheel stands only while they stay as they were."""
+
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compat.cell.environment.workspace import Workspace
+from compat.system import cache, process
+from compat.toolchain import host
+
+_SOURCE = Path(__file__).with_name("reads.c")
+_NOT_FILES = ("/proc/", "/sys/", "/dev/", "/run/")
+_ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Reads:
+    stamps: dict[str, str] = field(default_factory=dict)
+    """For each path that was opened or asked after, what changes whenever it does."""
+    listings: dict[str, str] = field(default_factory=dict)
+    """For each folder that was listed, a key of the names in it."""
+
+    def still_hold(self) -> bool:
+        if any(_stamp(path) != before for path, before in self.stamps.items()):
+            return False
+        return all(_listing(path) == before for path, before in self.listings.items())
+
+
+class Recorder:
+    """Records by a small preloaded library, which sees setup.py, CMake, the compilers and `cat` alike."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._library = _library()
+        self._notes = workspace.scratch / "reads"
+        self._whole = self._notes / "whole"
+        self._notes.mkdir()
+        self._whole.touch()
+        self._began = self._whole.stat().st_ctime_ns
+
+    def added_to(self, env: Mapping[str, str]) -> dict[str, str]:
+        if not self._library:
+            return dict(env)
+        return {
+            **env,
+            "COMPAT_READS": str(self._notes),
+            "LD_PRELOAD": f"{env.get('LD_PRELOAD', '')} {self._library}".strip(),
+            # A program that was built with the sanitizer would refuse to start behind another library.
+            "ASAN_OPTIONS": f"verify_asan_link_order=0:{env.get('ASAN_OPTIONS', '')}",
+        }
+
+    def reads(self) -> Reads | None:
+        """Returns None if they are not all known, or if one has changed since the build began."""
+        notes = [note for note in self._notes.iterdir() if note != self._whole]
+        if not notes or not self._whole.exists():
+            return None
+        found = Reads()
+        passing = self._passing()
+        for note in notes:
+            path = os.readlink(note)
+            if f"{os.path.realpath(path)}/".startswith(passing):
+                continue
+            if path.startswith(f"{self._workspace.path}/"):  # which will be gone, though the file is outside
+                path = os.path.realpath(path)
+            is_listing = note.name.startswith("l")
+            if (is_listing or os.path.isfile(path)) and self._has_changed(path):
+                return None
+            if is_listing:
+                found.listings[path] = _listing(path)
+            else:
+                found.stamps[path] = _stamp(path)
+        return found
+
+    def _passing(self) -> tuple[str, ...]:
+        """Returns the starts of the paths that are the attempt's own, or that every build writes to."""
+        own = [cache.area(name) for name in ("work", "locks", "sccache")]
+        own.append(self._workspace.temporary)
+        cargo = os.path.realpath(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
+        return (*_NOT_FILES, *(f"{os.path.realpath(folder)}/" for folder in own), f"{cargo}/.")
+
+    def _has_changed(self, path: str) -> bool:
+        try:
+            return os.stat(path).st_mtime_ns > self._began
+        except OSError:
+            return False
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return _ABSENT
+    if not stat.S_ISREG(status.st_mode):
+        return stat.filemode(status.st_mode)[0]
+    if status.st_nlink > 1:  # its ctime moves with each new link, as when uv installs it elsewhere
+        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def _listing(path: str) -> str:
+    try:
+        return cache.key(sorted(set(os.listdir(path)) - {"__pycache__"}))
+    except OSError:
+        return _ABSENT
+
+
+def _library() -> Path | None:
+    """Returns the compiled recorder, or None on a machine that cannot make one. No wheel is kept there."""
+    compilers = host.on_machine({"PATH": os.environ.get("PATH", os.defpath)})
+    if not compilers:
+        return None
+    folder = cache.area("tools") / f"reads-{cache.key(_SOURCE.read_bytes(), compilers.version, os.uname().machine)}"
+    library = folder / "reads.so"
+    if not library.exists():
+        folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            made = Path(scratch, library.name)
+            if process.capture([*compilers.cc, "-shared", "-fPIC", "-w", _SOURCE, "-ldl", "-o", made]).code:
+                return None
+            tried = process.capture(
+                [sys.executable, "-I", "-S", "-c", ""], cwd=made.parent, env={"LD_PRELOAD": "./reads.so"}
+            )
+            if tried.code or tried.err:
+                return None
+            made.replace(library)
+    return cache.plain_alias(folder) / library.name  # LD_PRELOAD is split at spaces
