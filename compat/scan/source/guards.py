@@ -1,5 +1,8 @@
 """The condition under which a use runs, kept as a formula so that each release can be put into it."""
 
+# Python 3.10 leaves a quoted name inside `tuple[...]` a string, which msgspec cannot decode to.
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -41,7 +44,7 @@ class Op(IntEnum):
 class Test(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     op: Op
     text: str = ""
-    parts: tuple["Test", ...] = ()
+    parts: tuple[Test, ...] = ()
 
     def contains(self, op: Op) -> bool:
         return self.op is op or any(part.contains(op) for part in self.parts)
