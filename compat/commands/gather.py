@@ -16,7 +16,12 @@ OUTDATED = "The source or the matrix has changed since these results. Run `compa
 
 
 def load(paths: Sequence[Path]) -> list[Report]:
-    files = [file for path in paths for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
+    files = []
+    for path in paths:
+        if path.is_dir():
+            files += sorted(path.rglob("*.json"))
+        else:
+            files.append(path)
     return [store.load(file, Report, "a result of compat") for file in files]
 
 
@@ -30,8 +35,10 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
     named = [path.resolve() for path in paths]
     if matrix:
         source = tree.digest_of(matrix.path, matrix.projects, named)
+    elif paths:
+        source = reports[-1].source
     else:
-        source = reports[-1].source if paths else tree.digest_of(root / "matrix.toml", [root])
+        source = tree.digest_of(root / "matrix.toml", [root])
     merged = merging.merge(reports if paths else store.of_source(reports, source))
     frameworks, cells = dict(merged.frameworks), list(merged.cells)
     if merged.source != source:

@@ -82,9 +82,11 @@ class Index:
 
     def elsewhere(self, name: str) -> Files:
         """Returns what the user's other indexes have of the ordinary build, where this one may have gaps."""
+        if not self.own and not self.is_variant(name):
+            return {}
         if name not in self._elsewhere:
             listings = []
-            for place in self.sources.indexes if self.own or self.is_variant(name) else ():
+            for place in self.sources.indexes:
                 with contextlib.suppress(Unavailable):
                     listings.append(self.pages.get(place, name).files)
             whole = [files for files in listings if not any(file.version.local for file in files)]
@@ -98,7 +100,9 @@ class Index:
         """Returns the releases that exist, whether or not this index has them."""
         own = self.releases(name)
         found = {*own, *(release for release in _not_yanked(self.elsewhere(name)) if not release.is_prerelease)}
-        for low, high in pairwise(own) if self.has_unknown_gaps(name) else ():
+        if not self.has_unknown_gaps(name):
+            return sorted(found)
+        for low, high in pairwise(own):
             first = low.minor + 1 if low.major == high.major else 0
             found.update(Version(f"{high.major}.{minor}.0") for minor in range(first, high.minor + 1))
         return sorted(found)
@@ -138,7 +142,9 @@ class Index:
         except Unavailable as error:
             if "HTTP 403" in str(error) and origin(place.url) == origin(torch_backends()):
                 return Page.of((), name)
-            if place.url != self.sources.indexes[-1].url or self.config.sets_default or not (mirror := _pips_mirror()):
+            is_uvs_default = place.url == self.sources.indexes[-1].url and not self.config.sets_default
+            mirror = is_uvs_default and _pips_mirror()
+            if not mirror:
                 raise
             remedy = f"pip is set to use {without_credentials(mirror)}, and uv is not. Set UV_DEFAULT_INDEX to it."
             raise Unavailable(error.cause, str(error), remedy, error.subject) from None

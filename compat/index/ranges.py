@@ -31,7 +31,9 @@ class Ranges:
     def size(self) -> int:
         if self._size is None and not self.whole.is_file():
             self.read(0, 1)
-        return self.whole.stat().st_size if self.whole.is_file() else self._size or 0
+        if self.whole.is_file():
+            return self.whole.stat().st_size
+        return self._size or 0
 
     def read(self, start: int, end: int) -> bytes:
         if not self.file.path and not self.whole.is_file():

@@ -29,7 +29,8 @@ class Routes:
     def key(self) -> str:
         """Changes when the same request could give another lock."""
         places = [route for route in (self.index.own, *self.fixed.values()) if isinstance(route, Place)]
-        folders = [folder for place in places if (folder := local_path(place.url)) and folder.is_dir()]
+        local = filter(None, (local_path(place.url) for place in places))
+        folders = [path for path in local if path.is_dir()]
         contents = [sorted((path.name, path.stat().st_mtime_ns) for path in folder.iterdir()) for folder in folders]
         return cache.key(self.index.own, self.fixed, self.index.config, self.index.sources, contents)
 
@@ -54,7 +55,8 @@ class Routes:
             sources: dict[str, Mapping[str, str]] = {}
             indexes: dict[str, dict[str, object]] = {}
             for package in sorted(routed):
-                if isinstance(route := self.fixed.get(package) or self.index.own or {}, Place):
+                route = self.fixed.get(package) or self.index.own or {}
+                if isinstance(route, Place):
                     name = route.name or f"compat-{cache.key(without_credentials(route.url))[:8]}"
                     kind = "flat" if route.is_flat else "simple"
                     indexes[name] = {"name": name, "url": route.url, "format": kind, "explicit": True}

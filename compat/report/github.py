@@ -14,18 +14,20 @@ Annotation = tuple[str, Place | DeclaredAt | None, str, str]
 
 
 def _escaped(text: str, also: str = "") -> str:
-    return "".join(
-        f"%{ord(character):02X}" if character in f"%\r\n{also}" else character for character in words.printable(text)
-    )
+    text = words.printable(text)
+    for character in f"%\r\n{also}":  # the percent sign first, since the others' escapes have one
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text
 
 
 def commands(annotated: Iterable[Annotation], folder: str) -> list[str]:
     """Returns workflow commands. `folder` is the matrix's, relative to the repository."""
 
     def command(level: str, at: Place | DeclaredAt | None, title: str, message: str) -> str:
-        place = (
-            f"file={_escaped(posixpath.normpath(posixpath.join(folder, at.file)), ':,')},line={at.line}," if at else ""
-        )
+        place = ""
+        if at:
+            file = posixpath.normpath(posixpath.join(folder, at.file))
+            place = f"file={_escaped(file, ':,')},line={at.line},"
         return f"::{level} {place}title={_escaped(title, ':,')}::{_escaped(message[:1000])}"
 
     lines = dict.fromkeys(command(*one) for one in annotated)
@@ -45,7 +47,9 @@ def annotations(report: Report) -> Iterator[Annotation]:
     for cell in filter(words.built_nothing, report.cells):
         yield "warning", None, f"{cell.framework}: not proved", f"{cell.id} built no GPU code."
     for cell in filter(lambda cell: words.is_of_interest(cell, report), report.cells):
-        level = drift_level if cell.blame is Blame.RELEASE else "error" if cell.verdict is Verdict.FAIL else "warning"
+        level = "error" if cell.verdict is Verdict.FAIL else "warning"
+        if cell.blame is Blame.RELEASE:
+            level = drift_level
         title = f"{cell.framework} {cell.version or ''}: {words.problem(cell)}"[:200]
         yield level, cell.place, title, "\n".join(filter(None, [cell.error, cell.remedy]))
 
@@ -57,4 +61,7 @@ def summary(report: Report, room: int = SUMMARY_LIMIT) -> str:
         if len(text.encode()) <= room:
             return text
     note = "\n\nCut to fit. The whole report is in this run's artifacts.\n"
-    return text.encode()[: max(room - len(note), 0)].rpartition(b"\n")[0].decode() + note if room > len(note) else ""
+    if room <= len(note):
+        return ""
+    whole_lines = text.encode()[: room - len(note)].rpartition(b"\n")[0]
+    return whole_lines.decode() + note

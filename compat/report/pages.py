@@ -43,16 +43,23 @@ def grid(report: Report, name: str) -> Grid:
         return f"{cell.version or 'floor'}{role}".replace("floor (", "(")
 
     def lane(cell: CellResult) -> str:
-        axes = [
-            cell.platform if platforms else None,
-            f"Python {cell.asked_python or cell.python}" if pythons and (cell.asked_python or cell.python) else None,
-            f"toolkit {cell.asked_toolkit}" if toolkits and cell.asked_toolkit else None,
-        ]
-        named = ", ".join(filter(None, axes))
-        return cell.arch + (f" ({named})" if named else "") + (" on a GPU" if cell.gpu_job else "")
+        axes = []
+        python = cell.asked_python or cell.python
+        if platforms:
+            axes.append(cell.platform)
+        if pythons and python:
+            axes.append(f"Python {python}")
+        if toolkits and cell.asked_toolkit:
+            axes.append(f"toolkit {cell.asked_toolkit}")
+        text = cell.arch
+        if axes:
+            text += f" ({', '.join(axes)})"
+        if cell.gpu_job:
+            text += " on a GPU"
+        return text
 
     more = words.variants(cells, lambda cell: (row(cell), lane(cell)))
-    columns = {cell: f"{lane(cell)}, {extra}" if extra else lane(cell) for cell, extra in zip(cells, more, strict=True)}
+    columns = {cell: ", ".join(filter(None, [lane(cell), extra])) for cell, extra in zip(cells, more, strict=True)}
     rows: dict[str, dict[str, CellResult]] = {}
     for cell in sorted(cells, key=lambda cell: (cell.version is None, cell.version or Version("0"))):
         rows.setdefault(row(cell), {})[columns[cell]] = cell
@@ -81,8 +88,15 @@ def strip(report: Report, name: str) -> list[Stop]:
     return stops
 
 
+def _shown(value: object) -> object:
+    if value is None:
+        return ""
+    # Not its subclasses: one marks text that is escaped already.
+    return words.printable(value) if type(value) is str else value
+
+
 def _markdown_text(value: object) -> str:
-    text = " ".join(words.printable("" if value is None else value).split())
+    text = " ".join(words.printable(_shown(value)).split())
     return re.sub(r"([\\`*\[\]|~@#$]|(?<!\w)_|_(?!\w))", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")
 
 
@@ -97,7 +111,7 @@ def render(report: Report, template: str, **options: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=not template.endswith(".md"),
-        finalize=lambda value: words.printable(value) if type(value) is str else "" if value is None else value,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -121,8 +135,6 @@ def with_support_table(document: str, report: Report, name: str) -> str:
     if not 0 <= start < end:
         raise UsageError(f"{name}: add the lines {TABLE_START} and {TABLE_END} where the table should stand")
     table = f"\n{render(report, 'support.md')}\n"
-    return (
-        document[: start + len(TABLE_START)]
-        + (table.replace("\n", "\r\n") if "\r\n" in document else table)
-        + document[end:]
-    )
+    if "\r\n" in document:
+        table = table.replace("\n", "\r\n")
+    return document[: start + len(TABLE_START)] + table + document[end:]

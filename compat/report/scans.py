@@ -16,15 +16,19 @@ def by_name(findings: Sequence[Finding], *, removed: bool) -> list[tuple[Version
     """Returns the uses of each name with the release that added or removed it, the newest release first."""
     groups: dict[tuple[Version, str], list[Finding]] = {}
     for finding in findings:
-        if release := finding.removed if removed else finding.since:
+        release = finding.removed if removed else finding.since
+        if release:
             groups.setdefault((release, finding.name), []).append(finding)
     return sorted(((release, uses) for (release, _), uses in groups.items()), key=lambda one: one[0], reverse=True)
 
 
 def _answer(found: Scan) -> str:
     first_removal = min((finding.removed for finding in found.removed if finding.removed), default=None)
-    parts = [f"needs at least {found.at_least}"] if found.at_least else []
-    parts += [f"breaks from {first_removal}"] if first_removal else []
+    parts = []
+    if found.at_least:
+        parts.append(f"needs at least {found.at_least}")
+    if first_removal:
+        parts.append(f"breaks from {first_removal}")
     in_functions = max((finding.since for finding in found.in_functions if finding.since), default=None)
     if in_functions and not found.at_least:
         parts.append(f"{found.floor} has all that always runs, but some functions need {in_functions}")
@@ -33,9 +37,9 @@ def _answer(found: Scan) -> str:
 
 def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> Iterator[str]:
     """Without `every`, a long list is cut short."""
-    declared = (
-        f"declared {summary.declared} at {words.declared_at(summary)}" if summary.declared else "no floor declared"
-    )
+    declared = "no floor declared"
+    if summary.declared:
+        declared = f"declared {summary.declared} at {words.declared_at(summary)}"
     yield f"{name}: {_answer(found)}; {declared}"
     groups = {
         f"Not in {found.floor}:": (found.missing, False),
@@ -46,8 +50,10 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
     }
     for title, (findings, removed) in groups.items():
         names = by_name(findings, removed=removed)
-        yield from [title] if names else []
-        for _, uses in names if every else names[:_SHOWN]:
+        if names:
+            yield title
+        shown = names if every else names[:_SHOWN]
+        for _, uses in shown:
             more = f", {len(uses)} uses" if len(uses) > 1 else ""
             yield f"  {uses[0].file}:{uses[0].line}: {words.dated(uses[0])}{more}"
         if len(names) > _SHOWN and not every:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from compat.report import words
+from compat.results.key import Lane
 from compat.results.model import CellResult, Outcome, Report, Search
 
+_BOLD = "1"
 _COLOURS = {
     **dict.fromkeys(("pass", "holds", "passed"), "32"),
     **dict.fromkeys(("fail", "stale", "broken", "ceiling", "failed", "screened"), "31"),
@@ -15,19 +17,23 @@ _COLOURS = {
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], *, colour: bool = False) -> str:
     """Returns lines that are never wrapped or cut, so that an id or a path can be copied and searched for."""
-    lines = [list(header), *([words.printable("-" if item is None else item) for item in row] for row in rows)]
+    lines = [list(header), *(list(map(_item, row)) for row in rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
+    shown = ""
+    for number, line in enumerate(lines):
+        items = []
+        for text, width in zip(line, widths, strict=True):
+            padding = " " * (width - len(text))
+            code = _COLOURS.get(text) if number else _BOLD
+            if colour and code:
+                text = f"\x1b[{code}m{text}\x1b[0m"
+            items.append(text + padding)
+        shown += "  ".join(items).rstrip() + "\n"
+    return shown
 
-    def shown(text: str, width: int, code: str | None) -> str:
-        return (f"\x1b[{code}m{text}\x1b[0m" if colour and code else text) + " " * (width - len(text))
 
-    return "".join(
-        "  ".join(
-            shown(text, width, _COLOURS.get(text) if index else "1") for text, width in zip(line, widths, strict=True)
-        ).rstrip()
-        + "\n"
-        for index, line in enumerate(lines)
-    )
+def _item(value: object) -> str:
+    return "-" if value is None else words.printable(value)
 
 
 def render(report: Report, *, colour: bool = False) -> str:
@@ -42,10 +48,11 @@ def render(report: Report, *, colour: bool = False) -> str:
         *words.limits(report),
         words.headline(report),
     ]
+    overview = "No cell was selected.\n"
+    if cells:
+        overview = table(("cell", "release", "python", "verdict", "time", ""), cells, colour=colour)
     parts = [
-        table(("cell", "release", "python", "verdict", "time", ""), cells, colour=colour)
-        if cells
-        else "No cell was selected.\n",
+        overview,
         "".join(f"{titles[cell]}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)),
         *("".join(_failure(cell, titles[cell])) for cell in report.cells if words.is_of_interest(cell, report)),
         *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
@@ -74,26 +81,23 @@ def _search(name: str, search: Search, colour: bool, one_of_many: bool) -> str:
     rows = []
     for (outcome, evidence), run in groupby(search.releases, lambda tried: (tried.outcome, tried.evidence)):
         versions = [str(tried.version) for tried in run]
-        span = (
-            f"{versions[0]} to {versions[-1]}"
-            if outcome in (Outcome.NOT_TRIED, Outcome.UNINSTALLABLE) and len(versions) > 2
-            else ", ".join(versions)
-        )
+        span = ", ".join(versions)
+        if outcome in (Outcome.NOT_TRIED, Outcome.UNINSTALLABLE) and len(versions) > 2:
+            span = f"{versions[0]} to {versions[-1]}"
         rows.append((span, outcome, (evidence or "").rpartition("error: ")[2][:140]))
-    if search.floor:
-        verdict = (
-            f"The floor of {name} is {search.floor}."
-            if search.settled
-            else f"{name} {search.floor} passes; could not tell about the release before it."
-        )
-        verdict += f" The highest that passes is {search.highest}." if search.highest else ""
+    if not search.floor:
+        answer = f"No release of {name} passed."
+    elif search.settled:
+        answer = f"The floor of {name} is {search.floor}."
     else:
-        verdict = f"No release of {name} passed."
-    lanes = [
-        " ".join(
-            filter(None, [lane.platform, lane.arch, lane.python and f"Python {lane.python}", lane.toolkit, lane.wheel])
-        )
-        for lane in search.lanes
-    ]
-    scope = f" That is for {', '.join(lanes)}." if one_of_many and lanes else ""
-    return f"{table((name, 'outcome', ''), rows, colour=colour)}{verdict}{scope}\n"
+        answer = f"{name} {search.floor} passes; could not tell about the release before it."
+    if search.floor and search.highest:
+        answer += f" The highest that passes is {search.highest}."
+    if one_of_many and search.lanes:
+        answer += f" That is for {', '.join(map(_lane, search.lanes))}."
+    return f"{table((name, 'outcome', ''), rows, colour=colour)}{answer}\n"
+
+
+def _lane(lane: Lane) -> str:
+    python = lane.python and f"Python {lane.python}"
+    return " ".join(filter(None, [lane.platform, lane.arch, python, lane.toolkit, lane.wheel]))

@@ -27,24 +27,28 @@ def printable(text: object) -> str:
 
 def headline(report: Report) -> str:
     code = drift.exit_code(report)
-    drifting = [
-        f"{name} is {f.drift}" for name, f in report.frameworks.items() if f.drift not in (Drift.HOLDS, Drift.UNKNOWN)
-    ]
+    quiet = (Drift.HOLDS, Drift.UNKNOWN)
+    drifting = ", ".join(f"{name} is {f.drift}" for name, f in report.frameworks.items() if f.drift not in quiet)
+    if drifting and code is Exit.OK:
+        return f"Drift: {drifting} (a warning only)"
     if drifting:
-        return f"Drift: {', '.join(drifting)}" + (" (a warning only)" if code is Exit.OK else "")
-    if code is Exit.OK:
-        if not all(f.drift is Drift.HOLDS for f in report.frameworks.values()):
-            return "Nothing failed"
-        if count := sum(len(f.unproved) for f in report.frameworks.values()):
-            return f"The floors pass, with {count} use{'s' if count > 1 else ''} unproved"
-        if any(map(built_nothing, report.cells)):
-            return "The floors pass, but a GPU cell built no GPU code"
-        return (
-            "The tested floors hold"
-            if any(f.untested_floors for f in report.frameworks.values())
-            else "The floors hold"
-        )
-    return "A cell failed" if code is Exit.FAILED else "Could not tell"
+        return f"Drift: {drifting}"
+    if code is Exit.FAILED:
+        return "A cell failed"
+    if code is not Exit.OK:
+        return "Could not tell"
+    frameworks = report.frameworks.values()
+    if any(f.drift is not Drift.HOLDS for f in frameworks):
+        return "Nothing failed"
+    unproved = sum(len(f.unproved) for f in frameworks)
+    if unproved:
+        uses = "use" if unproved == 1 else "uses"
+        return f"The floors pass, with {unproved} {uses} unproved"
+    if any(map(built_nothing, report.cells)):
+        return "The floors pass, but a GPU cell built no GPU code"
+    if any(f.untested_floors for f in frameworks):
+        return "The tested floors hold"
+    return "The floors hold"
 
 
 def limits(report: Report) -> list[str]:
@@ -59,7 +63,9 @@ def limit_of_pass(cell: CellResult) -> str:
     """Returns what stands after a GPU cell's `pass` if it did not run on a GPU."""
     if built_nothing(cell):
         return " (no GPU code built)"
-    return " (compiled, not run)" if cell.verdict is Verdict.PASS and cell.archs_built and not cell.ran_on_gpu else ""
+    if cell.verdict is Verdict.PASS and cell.archs_built and not cell.ran_on_gpu:
+        return " (compiled, not run)"
+    return ""
 
 
 def declared_at(framework: FrameworkResult) -> str:
@@ -69,29 +75,36 @@ def declared_at(framework: FrameworkResult) -> str:
 
 def advice(name: str, framework: FrameworkResult) -> str | None:
     search, declared = framework.search, framework.declared
-    if framework.drift is Drift.STALE and any(place.file.endswith(".whl") for place in framework.declarations):
-        then = (
-            f"{framework.verified} passes" if framework.floor_shown else "`compat find --wheel` finds those that pass"
-        )
-        return f"The wheel's bound on {name} admits a release that fails. {then}."
     if framework.drift is Drift.STALE:
-        then = (
-            f"{framework.verified} passes; `compat fix` declares it"
-            if framework.floor_shown
-            else f"`compat find {name}` finds the floor"
-        )
-        return f"The bound on {name} admits a release that fails. {then}."
+        return _for_a_stale_bound(name, framework)
     if search and search.floor and declared and search.floor < Version(declared):
         return f"{name} {search.floor} passes too, so the declared {declared} is higher than it need be."
-    computed = any(place.computed for place in framework.declarations)
-    return {
-        Drift.UNTESTED: f"{name} {framework.verified} passes, but the declared floor, {declared}, "
-        + ("cannot be installed. `compat fix` declares it." if framework.floor_shown else "was not tested."),
-        Drift.UNDECLARED: f"{name} {framework.verified} passes, but no floor is declared"
-        + (" (the bound is computed from the installed release)." if computed else "."),
-        Drift.CEILING: f"A later {name} that the bound admits fails. Mend the use, or cap the bound.",
-        Drift.BROKEN: f"No release of {name} passes, so the bound is not what is wrong.",
-    }.get(framework.drift)
+    passes = f"{name} {framework.verified} passes"
+    if framework.drift is Drift.UNTESTED and framework.floor_shown:
+        return f"{passes}, but the declared floor, {declared}, cannot be installed. `compat fix` declares it."
+    if framework.drift is Drift.UNTESTED:
+        return f"{passes}, but the declared floor, {declared}, was not tested."
+    if framework.drift is Drift.UNDECLARED and any(place.computed for place in framework.declarations):
+        return f"{passes}, but no floor is declared (the bound is computed from the installed release)."
+    if framework.drift is Drift.UNDECLARED:
+        return f"{passes}, but no floor is declared."
+    if framework.drift is Drift.CEILING:
+        return f"A later {name} that the bound admits fails. Mend the use, or cap the bound."
+    if framework.drift is Drift.BROKEN:
+        return f"No release of {name} passes, so the bound is not what is wrong."
+    return None
+
+
+def _for_a_stale_bound(name: str, framework: FrameworkResult) -> str:
+    stale = f"bound on {name} admits a release that fails"
+    is_a_wheels = any(place.file.endswith(".whl") for place in framework.declarations)
+    if is_a_wheels and framework.floor_shown:
+        return f"The wheel's {stale}. {framework.verified} passes."
+    if is_a_wheels:
+        return f"The wheel's {stale}. `compat find --wheel` finds those that pass."
+    if framework.floor_shown:
+        return f"The {stale}. {framework.verified} passes; `compat fix` declares it."
+    return f"The {stale}. `compat find {name}` finds the floor."
 
 
 def gaps(name: str, framework: FrameworkResult) -> list[str]:
@@ -121,7 +134,10 @@ def dated(use: Finding) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    shown = ", ".join(names[:most])
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most} more"
 
 
 def variants(cells: Sequence[CellResult], alike: Callable[[CellResult], object]) -> list[str]:
@@ -141,33 +157,42 @@ def variants(cells: Sequence[CellResult], alike: Callable[[CellResult], object])
 
 def titles(report: Report) -> dict[CellResult, str]:
     """Returns each cell's id, with more words where results that were merged share one."""
-    more = variants(report.cells, lambda cell: cell.id)
-    return {cell: f"{cell.id} ({words})" if words else cell.id for cell, words in zip(report.cells, more, strict=True)}
+    found = {}
+    for cell, words in zip(report.cells, variants(report.cells, lambda cell: cell.id), strict=True):
+        found[cell] = f"{cell.id} ({words})" if words else cell.id
+    return found
 
 
 def is_of_interest(cell: CellResult, report: Report) -> bool:
     """Returns whether to show the cell's failure. Of a search's many, only the last before the floor explains it."""
-    if cell.verdict in (Verdict.PASS, Verdict.SKIPPED) or cell.role is not Role.SEARCH:
-        return cell.verdict in (Verdict.FAIL, Verdict.INCONCLUSIVE)
-    framework = report.frameworks.get(cell.framework)
-    search = next((one for one in framework.searches if one.covers(cell)), None) if framework else None
-    if search and search.highest and cell.version and cell.version > search.highest:
+    if cell.verdict in (Verdict.PASS, Verdict.SKIPPED):
+        return False
+    if cell.role is not Role.SEARCH or cell.framework not in report.frameworks:
+        return True
+    search = next((one for one in report.frameworks[cell.framework].searches if one.covers(cell)), None)
+    if not search:
+        return True
+    if search.highest and cell.version and cell.version > search.highest:
         return cell.version == min(tried.version for tried in search.releases if tried.version > search.highest)
-    built = (
-        [t.version for t in search.releases if t.outcome in (Outcome.FAILED, Outcome.INCONCLUSIVE)] if search else []
-    )
-    return cell.version == max(
-        (v for v in built if not (search and search.floor) or v < search.floor), default=cell.version
-    )
+    built = [tried.version for tried in search.releases if tried.outcome in (Outcome.FAILED, Outcome.INCONCLUSIVE)]
+    if search.floor:
+        built = [release for release in built if release < search.floor]
+    return not built or cell.version == max(built)
 
 
 def problem(cell: CellResult) -> str:
-    subject = f": {cell.subject}" if cell.subject else ""
-    return f"{cell.cause}{subject}" + (f" ({cell.history})" if cell.history else "")
+    text = str(cell.cause)
+    if cell.subject:
+        text += f": {cell.subject}"
+    if cell.history:
+        text += f" ({cell.history})"
+    return text
 
 
 def facts(cell: CellResult) -> list[str]:
-    found = [f"built {', '.join(cell.archs_built)}"] if cell.archs_built else []
+    found = []
+    if cell.archs_built:
+        found.append(f"built {', '.join(cell.archs_built)}")
     if built_nothing(cell):
         found.append("no GPU code built")
     if cell.wheel_reused:
@@ -176,11 +201,15 @@ def facts(cell: CellResult) -> list[str]:
         found.append("on headers, not installed")
     if cell.sccache and cell.sccache.hits + cell.sccache.misses:
         found.append(f"sccache {cell.sccache.hits}/{cell.sccache.hits + cell.sccache.misses}")
-    return found + ([f"peak {cache.show_size(cell.peak_memory)}"] if cell.peak_memory else [])
+    if cell.peak_memory:
+        found.append(f"peak {cache.show_size(cell.peak_memory)}")
+    return found
 
 
 def notes(cell: CellResult) -> list[str]:
-    found = [f"skipped: {cell.error}"] if cell.verdict is Verdict.SKIPPED else []
+    found = []
+    if cell.verdict is Verdict.SKIPPED:
+        found.append(f"skipped: {cell.error}")
     if cell.wheel:
         found.append(f"given, not built: {cell.wheel.name} ({cell.wheel.digest[:19]})")
     if cell.built_with and cell.version:
@@ -199,4 +228,6 @@ def notes(cell: CellResult) -> list[str]:
             found.append(f"tests: {check.passed} passed, {check.failed} failed, {check.skipped} skipped")
     if cell.regressions:
         found.append(f"failing here and passing on another release: {some(cell.regressions, 10)}")
-    return found + ([f"newer than the release: {some(cell.lifted, 8)}"] if cell.lifted else [])
+    if cell.lifted:
+        found.append(f"newer than the release: {some(cell.lifted, 8)}")
+    return found

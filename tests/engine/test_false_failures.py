@@ -24,7 +24,8 @@ def test_dependencies_are_of_the_releases_time(project, index, aged):
     assert (run.summary, run.cell["lifted"]) == (HOLDS, [])
 
 
-def test_without_upload_times_a_broken_framework_cannot_tell(project, aged):
+def test_without_upload_times_a_broken_framework_cannot_tell(project, index, aged):
+    index.has_dates = False
     run = project.pure(dependencies=["oldfw>=1"], framework="oldfw").verify()
     assert (run.summary, run.cell["reached"]) == (COULD_NOT_TELL, "resolve")
     assert project.matrix('requires = ["arrays<2"]', "oldfw").verify().summary == HOLDS

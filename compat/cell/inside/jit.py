@@ -34,12 +34,15 @@ class Loaders:
                 setattr(owner, function, functools.partial(self.load, getattr(owner, function)))
 
     def load(self, real: Callable[..., object], *args: Any, **kwargs: Any) -> object:
-        name, given = kwargs.get("name", args[0] if args else None), kwargs.get("sources", args[1:2] and args[1])
-        files = (
-            [] if "inline" in real.__name__ else list(map(str, given if isinstance(given, (list, tuple)) else [given]))
-        )
-        inline_gpu = kwargs.get("cuda_sources") or (not files and args[2:3] and args[2])
-        is_for_gpu = inline_gpu or kwargs.get("with_cuda") or any(file.endswith((".cu", ".hip")) for file in files)
+        is_inline = "inline" in real.__name__
+        positional = ("name", "cpp_sources", "cuda_sources") if is_inline else ("name", "sources")
+        given = {**dict(zip(positional, args)), **kwargs}
+        name, sources = given.get("name"), given.get("sources", [])
+        if not isinstance(sources, (list, tuple)):
+            sources = [sources]
+        files = list(map(str, sources))
+        has_gpu_file = any(file.endswith((".cu", ".hip")) for file in files)
+        is_for_gpu = has_gpu_file or given.get("cuda_sources") or given.get("with_cuda")
         if (is_for_gpu and not self.has_toolkit) or not all(map(os.path.isfile, files)):
             raise NotForThisCell
         self.reached += 1
@@ -85,7 +88,8 @@ def main(spec: dict[str, Any]) -> list[int]:
         before = loaders.reached
         run = functools.partial(lambda program, at: exec(program, dict(vars(at))), program)
         loaders.run(functools.partial(start, module, run), False)
-        reached += [number] if loaders.reached > before else []
+        if loaders.reached > before:
+            reached.append(number)
     return reached
 
 

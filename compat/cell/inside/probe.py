@@ -25,7 +25,10 @@ def _absent_package(error: BaseException | None, ours: list[str]) -> str | None:
         if name and "." not in name and name not in ours:
             return str(name)
         # An error raised while handling another counts only if it is that one's translation.
-        error = error.__cause__ or (error.__context__ if type(error) is ImportError and not error.name else None)
+        if not error.__cause__ and type(error) is ImportError and not error.name:
+            error = error.__context__
+        else:
+            error = error.__cause__
     return None
 
 
@@ -57,7 +60,8 @@ def main(spec: dict[str, Any]) -> dict[str, Any]:
             if not package:
                 raise
             absent[name] = package
-            libraries += [binary] if binary else []
+            if binary:
+                libraries.append(binary)
             continue
         imported.append(name)
         # A package can put a fallback under its extension's name.
@@ -107,8 +111,12 @@ def sweep(spec: dict[str, Any], path: str) -> None:
         except BaseException as error:
             failed.append(name)
             package = _absent_package(error, spec["ours"])
-            state = "absent" if package else "failed" if isinstance(error, Exception) else "exited"
-            note(module=name, state=state, text=package or traceback.format_exc())
+            if package:
+                note(module=name, state="absent", text=package)
+            elif isinstance(error, Exception):
+                note(module=name, state="failed", text=traceback.format_exc())
+            else:
+                note(module=name, state="exited")
         else:
             note(module=name, state="imported")
 
