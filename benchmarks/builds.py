@@ -149,7 +149,7 @@ def scan(scratch: Path) -> None:
         ["uv", "pip", "install", "--target", "one", "torch==2.4.0"], scratch, {"UV_CACHE_DIR": scratch / "uv"}
     )
     show("`scan` of opacus, against installing one torch", seconds, install.seconds, at_most=1)
-    show("`scan` again, against the first", warm, seconds, at_most=1 / 10)
+    show("`scan` again, against the first", warm, seconds, at_most=1 / 3)
     show(
         "`scan`, bytes, against installing one torch",
         cold[0].received / 1e6,

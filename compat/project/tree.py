@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -53,16 +53,6 @@ class Tree:
             root, files = project, list(walk(project))
         return cls(root, tuple(sorted(_without_output(files, tracked))), frozenset(tracked), tuple(repositories))
 
-    @classmethod
-    def of_folder(cls, folder: Path) -> "Tree":
-        """Returns the tree of this folder alone, without what git ignores, and without the history."""
-        folder = folder.resolve()
-        whole = cls.of(folder)
-        prefix = "".join(f"{part}/" for part in folder.relative_to(whole.root).parts)
-        files = tuple(name.removeprefix(prefix) for name in whole.files if name.startswith(prefix))
-        tracked = frozenset(name for name in files if prefix + name in whole.tracked)
-        return cls(folder, files, tracked, ())
-
     @cached_property
     def digests(self) -> dict[str, str]:
         return {name: self._digest(self.root / name) for name in self.files}
@@ -99,15 +89,31 @@ class Tree:
         for folder in {PurePosixPath(name).parent for name in self.files}:
             (destination / folder).mkdir(parents=True, exist_ok=True)
         for name in self.files:
-            source, copy = self.root / name, destination / name
-            target = Path(os.path.realpath(source)) if source.is_symlink() else None
-            if target and target.is_relative_to(self.root):
-                copy.symlink_to(os.path.relpath(target, source.parent))
-            elif target and not target.is_file():
-                copy.symlink_to(target)
-            else:
-                shutil.copyfile(source, copy)
-                copy.chmod(source.stat().st_mode | 0o200)
+            _copy(self.root / name, destination / name, {self.root: destination})
+
+
+def _copy(source: Path, copy: Path, copied: Mapping[Path, Path]) -> None:
+    """Copies a file, link or folder. `copied` has the copy of each folder that a link may lead back into.
+
+    A link to anything else is replaced by a copy of that, since a build could write through it.
+    """
+    if source.is_symlink():
+        source = Path(os.path.realpath(source))
+        for original, its_copy in copied.items():
+            if source.is_relative_to(original):
+                copy.symlink_to(os.path.relpath(its_copy / source.relative_to(original), copy.parent))
+                return
+    if source.is_file():
+        shutil.copyfile(source, copy)
+        copy.chmod(source.stat().st_mode | 0o200)
+    elif source.is_dir():
+        copy.mkdir()
+        for child in source.iterdir():
+            # A link to a folder above the project or the cache would otherwise be copied into itself.
+            if child.name != ".git" and not copy.is_relative_to(child):
+                _copy(child, copy / child.name, {**copied, source: copy})
+    else:
+        copy.symlink_to(source)
 
 
 def source_digest(matrix: Path, trees: Iterable[Tree], results: Sequence[Path] = ()) -> str:

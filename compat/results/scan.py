@@ -6,8 +6,6 @@ from packaging.version import Version
 
 from compat.results.model import Finding
 
-UNREAD = "could not be read"
-
 
 @dataclass(frozen=True)
 class Skipped:
@@ -31,8 +29,3 @@ class Scan:
     unreadable: tuple[str, ...]
     releases_read: tuple[Version, ...]
     bytes_read: int
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the releases of every partner could be read."""
-        return not any(one.why.startswith(UNREAD) for one in self.skipped)

@@ -14,7 +14,7 @@ from compat.history.releases import History
 from compat.matrix.config import Settings
 from compat.project.declared import Bound
 from compat.results.model import Finding
-from compat.results.scan import UNREAD, Scan, Skipped
+from compat.results.scan import Scan, Skipped
 from compat.scan.dating import Dating
 from compat.scan.source import Source, Use, Uses
 from compat.scan.source.guards import is_sure
@@ -90,7 +90,7 @@ class _Job:
             try:
                 findings += self._findings([use for use in found.uses if owners.get(use.query) == name])
             except Unavailable as error:
-                skipped.append(Skipped(name, f"{UNREAD}: {error}"))
+                skipped.append(Skipped(name, f"could not be read: {error}"))
         skipped += [Skipped(f"{self._file(name)}/", "another distribution") for name in request.source.nested]
         hints = self._findings(list(self._guesses(found)))
         always = _in_order(finding for finding, in_function in findings if not in_function)

@@ -1,6 +1,4 @@
-"""What the digest of a source covers, and the copy of a folder."""
-
-import subprocess
+"""What the digest of a source covers, and its copy."""
 
 import pytest
 from support.project import Project
@@ -47,19 +45,14 @@ def test_a_saved_result_is_no_source_whoever_names_it(tmp_path):
     assert not changes_the_digest(tmp_path, files, "results.json", "", '{\n  "format": 1}')
 
 
-def test_a_folder_has_a_digest_and_a_copy_of_its_own(tmp_path):
-    files = {".gitignore": "*.tmp", "lib/a.py": "", "lib/b.tmp": "", "app/c.py": ""}
-    project = Project(tmp_path / "repository", {}).write(files)
-    for command in (["init", "-q"], ["add", "-A"]):
-        subprocess.run(["git", *command], cwd=project.root, check=True)
-    folder = project.root / "lib"
+def test_no_link_in_a_copy_leads_back_to_the_users_files(tmp_path):
+    project = Project(tmp_path / "project", {}).write({"a.py": "own", "../shared/b.py": "shared", "../c.py": "far"})
+    (project.root / "shared").symlink_to("../shared")
+    (tmp_path / "shared" / "c.py").symlink_to("../c.py")
+    (tmp_path / "shared" / "back").symlink_to("../project")
 
-    first = Tree.of_folder(folder)
-    first.copy_to(tmp_path / "copy")
-    assert [path.name for path in (tmp_path / "copy").iterdir()] == ["a.py"]
-
-    key = first.build_key
-    project.write({"app/c.py": "changed", "lib/b.tmp": "changed"})
-    assert Tree.of_folder(folder).build_key == key
-    project.write({"lib/a.py": "changed"})
-    assert Tree.of_folder(folder).build_key != key
+    Tree.of(project.root).copy_to(tmp_path / "copy")
+    for name, text in {"shared/b.py": "shared", "shared/c.py": "far", "shared/back/a.py": "own"}.items():
+        assert (tmp_path / "copy" / name).read_text() == text
+        (tmp_path / "copy" / name).write_text("written")
+        assert project.read(name) == text
