@@ -27,8 +27,7 @@ class Inventory:
 def take(env: Path, site: Path, base: str, contents: str) -> None:
     """Records the environment as it is now, once nothing that is written in it can reach uv's cache unseen."""
     files = _files(env)
-    for name in linked.unshare(env, site, files):
-        files[name] = os.lstat(f"{env}/{name}")
+    files |= linked.unshare(env, site, files)
     stamps = {name: _stamp(status) for name, status in files.items()}
     write_atomically(_path(env), msgspec.msgpack.encode(Inventory(base, contents, stamps)))
 

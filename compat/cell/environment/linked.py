@@ -5,6 +5,7 @@ one more link to it, whose name says how the file was. A package whose file has 
 """
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Mapping
@@ -13,31 +14,41 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from compat.system import cache, process, uv
+from compat.system import background, cache, process, uv
 
 LARGE = 2 * 2**20
 """Of torch and jax, only native libraries and programs are larger."""
 
 
-def unshare(env: Path, site: Path, files: Mapping[str, os.stat_result]) -> list[str]:
-    """Copies or watches each of these files of the environment that is shared. Returns those that it replaced."""
+def unshare(env: Path, site: Path, files: Mapping[str, os.stat_result]) -> dict[str, os.stat_result]:
+    """Copies or watches each of these files of the environment that is shared. Returns the copies."""
+    shared = {name: status for name, status in files.items() if stat.S_ISREG(status.st_mode) and status.st_nlink > 1}
+    _watch(env, site, {name: status for name, status in shared.items() if status.st_size >= LARGE})
+    small = [name for name, status in shared.items() if status.st_size < LARGE]
+
+    def copy_all(names: list[str]) -> dict[str, os.stat_result]:
+        return {name: _replace_with_copy(f"{env}/{name}", files[name]) for name in names}
+
+    # A torch has ten thousand of them, and the time goes to the kernel. Each thread gets folders of its own.
+    half = len(small) // 2
+    other_half = background.start(lambda: copy_all(small[half:]))
+    try:
+        copies = copy_all(small[:half])
+    finally:
+        other_half.exception()  # waits, so that nothing is written once the workspace has been left
+    return copies | other_half.result()
+
+
+def _watch(env: Path, site: Path, large: Mapping[str, os.stat_result]) -> None:
     watched = {name.partition("=")[2] for name in os.listdir(_links())}
-    copied, large = [], []
-    for name, status in files.items():
-        if not stat.S_ISREG(status.st_mode) or status.st_nlink == 1:
-            continue
-        if status.st_size < LARGE:
-            _replace_with_copy(f"{env}/{name}", status)
-            copied.append(name)
-        elif _state(status) not in watched:
-            large.append(name)
-    records = _records(site) if large else {}
-    for name in large:
-        listed = os.path.relpath(env / name, site)
-        for package in (package for package, record in records.items() if f"{listed}," in record):
-            with contextlib.suppress(FileExistsError):
-                os.link(env / name, _links() / f"{package}={_state(files[name])}")
-    return copied
+    new = {name: status for name, status in large.items() if _state(status) not in watched}
+    if not new:
+        return
+    for package, record in _records(site).items():
+        for name, status in new.items():
+            if f"{os.path.relpath(env / name, site)}," in record:
+                with contextlib.suppress(FileExistsError):
+                    os.link(env / name, _links() / f"{package}={_state(status)}")
 
 
 def discard_altered() -> None:
@@ -79,10 +90,17 @@ def _records(site: Path) -> dict[str, str]:
     return {canonicalize_name(one.name): one.read_text("RECORD") or "" for one in installed}
 
 
-def _replace_with_copy(path: str, status: os.stat_result) -> None:
-    with open(path, "rb") as shared:
-        content = shared.read()
-    os.unlink(path)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode)), "wb") as copy:
-        copy.write(content)
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+def _replace_with_copy(path: str, status: os.stat_result) -> os.stat_result:
+    """Returns the status of the copy. Python's file objects would double the number of system calls."""
+    shared = os.open(path, os.O_RDONLY)
+    try:
+        os.unlink(path)
+        copy = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode))
+        try:
+            if os.sendfile(copy, shared, 0, status.st_size) < status.st_size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+            return os.fstat(copy)
+        finally:
+            os.close(copy)
+    finally:
+        os.close(shared)
