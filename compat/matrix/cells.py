@@ -153,11 +153,13 @@ class Cell:
         if self.platform != here:
             reason = f"this cell is for {self.platform}, and this machine is {here}"
             return replace(self.blank(), verdict=Verdict.SKIPPED, cause=Cause.OTHER_PLATFORM, error=reason)
-        if sys.platform != "linux" or not _can_lock():
+        if sys.platform != "linux":
             error = f"cells run only on Linux, and this is {here}"
-            remedy = "Give the cell a `skip`."
-            return self.blank().could_not_tell("unsupported-platform", error, remedy, here)
-        return None
+        elif not _can_lock():
+            error = "cells need the module fcntl, which this Python lacks"
+        else:
+            return None
+        return self.blank().could_not_tell("unsupported-platform", error, "Give the cell a `skip`.", here)
 
 
 class Planner:

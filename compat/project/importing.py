@@ -25,8 +25,10 @@ def imported_by(file: str, module: str, source: bytes) -> set[str]:
         return set()
     is_a_package = file.endswith("__init__.py")
     package = module if is_a_package else module.rpartition(".")[0]
-    is_lazy = is_a_package and bool(re.search(rb"(?i)__getattr__|lazy|import_module", source))
-    found = {start for name in _names(script, package, is_lazy) for start in with_parents(name)}
+    names = list(_in_statements(script, package))
+    if re.search(rb"(?i)lazy|import_module|__import__", source):
+        names += _in_strings(script, package, is_a_package)
+    found = {start for name in names for start in with_parents(name)}
     return {name for name in found if all(name.split("."))}
 
 
@@ -36,18 +38,23 @@ def with_parents(name: str) -> list[str]:
     return [".".join(parts[: length + 1]) for length in range(len(parts))]
 
 
-def _names(script: ast.Module, package: str, is_lazy: bool) -> Iterator[str]:
+def _in_statements(script: ast.Module, package: str) -> Iterator[str]:
     for node in ast.walk(script):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = _absolute("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}".lstrip(".") for alias in node.names)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w.]+", node.value):
+
+
+def _in_strings(script: ast.Module, package: str, is_a_package: bool) -> Iterator[str]:
+    """Yields what a module that imports by name may mean by its strings."""
+    for node in ast.walk(script):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"[\w.]+", node.value):
             # It may be for `import_module`, or a key in the table of a package that imports lazily.
             if "." in node.value and not node.value.endswith(".py"):
                 yield _absolute(node.value, package)
-            if is_lazy:
+            if is_a_package:
                 yield f"{package}.{node.value}"
 
 

@@ -26,9 +26,14 @@ def is_for_developers(name: str) -> bool:
     return is_test(name) or bool(_FOR_DEVELOPERS.fullmatch(name))
 
 
+def is_a_common_word(stem: str) -> bool:
+    """Returns whether a name that suggests a developers' folder is, for one file, as likely to be part of an API."""
+    return stem in ("benchmark", "demo", "doc", "script")
+
+
 def is_stray(name: str) -> bool:
     """Returns whether a top-level name is one that wheels get by accident, as from a bare `find_packages()`."""
-    return is_for_developers(name) or is_beside(name) or name == "tools"
+    return is_for_developers(name) or name in ("testing", "bench", "build", "tools")
 
 
 # The rest say nothing about a module inside a package.

@@ -125,7 +125,13 @@ class Package:
         return self._without_excuse(own) or self._without_excuse(set(_outermost(self.shipped.values())) - {"setup"})
 
     def _without_excuse(self, own: Collection[str]) -> Modules:
-        return {file: module for file, module in self.shipped.items() if not _has_developers_name(module, own)}
+        found = {}
+        for file, module in self.shipped.items():
+            package, _, stem = module.rpartition(".")
+            goes_by_package = package and not file.endswith("/__init__.py") and names.is_a_common_word(stem)
+            if not _has_developers_name(package if goes_by_package else module, own):
+                found[file] = module
+        return found
 
     def _words_that_lead_to(self, excused: Collection[str]) -> set[str]:
         """Returns words of which any import of an excused module, from a module that is not, must have one."""

@@ -63,6 +63,11 @@ def test_a_large_file_that_is_written_to_is_thrown_out_of_uvs_cache(project, own
     assert other.verify().summary == HOLDS
 
 
+def test_what_a_build_writes_beside_its_source_does_not_last(project):
+    project.pure(before="import os; os.mkdir('../build')")
+    assert [project.verify("--refresh").summary for _ in range(2)] == [HOLDS, HOLDS]
+
+
 def test_an_untouched_environment_is_not_installed_again(project):
     assert project.pure().verify().summary == HOLDS
     run = project.verify()
@@ -106,8 +111,10 @@ def test_toolchains_and_models_are_passed_on_and_env_can_give_the_home_back(proj
 READERS = {
     "open": "open({0} + '/code').read()",
     "another program": "subprocess.check_output(['cat', {0} + '/code'], text=True)",
-    "a listing": "'from fakefw import newer' * (len(os.listdir({0})) > 1)",
+    "a listing": "'from fakefw import newer' * (len(os.listdir({0})) > 2)",
     "an absent file": "'from fakefw import newer' * os.path.exists({0} + '/more')",
+    "a link": "open(os.path.realpath({0} + '/current') + '/code').read()",
+    "a program that comes later": "subprocess.getoutput('write-code 2>/dev/null')",
     "a relative path": "open(os.path.relpath({0}) + '/code').read()",
 }
 
@@ -117,12 +124,21 @@ def test_a_kept_wheel_goes_when_a_file_that_its_build_read_changes(project, tmp_
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "code").write_text("")
+    (outside / "current").symlink_to(tmp_path / "old")
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "code").write_text("")
+    project.script("unrelated", "")
+    project.env["PATH"] = project.path_with_scripts
     read = READERS[name].format(repr(str(outside)))
     project.pure(before=f"import os, subprocess; open('demo/__init__.py', 'w').write({read})")
     assert project.verify().summary == HOLDS
     assert project.verify().cell["wheel_reused"]
+    if name == "a program that comes later":
+        project.script("write-code", f"echo {NEEDS_NEWER}")
     (outside / "code").write_text(NEEDS_NEWER)
     (outside / "more").touch()
+    (outside / "current").unlink()
+    (outside / "current").symlink_to(outside)
     assert project.verify().summary == STALE
 
 
@@ -142,6 +158,15 @@ def test_a_dependency_that_is_a_folder_is_built_from_a_fresh_copy(project, is_in
     assert sorted(os.listdir(side.root)) == ["pyproject.toml", "setup.py", "side.py"]
     side.write({"side.py": "raise SystemError('edited')"})
     assert "edited" in project.verify("--no-control").cell["error"]
+
+
+def test_a_folder_dependency_keeps_the_modules_that_git_ignores(project):
+    side = Project(project.root.parent / "side", project.env)
+    side.write(
+        {"setup.py": "import setuptools\nsetuptools.setup(name='side', packages=['side'])", ".gitignore": "made.py"}
+    )
+    side.write({"side/__init__.py": "from . import made", "side/made.py": ""}).commit()
+    assert project.pure("import side", ["fakefw>=1.0", f"side @ {side.root.as_uri()}"]).verify().summary == HOLDS
 
 
 @pytest.mark.parametrize(

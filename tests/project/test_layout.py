@@ -39,6 +39,13 @@ LAYOUTS = {
     "hatch packages": (pyproject(HATCH, WHEEL + 'packages = ["code/a"]\nexclude = ["old/"]'), {"code/a/__init__.py": "a", "code/a/old/b.py": None}),
     "hatch include": (pyproject(HATCH, '[tool.hatch.build]\ninclude = ["code/ns/**/*.py"]\nsources = ["code"]'), {"code/ns/a/b.py": "ns.a.b"}),
     "hatch forced": (pyproject(HATCH, WHEEL + 'packages = ["a"]\nforce-include = {"gen/b.py" = "a/b.py"}'), {"a/__init__.py": "a", "gen/b.py": "a.b"}),
+    "hatch artifacts": (pyproject(HATCH, WHEEL + 'packages = ["a"]\nexclude = ["a/gen", "ops*/"]\nartifacts = ["a/gen/b.py"]'), {"a/ops.py": "a.ops", "a/gen/b.py": "a.gen.b", "a/gen/c.py": None}),
+    "hatch at any depth": (pyproject(HATCH, WHEEL + 'include = ["a", "ops"]'), {"a/__init__.py": "a", "more/ops/b.py": "more.ops.b"}),
+    "poetry include": (
+        pyproject(POETRY, '[tool.poetry]\nexclude = ["my_pkg/gen/*"]\ninclude = [{path = "b.py", format = "wheel"}, {path = "my_pkg/gen/c.py", format = ["wheel"]}]'),
+        {"my_pkg/__init__.py": "my_pkg", "b.py": "b", "my_pkg/gen/c.py": "my_pkg.gen.c", "my_pkg/gen/d.py": None},
+    ),
+    "pdm excludes": (pyproject(PDM, '[tool.pdm.build]\nincludes = ["a"]\nexcludes = ["utils", "**/old.py"]'), {"a/utils/__init__.py": "a.utils", "a/old.py": None}),
     "flit": (pyproject(FLIT, 'description = "x"'), {"my_pkg.py": "my_pkg"}),
     "flit module": (pyproject(FLIT, 'description = "x"\n[tool.flit.module]\nname = "ns.a"'), {"ns/a/__init__.py": "ns.a", "ns/b/__init__.py": None}),
     "poetry": (pyproject(POETRY), {"my_pkg/__init__.py": "my_pkg"}),
@@ -101,3 +108,10 @@ def test_where_it_does_not_say_all_that_may_ship_is_taken(tmp_path, configuratio
 def test_a_namespace_is_known_by_the_distributions_name(tmp_path):
     found = modules(tmp_path, {**pyproject("mesonpy"), "src/my/pkg/__init__.py": ""})
     assert found == {"src/my/pkg/__init__.py": "my.pkg"}
+
+
+def test_a_subpackage_that_is_a_link_ships(tmp_path):
+    Project(tmp_path, {}).write({**script("packages=['a', 'a.b']"), "a/__init__.py": "", "common/__init__.py": ""})
+    (tmp_path / "a" / "b").symlink_to("../common")
+    (tmp_path / "common" / "round").symlink_to("../a")
+    assert Layout.of(tmp_path).modules == {"a/__init__.py": "a", "a/b/__init__.py": "a.b"}

@@ -35,7 +35,7 @@ IMPORTS = [
     "import os, pkg.ab_test\r\n",
     "def f():\n    from pkg import ab_test  # late",
     "import importlib\nimportlib.import_module('.ab_test', __name__)",
-    "TABLE = {'ab_test': ['run']}\ndef __getattr__(name): pass",
+    "TABLE = {'ab_test': ['run']}\ndef __getattr__(name): return import_module(f'.{name}', __name__)",
 ]
 MENTIONS = ["", "# from . import ab_test", "'''See ab_test, which is a test.'''", "MODE = 'ab_test'", "import ab_test"]
 
@@ -101,3 +101,19 @@ def test_each_build_script_is_read_once(tmp_path):
     Project(tmp_path, {}).write(files)
     (tmp_path / "tools/again").symlink_to(".")
     assert OwnFiles(tmp_path).build_scripts == {"setup.py": "setup", "tools/a.py": "tools.a"}
+
+
+@pytest.mark.parametrize("init", ["SPLITS = ('train', 'test')\ndef __getattr__(name): pass", "getLogger('pkg.test')"])
+def test_a_string_is_no_import_in_a_module_that_imports_nothing_by_name(package, init):
+    assert package({"pkg/__init__.py": init, "pkg/test.py": ""}).importable == ["pkg"]
+
+
+def test_a_common_word_excuses_a_folder_but_no_file(package):
+    files = [
+        "pkg/__init__.py",
+        "pkg/benchmark.py",
+        "pkg/demo/__init__.py",
+        "pkg/tests/script.py",
+        "samples/__init__.py",
+    ]
+    assert package(dict.fromkeys(files, "")).importable == ["pkg", "pkg.benchmark", "samples"]

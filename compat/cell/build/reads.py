@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from compat.cell.environment import variables
 from compat.cell.environment.workspace import Workspace
 from compat.system import cache, process
 from compat.toolchain import host
@@ -38,6 +39,8 @@ class Recorder:
         self._library = _library()
         self._notes = workspace.scratch / "reads"
         self._whole = self._notes / "whole"
+        self._searched: set[str] = set()
+        """The folders on PATH. A program that a build tries in vain may come to any of them."""
         self._notes.mkdir()
         self._whole.touch()
         self._began = self._whole.stat().st_ctime_ns
@@ -45,6 +48,7 @@ class Recorder:
     def added_to(self, env: Mapping[str, str]) -> dict[str, str]:
         if not self._library:
             return dict(env)
+        self._searched.update(env.get("PATH", "").split(os.pathsep))
         return {
             **env,
             "COMPAT_READS": str(self._notes),
@@ -60,13 +64,13 @@ class Recorder:
             return None
         found = Reads()
         passing = self._passing()
-        for note in notes:
-            path = os.readlink(note)
+        asked = [(os.readlink(note), note.name.startswith("l")) for note in notes]
+        asked += [(folder, True) for folder in self._searched if os.path.isabs(folder)]
+        for path, is_listing in asked:
             if f"{os.path.realpath(path)}/".startswith(passing):
                 continue
             if path.startswith(f"{self._workspace.path}/"):  # which will be gone, though the file is outside
                 path = os.path.realpath(path)
-            is_listing = note.name.startswith("l")
             if (is_listing or os.path.isfile(path)) and self._has_changed(path):
                 return None
             if is_listing:
@@ -77,8 +81,8 @@ class Recorder:
 
     def _passing(self) -> tuple[str, ...]:
         """Returns the starts of the paths that are the attempt's own, or that every build writes to."""
-        own = [cache.area(name) for name in ("work", "locks", "sccache")]
-        own.append(self._workspace.temporary)
+        own = [self._workspace.path, self._workspace.temporary, variables.bytecode_folder()]
+        own += [cache.area("locks"), cache.area("sccache")]
         cargo = os.path.realpath(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
         return (*_NOT_FILES, *(f"{os.path.realpath(folder)}/" for folder in own), f"{cargo}/.")
 
@@ -90,6 +94,12 @@ class Recorder:
 
 
 def _stamp(path: str) -> str:
+    if os.path.islink(path):
+        return f"{os.path.realpath(path)}: {_stamp_of_target(path)}"
+    return _stamp_of_target(path)
+
+
+def _stamp_of_target(path: str) -> str:
     try:
         status = os.stat(path)
     except OSError:

@@ -36,6 +36,10 @@ def users_home() -> Path:
     return Path(os.path.expanduser("~"))
 
 
+def bytecode_folder() -> Path:
+    return cache.area("work") / "bytecode"
+
+
 def _tools_and_models() -> dict[str, str]:
     """Returns the variables that lead to those of the user's folders which an empty home must not hide."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or users_home() / ".cache")
@@ -70,7 +74,7 @@ def of(workspace: Workspace, system: Path | None = None) -> dict[str, str]:
         "GIT_CEILING_DIRECTORIES": str(workspace.path),
         "TORCH_EXTENSIONS_DIR": str(workspace.scratch / "jit"),
         "TORCHINDUCTOR_CACHE_DIR": str(workspace.scratch / "inductor"),
-        "COMPAT_BYTECODE": str(cache.area("work") / "bytecode"),
+        "COMPAT_BYTECODE": str(bytecode_folder()),
         "COMPAT_UNCAUGHT": str(workspace.uncaught),
         "COMPAT_UNSET": " ".join(unset),
     }

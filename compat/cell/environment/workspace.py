@@ -23,6 +23,7 @@ from compat.system.progress import Progress
 
 INSIDE = Path(__file__).parents[1] / "inside"
 _TEMPORARY = "compat-tmp-"
+_LASTING = ("env", "inventory", "alias.json", "lock-*.json", "computes-*")
 
 
 class Workspace:
@@ -44,7 +45,6 @@ class Workspace:
         self.sites = (self.site, *self.borrowed)
         self.source = self.path / "src"
         self.scratch = self.path / "scratch"
-        """Empty when an attempt starts, as are the three below."""
         self.home = self.scratch / "home"
         self.outside = self.scratch / "outside"
         """Where checks run, so that they cannot import from the source tree."""
@@ -83,7 +83,7 @@ class Workspace:
         waiting = "waiting for this environment, which another run is using"
         with cache.locked(self.path, lambda: self.progress(waiting)):
             self._clear_up()  # after a run that was killed
-            cache.remove(self.scratch)
+            self._empty()
             self.home.mkdir(parents=True)
             self.outside.mkdir()
             self.runner.log.write_bytes(b"")  # only now, when no other run of this cell is writing to it
@@ -93,6 +93,13 @@ class Workspace:
                     yield
             finally:
                 self._clear_up()
+
+    def _empty(self) -> None:
+        """Removes all but what compat keeps here. A build may have written beside its source."""
+        self.path.mkdir(exist_ok=True)
+        for path in self.path.iterdir():
+            if not any(map(path.match, _LASTING)):
+                cache.remove(path)
 
     def _clear_up(self) -> None:
         """Ends the attempt's processes, and undoes what they did beyond the workspace."""

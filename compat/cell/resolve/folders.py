@@ -1,11 +1,14 @@
 """Copies of the dependencies that are folders. uv builds such a one in place, and then goes by its manifest alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from compat.cell.subject import Subject
 from compat.index.routes import Route
 from compat.index.sources import local_path
+from compat.project.folders import walk
+from compat.project.package import Package
 from compat.project.tree import Tree
 from compat.system import cache, uv_config
 
@@ -16,24 +19,24 @@ class Folders:
     def __init__(self, copies: Path, subject: Subject) -> None:
         self._copies = copies
         self._subject = subject
-        self._keys: dict[Path, str] = {}
-        """By the root of each tree that has been copied."""
+        self._trees: dict[Path, Tree] = {}
+        """Those that have been copied, by their roots."""
+        self._folders: set[Path] = set()
 
     @property
     def key(self) -> str:
         """Changes with anything in the folders that have been copied."""
-        return cache.key(sorted(self._keys.items()))
+        return cache.key(sorted((root, tree.build_key) for root, tree in self._trees.items()))
 
     def copy_of(self, folder: Path) -> Path:
         folder = folder.resolve()
         if folder.is_relative_to(self._copies):
             return folder
-        # uv reads a member's sources from its workspace too.
-        for original in (uv_config.workspace_root(folder) or folder, folder):
-            tree = self._subject.tree(original)
-            if tree.root not in self._keys:
-                self._keys[tree.root] = tree.build_key
-                self._copy(tree)
+        if folder not in self._folders:
+            self._folders.add(folder)
+            # uv reads a member's sources from its workspace too.
+            self._add(self._subject.tree(uv_config.workspace_root(folder) or folder), ())
+            self._add(self._subject.tree(folder), _in_packages(folder))
         return self._mirrored(folder)
 
     def route(self, route: Route) -> Route:
@@ -50,12 +53,29 @@ class Folders:
             return url
         return self.copy_of(folder).as_uri() + mark + fragment
 
-    def _copy(self, tree: Tree) -> None:
-        tree.copy_to(self._mirrored(tree.root))
-        # That has removed the copies of trees that lie inside it, such as one that git ignores.
-        for root in sorted(self._keys):
-            if root != tree.root and root.is_relative_to(tree.root):
-                self._subject.tree(root).copy_to(self._mirrored(root))
+    def _add(self, tree: Tree, more: Iterable[Path]) -> None:
+        """Copies the tree and these files in it, unless they are all there."""
+        tree = self._trees.get(tree.root, tree)
+        lacking = {path.relative_to(tree.root).as_posix() for path in more} - set(tree.files)
+        if tree.root in self._trees and not lacking:
+            return
+        if lacking:
+            tree = replace(tree, files=(*tree.files, *sorted(lacking)))
+        self._trees[tree.root] = tree
+        # The outer first, since its copy replaces those of the trees inside it.
+        for root in sorted(self._trees):
+            if root.is_relative_to(tree.root):
+                self._trees[root].copy_to(self._mirrored(root))
 
     def _mirrored(self, path: Path) -> Path:
         return self._copies / path.relative_to(path.anchor)
+
+
+def _in_packages(folder: Path) -> list[Path]:
+    """Returns the files of the dependency's packages. Those that git ignores, such as generated ones, ship too."""
+    package = Package.of(folder)
+    files = [folder / file for file in package.shipped]
+    for inside in package.folders.values():
+        files += [folder / inside / file for file in walk(folder / inside)]
+    # One that is reached through a link is copied with that link.
+    return [path for path in files if path.is_relative_to(folder) and path.parent == path.parent.resolve()]

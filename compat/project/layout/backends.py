@@ -5,7 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from compat.project.layout.modules import Modules, at, dotted, import_name, string, strings, table, under, without
+from compat.project.layout.modules import (
+    Modules,
+    at,
+    dotted,
+    import_name,
+    matching,
+    string,
+    strings,
+    table,
+    under,
+    without,
+)
 
 _Tools = Mapping[str, Any]
 """The table `tool`."""
@@ -37,6 +48,9 @@ def _hatch(project: Path, distribution: str, tools: _Tools) -> Modules:
     found: Modules = {}
     for glob in [*strings(build.get("only-include")), *strings(build.get("include"))]:
         found |= under(project, "", glob)
+    at_any_depth = [glob for glob in strings(build.get("include")) if "/" not in glob.rstrip("/")]
+    if at_any_depth:
+        found |= matching(at(project, "", ""), at_any_depth)
     sources = table(build, "sources") or dict.fromkeys(strings(build.get("sources")), "")
     for source, target in sources.items():
         for file in found.keys() & at(project, source, "").keys():
@@ -46,7 +60,7 @@ def _hatch(project: Path, distribution: str, tools: _Tools) -> Modules:
     found = found or _first_of(project, import_name(distribution), ("", "src"))
     if not found:
         return {}
-    found = without(found, strings(build.get("exclude")))
+    found = without(found, strings(build.get("exclude"))) | matching(found, strings(build.get("artifacts")))
     for source, target in table(build, "force-include").items():
         found |= at(project, source, dotted(string(target, "").strip("/")))
     return found
@@ -65,7 +79,17 @@ def _poetry(project: Path, distribution: str, tools: _Tools) -> Modules:
         if "wheel" in strings(entry.get("format", "wheel")):
             found |= under(project, string(entry.get("from"), ""), string(entry.get("include"), ""))
     found = found or _first_of(project, import_name(distribution), ("", "src"))
-    return without(found, [f"/{glob}" for glob in strings(poetry.get("exclude"))])
+    kept = without(found, _from_the_top(poetry.get("exclude")))
+    includes = poetry.get("include")
+    kept |= matching(found, _from_the_top(includes))  # which wins over `exclude`
+    for entry in map(table, includes if isinstance(includes, list) else ()):
+        if "wheel" in strings(entry.get("format")):
+            kept = under(project, "", string(entry.get("path"), "")) | kept
+    return kept
+
+
+def _from_the_top(globs: object) -> list[str]:
+    return [f"/{glob}" for glob in strings(globs)]
 
 
 def _pdm(project: Path, _: str, tools: _Tools) -> Modules:
@@ -77,7 +101,7 @@ def _pdm(project: Path, _: str, tools: _Tools) -> Modules:
             found |= under(project, base, posixpath.relpath(glob, base))
         else:
             found |= under(project, "", glob)
-    return without(found or at(project, base, ""), strings(build.get("excludes")))
+    return without(found or at(project, base, ""), _from_the_top(build.get("excludes")))
 
 
 def _maturin(project: Path, distribution: str, tools: _Tools) -> Modules:

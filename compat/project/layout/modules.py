@@ -40,7 +40,16 @@ def at(project: Path, path: str, name: str) -> Modules:
     for file in folders.walk(project / path, enter=is_its_own):
         if file.endswith(".py"):
             found[posixpath.normpath(f"{path}/{file}")] = dotted(posixpath.join(name, file))
+        elif _is_a_linked_package(project / path / file):
+            found |= at(project, f"{path}/{file}", dotted(posixpath.join(name, file)))
     return found
+
+
+def _is_a_linked_package(path: Path) -> bool:
+    """Returns whether it is a link to a package, and does not lead round to a folder that the path has been in."""
+    if not path.is_symlink() or not (path / "__init__.py").is_file():
+        return False
+    return not any(parent.resolve().is_relative_to(path.resolve()) for parent in path.parents)
 
 
 def under(project: Path, base: str, glob: str) -> Modules:
@@ -58,20 +67,28 @@ def without(modules: Modules, globs: Sequence[str]) -> Modules:
     """Returns those that no glob of .gitignore's kind matches. In doubt a module stays, as after any `!`."""
     if any(glob.startswith("!") for glob in globs):
         return modules
-    for glob in globs:
-        pattern = glob.removesuffix("/**").rstrip("/")
-        if pattern.startswith("**/"):
-            pattern = pattern.removeprefix("**/")
-        elif "/" in pattern:
-            pattern = "/" + pattern.lstrip("/")
-        if PurePosixPath(pattern).name:
-            modules = {file: name for file, name in modules.items() if not _matches(file, pattern)}
-    return modules
+    dropped = matching(modules, globs)
+    return {file: name for file, name in modules.items() if file not in dropped}
 
 
-def _matches(file: str, pattern: str) -> bool:
+def matching(modules: Modules, globs: Sequence[str]) -> Modules:
+    """Returns those that a glob of .gitignore's kind matches."""
+    return {file: name for file, name in modules.items() if any(_matches(file, glob) for glob in globs)}
+
+
+def _matches(file: str, glob: str) -> bool:
+    pattern = glob.removesuffix("/**").rstrip("/")
+    if pattern.startswith(("**/", "/**/")):
+        pattern = pattern.lstrip("/").removeprefix("**/")
+    elif "/" in pattern:
+        pattern = "/" + pattern.lstrip("/")
+    if not PurePosixPath(pattern).name:
+        return False
     path = PurePosixPath("/", file)
-    return any(one.match(pattern) for one in (path, *path.parents))
+    is_for_folders = glob.endswith(("/", "/**"))
+    if not is_for_folders and path.match(pattern):
+        return True
+    return any(folder.match(pattern) for folder in path.parents)
 
 
 def table(value: object, *keys: str) -> Mapping[str, Any]:
