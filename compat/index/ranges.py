@@ -1,6 +1,5 @@
 """Stretches of a file on an index. An index that ignores ranges gives the whole file, once."""
 
-import io
 import re
 import threading
 from collections.abc import Iterator
@@ -9,14 +8,11 @@ from typing import TYPE_CHECKING
 
 from compat.index import http
 from compat.index.pages import File
-from compat.system import archive, cache
+from compat.system import cache
 from compat.system.errors import Unavailable
 
 if TYPE_CHECKING:
     import requests
-
-_FIRST_READ = 2**16 + 2**8
-"""Holds the records at a zip file's end, after the longest comment that it can have."""
 
 
 class Ranges:
@@ -76,37 +72,3 @@ class Ranges:
                 partial.replace(self.whole)
             finally:
                 partial.unlink(missing_ok=True)
-
-
-class Tail(io.RawIOBase):
-    """A wheel as a file in which `zipfile` finds the list of members, in two requests at most."""
-
-    def __init__(self, ranges: Ranges) -> None:
-        self._ranges = ranges
-        self._size = ranges.size
-        self._position = 0
-        self._fetched = b""
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
-        if origins[whence] + offset < 0:
-            raise OSError("a position before the file's start")
-        self._position = origins[whence] + offset
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        if self._size - self._position > archive.MAX_DIRECTORY:
-            raise ValueError(f"its list of members is larger than the limit of {archive.MAX_DIRECTORY >> 20} MB")
-        start = self._size - len(self._fetched)
-        if self._position < start:
-            earlier = max(min(self._position, self._size - _FIRST_READ), 0)
-            self._fetched = self._ranges.read(earlier, start) + self._fetched
-            start = earlier
-        data = self._fetched[self._position - start :]
-        if size >= 0:
-            data = data[:size]
-        self._position += len(data)
-        return data

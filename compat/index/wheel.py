@@ -15,10 +15,11 @@ from typing import IO
 
 import msgspec
 
-from compat.index import http
+from compat.index import directory, http
+from compat.index.directory import Member
 from compat.index.pages import File
-from compat.index.ranges import Ranges, Tail
-from compat.system import archive, cache, jsonfile
+from compat.index.ranges import Ranges
+from compat.system import cache, jsonfile
 from compat.system.errors import Unavailable
 from compat.system.textfile import write_atomically
 
@@ -26,23 +27,10 @@ MAX_TEXT = 64 * 2**20
 _HEADER = re.compile(r"(^|/)include/.*[^/]$|\.(h|hh|hpp|hxx|cuh|inl|inc)$")
 _WORTH_BRIDGING = 2**18
 _REQUEST = 16 * 2**20
-_LONGEST_HEADER = 30 + 2 * 2**16
-"""What can stand before a member's bytes: fixed fields, its name and its extra field."""
 _UNPACKING = threading.Lock()
 """Threads that write many small files at once spend most of their time handing the interpreter back and forth."""
 _UNPACKED: dict[tuple[Path, str, int, int], str] = {}
 """Where this process has written each content."""
-
-
-class Member(msgspec.Struct, array_like=True, gc=False):
-    """Where a file lies in the wheel, and how it is packed."""
-
-    start: int
-    end: int
-    packed: int
-    size: int
-    crc: int
-    method: int
 
 
 class Wheel:
@@ -72,8 +60,8 @@ class Wheel:
 
     def _list(self) -> dict[str, Member]:
         try:
-            return _members(self._ranges)
-        except (ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+            return directory.read(self._ranges)
+        except (ValueError, struct.error) as error:
             raise self._damaged(error) from None
 
     def content_key(self, name: str) -> str:
@@ -180,27 +168,6 @@ class Wheel:
             run.append(name)
         if run:
             yield run
-
-
-def _members(ranges: Ranges) -> dict[str, Member]:
-    """Returns the files in the order in which they lie."""
-    with zipfile.ZipFile(Tail(ranges)) as listing:
-        entries = sorted(listing.infolist(), key=lambda entry: entry.header_offset)
-    archive.check([(entry.filename, entry.file_size, entry.compress_size) for entry in entries])
-    if not entries:
-        return {}
-    if entries[0].header_offset < 0:
-        raise ValueError("its start is missing")
-    last = entries[-1]
-    ends = [entry.header_offset for entry in entries[1:]]
-    ends.append(min(last.header_offset + _LONGEST_HEADER + last.compress_size, ranges.size))
-    members = {}
-    for entry, end in zip(entries, ends, strict=True):
-        if not entry.filename.endswith("/"):
-            members[entry.filename] = Member(
-                entry.header_offset, end, entry.compress_size, entry.file_size, entry.CRC, entry.compress_type
-            )
-    return members
 
 
 def _link(source: str, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""A wheel's members as they are read in ranges, held against those of the whole file."""
+"""compat's list of a wheel's members, held against zipfile's."""
 
 import zipfile
 
