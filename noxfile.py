@@ -21,6 +21,8 @@ BUILDS = [
     "tests/cell",
     "tests/commands/test_find.py",
     "tests/engine/test_blame.py",
+    "tests/engine/test_false_passes.py",
+    "tests/engine/test_identity.py",
     "tests/engine/test_shipped.py",
     "tests/engine/test_whole_package.py",
 ]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from compat.cell import run
 from compat.cell.build import build, prepare, tools
-from compat.cell.build.build import Built
+from compat.cell.build.build import Built, Watcher
 from compat.cell.build.compiling import Compiling
 from compat.cell.build.prepare import Prepared
 from compat.cell.build.replay import Replay
@@ -80,7 +80,7 @@ def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progre
             with seen.stage(Stage.TOOLCHAIN):
                 source = subject.tree(cell.settings.project)
                 prepared = seen.prepared = prepare.prepare(workspace, seen.tools, source, workspace.borrowed[0])
-            with seen.stage(Stage.BUILD), workspace.runner.watched_by(_Impatience(prepared)):
+            with seen.stage(Stage.BUILD), workspace.runner.watched_by(_Impatience(prepared, task.watcher)):
                 seen.built = build.run_backend(Compiling(prepared, cached=False), seen.resolver, packages, seen.meter)
                 raise Failed(_what_it_shows(prepared, seen.built))
     return seen.observed()
@@ -89,11 +89,13 @@ def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progre
 class _Impatience:
     """A tick that ends a build which has long compiled nothing against the framework."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared, watcher: Watcher | None) -> None:
+        self._watcher = watcher
         self._prepared = prepared
         self._last_compile = time.monotonic()
 
     def __call__(self) -> None:
+        build.tell(self._watcher, self._prepared)
         workspace, running = self._prepared.workspace, self._prepared.wrappers.running()
         if Replay.of(workspace.cell.framework, workspace.framework_site, running, self._prepared.jobs):
             self._last_compile = time.monotonic()

@@ -55,7 +55,7 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
         workspace.require_release()
     with seen.stage(Stage.TOOLCHAIN):
         prepared = seen.prepared = prepare.prepare(workspace, seen.tools, source)
-    with seen.stage(Stage.BUILD):
+    with seen.stage(Stage.BUILD), workspace.runner.watched_by(lambda: build.tell(task.watcher, prepared)):
         if not seen.ready:
             seen.built = build.build(prepared, lock, resolver, packages, seen.meter)
             if not isinstance(seen.built.outcome, Path):

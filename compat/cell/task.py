@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.wheels import Ready, Reuse
 from compat.cell.resolve.lock import Lock
@@ -29,3 +30,4 @@ class Task:
     """The wheel to check, if none is to be built."""
     export: Entry | None = None
     """Where to leave the wheel in place of checking it, if it is built for other releases."""
+    watcher: Watcher | None = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat.cell import failure, rehearsal, run
+from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
@@ -70,7 +71,13 @@ class Engine:
         return summary.report(self.subject, cells, found)
 
     def settle(
-        self, cell: Cell, purpose: Purpose, first: Conditions = _AS_ASKED, export: Entry | None = None
+        self,
+        cell: Cell,
+        purpose: Purpose,
+        first: Conditions = _AS_ASKED,
+        *,
+        export: Entry | None = None,
+        watcher: Watcher | None = None,
     ) -> Settled:
         """Returns the cell's verdict. `export` takes the wheel of a shared build."""
         _ = self.subject.source  # taken before the build, which the user may go on editing through
@@ -85,7 +92,7 @@ class Engine:
                 if seen:
                     self.progress(f"{cell.id}: {wanted.reason}")
                 task = self._task(cell, wanted.conditions, seen, export)
-                seen[wanted.conditions] = self._attempt(task, purpose)
+                seen[wanted.conditions] = self._attempt(replace(task, watcher=watcher), purpose)
             else:
                 answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
 

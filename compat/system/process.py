@@ -7,6 +7,7 @@ import selectors
 import shlex
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -84,12 +85,16 @@ def capture(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float = 120,
+    stop: threading.Event | None = None,
 ) -> Captured:
-    """Runs a command whose output is small. A program that cannot be started gives code 127."""
+    """Runs a command whose output is small. A program that cannot be started gives code 127.
+
+    `stop` lets another thread end it, as its time limit would.
+    """
     deadline = time.monotonic() + timeout
     try:
         with started(argv, cwd=cwd, env=env, stderr=subprocess.PIPE) as child:
-            while time.monotonic() < deadline:
+            while time.monotonic() < deadline and not (stop and stop.is_set()):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     out, err = child.communicate(timeout=_TICK)
                     return Captured(child.returncode, os.fsdecode(out), err.decode(errors="replace"))

@@ -70,6 +70,19 @@ def test_no_wheel_is_fetched_on_a_guess_where_there_are_no_ranges(project, publi
     assert {path.split("-")[1] for path, _ in index.requests if "/files/torch-" in path} == {"3.0.0"}
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_screens_share_the_job_cap(project, published, tmp_path, jobs):
+    (running := tmp_path / "running").mkdir()
+    # A compile that is stopped leaves its file behind, so only those of living processes count.
+    living = f"for one in $(ls {running}); do grep -qs . /proc/$one/cmdline && echo; done | wc -l"
+    # The first compile waits for company, which only a second job can give it. With one job it waits in vain.
+    wait = f"for _ in $(seq {600 if jobs > 1 else 20}); do grep -qs 2 {tmp_path}/counts && break; sleep 0.05; done"
+    count = f"touch {running}/$$; mkdir {tmp_path}/first 2>/dev/null && {wait}; {living} >> {tmp_path}/counts; rm {running}/$$"
+    project.env["CXX"] = project.script("c++", f'case "$*" in *ext.cpp*) {count};; esac\nexec /usr/bin/g++ "$@"')
+    assert find(extension(project, published, matrix=f"jobs = {jobs}")).framework["verified"] == "3.3.0"
+    assert max(map(int, (tmp_path / "counts").read_text().split())) == jobs
+
+
 def test_a_build_that_is_busy_with_other_work_is_not_rehearsed_to_its_end(project, published, monkeypatch):
     extension(project, published, "import time; time.sleep(600 * os.path.exists(f'{torch.__path__[0]}/../blank'))")
     for name, value in project.env.items():

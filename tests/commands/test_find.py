@@ -12,7 +12,7 @@ PASSED, FAILED, UNSURE = Outcome.PASSED, Outcome.FAILED, Outcome.INCONCLUSIVE
 
 
 def walked(truth, visible, start, patches=()):
-    built = []
+    built, expected = [], []
 
     def build(index):
         built.append(index)
@@ -21,8 +21,9 @@ def walked(truth, visible, start, patches=()):
     def screen(index):
         return truth[index] is FAILED and index in visible
 
-    walk = strategy.Walk(range(len(truth)), build, screen, patches.__contains__)
+    walk = strategy.Walk(range(len(truth)), build, screen, patches.__contains__, expected.extend)
     walk.run(start)
+    assert set(expected) <= set(range(len(truth)))
     assert len(built) == len(set(built))
     return *strategy.answer(walk.known, len(truth)), built
 

@@ -21,6 +21,9 @@ from compat.results.model import Cause, CompilerCache
 from compat.system import cache
 from compat.toolchain.limits import Limits, Meter
 
+Watcher = Callable[[Replay, int], None]
+"""Hears, several times a second, what a build is compiling against the framework and how many jobs it leaves unused."""
+
 
 @dataclass(frozen=True)
 class Built:
@@ -35,6 +38,15 @@ class Built:
     replay: Replay | None
     reads: Reads | None
     notes: tuple[str, ...]
+
+
+def tell(watcher: Watcher | None, prepared: Prepared) -> None:
+    if not watcher:
+        return
+    workspace, calls = prepared.workspace, prepared.wrappers.running()
+    running = Replay.of(workspace.cell.framework, workspace.framework_site, calls, prepared.jobs)
+    if running:
+        watcher(running, max(prepared.jobs - len(calls), 0))
 
 
 def build(prepared: Prepared, lock: Lock, resolver: Resolver, packages: Packages, meter: Meter) -> Built:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,10 +27,11 @@ _INCIDENTAL = re.compile(r"-D(_GLIBCXX_USE_CXX11_ABI|PYBIND11_)|-std=|-[^DU]|[^-
 
 @dataclass(frozen=True)
 class Limit:
-    """What a replay obeys: the job cap, and the cell's time limit."""
+    """What a replay obeys: the job cap, the cell's time limit, and a search that no longer wants its answer."""
 
     deadline: process.Deadline
     progress: Progress
+    stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self, argv: Sequence[str], cwd: Path, jobs: int) -> process.Captured:
         began = time.monotonic()
@@ -37,13 +39,15 @@ class Limit:
 
         def waiting() -> None:
             nonlocal is_shown
+            if self.stop.is_set():
+                raise process.timed_out(argv[0])
             if not is_shown and time.monotonic() - began > SHOWN_AFTER:
                 is_shown = True
                 self.progress(WAITING)
 
         with launcher.slot(str(cache.area("locks")), jobs, waiting):
             self.deadline.extend(time.monotonic() - began)
-            return process.capture(argv, cwd=cwd, timeout=self.deadline.seconds_left)
+            return process.capture(argv, cwd=cwd, timeout=self.deadline.seconds_left, stop=self.stop)
 
 
 @dataclass(frozen=True)

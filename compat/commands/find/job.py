@@ -123,8 +123,9 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
     path = engine.results.file("search", f"{name}-{cache.key(lanes)[:8]}.json")
     journal = Journal.resumed(path, key) if engine.options.resume else Journal(key, path=path)
     while True:
-        prober = Prober(engine, cells, journal, releases[-1])
-        walked = _walk(prober, Screener(engine, first, history, journal), releases, start, every)
+        screener = Screener(engine, first, history, journal)
+        prober = Prober(engine, cells, journal, releases[-1], screener.use_spare_jobs)
+        walked = _walk(prober, screener, releases, start, every)
         is_confirmed = _still_fails_below(prober, releases, walked, start)
         if is_confirmed or not journal.inherited:
             break
@@ -179,15 +180,21 @@ def _is_above_a_gap(floor: Version | None, listed: Sequence[Tried]) -> bool:
 
 
 def _walk(prober: Prober, screener: Screener, releases: Sequence[Version], start: int, every: bool) -> _Walked:
+    def build(release: Version) -> Outcome:
+        screener.make_way(release)
+        return prober.build(release)
+
     patches = set()
     if screener.history.framework.patches_only_mend:
         patches = {release for before, release in pairwise(releases) if before.release[:2] == release.release[:2]}
     while True:
-        walk = strategy.Walk(releases, prober.build, screener.rules_out, patches.__contains__)
+        walk = strategy.Walk(releases, build, screener.rules_out, patches.__contains__, screener.expect)
         try:
             walk.run(start, every=every)
         except GiveUp as stop:
             return _Walked(prober.journal, walk.known, stop.broken)
+        finally:
+            screener.expect([])
         if Outcome.SCREENED not in walk.known.values() or screener.confirms(walk.decisive_screen, walk.lowest_passed):
             return _Walked(prober.journal, walk.known, is_broken=False)
 

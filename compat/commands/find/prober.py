@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
+from compat.cell.build.build import Watcher
 from compat.commands.find.journal import Journal
 from compat.engine import Engine
 from compat.judge import search
@@ -22,11 +23,14 @@ class GiveUp(Exception):
 
 
 class Prober:
-    def __init__(self, engine: Engine, cells: Sequence[Cell], journal: Journal, newest: Version) -> None:
+    def __init__(
+        self, engine: Engine, cells: Sequence[Cell], journal: Journal, newest: Version, watcher: Watcher
+    ) -> None:
         self.engine = engine
         self.cells = cells
         self.journal = journal
         self.newest = newest
+        self._watcher = watcher
         self._troubles = 0
 
     def build(self, release: Version) -> Outcome:
@@ -83,7 +87,7 @@ class Prober:
 
     def _run(self, cell: Cell) -> None:
         journal = self.journal
-        settled = self.engine.settle(cell, Purpose.SEARCH)
+        settled = self.engine.settle(cell, Purpose.SEARCH, watcher=self._watcher)
         self.engine.progress(f"{cell.id}: {settled.result.verdict}")
         journal.cells[cell.id] = settled.result
         journal.ages[cell.id] = settled.judgement.conditions.age

@@ -1,20 +1,28 @@
 """Rules releases out without installing them: by a rehearsal, or by replaying known compiles on their headers."""
 
 import contextlib
+import threading
+from collections.abc import Sequence
+from itertools import pairwise
 
 from packaging.version import Version
 
 from compat.cell import rehearsal
 from compat.cell.build.replay import Limit, Replay
 from compat.commands.find.journal import Journal
+from compat.commands.find.prefetcher import Prefetcher
 from compat.engine import Engine
 from compat.history.releases import History
 from compat.judge import failures, search
+from compat.judge.attempt import Output
 from compat.judge.evidence import Purpose
 from compat.matrix.cells import Cell
 from compat.results.model import Cause, Role, Verdict
 from compat.system.errors import Unavailable
 from compat.system.process import Deadline
+
+_AHEAD = 5
+"""Releases whose headers are fetched before they are asked for: those of a walk's first three steps."""
 
 
 class Screener:
@@ -24,6 +32,10 @@ class Screener:
         self.history = history
         self.journal = journal
         self._rehearses = rehearsal.can_rehearse(cell, engine.subject)
+        self._rehearsing: Version | None = None
+        self._likely: list[Version] = []
+        self._headers = Prefetcher(self._fetch)
+        self._compiles = Prefetcher(self._compile)
 
     def rules_out(self, release: Version) -> bool:
         journal = self.journal
@@ -64,7 +76,10 @@ class Screener:
     def _fails_rehearsal(self, release: Version) -> bool:
         journal = self.journal
         if self._rehearses and str(release) not in journal.rehearsals:
-            settled = self.engine.settle(self.cell.on(release, Role.SEARCH), Purpose.REHEARSAL)
+            self._rehearsing = release
+            cell = self.cell.on(release, Role.SEARCH)
+            settled = self.engine.settle(cell, Purpose.REHEARSAL, watcher=self.use_spare_jobs)
+            self._rehearsing = None
             journal.rehearsals[str(release)] = None
             if settled.replay and search.rules_out(settled.result, awaits_control=settled.judgement.awaits_control):
                 self.engine.progress(f"{settled.result.id}: {settled.result.verdict}")
@@ -95,11 +110,55 @@ class Screener:
 
     def _screen(self, replay: Replay, release: Version) -> str | None:
         """Returns the compiler's error on the release's headers, if that rules the release out."""
-        limit = Limit(Deadline(self.cell.settings.timeout), self.engine.progress)
-        output = replay.first_failure(self.history.wheels(release), limit)
+        output = self._compiles.answer((replay, release))
         if not output:
             return None
         found = failures.read(output, self.history.framework.name)
         if not search.screen_rules_out(found, self.journal.evidence):
             return None
         return failures.compiler_message(found)
+
+    def expect(self, releases: Sequence[Version]) -> None:
+        """Starts on screens that are likely to be asked for, and stops all others."""
+        self._guess(releases)
+        replay = self._replay
+        if replay:
+            self._compiles.expect([(replay, release) for release in self._likely[: replay.jobs]])
+        else:
+            self._compiles.expect([])
+        if not self._likely:
+            self._headers.expect([])
+        elif self._rehearses and not self.journal.evidence:
+            self._headers.expect([tuple(self._likely)])
+
+    def make_way(self, release: Version) -> None:
+        """Stops the screens, for a build. If that passes, the release before it is the next question."""
+        self.expect([])
+        self._guess([before for before, after in pairwise(self.history.releases) if after == release])
+
+    def use_spare_jobs(self, running: Replay, spare: int) -> None:
+        replay = self._replay
+        if self._rehearsing:  # its compiles may be about to fail, and would then be the ones to replay
+            replay = running
+        elif not replay or not replay.failed:
+            return
+        likely = [release for release in self._likely if release != self._rehearsing]
+        self._compiles.expect([(replay, release) for release in likely[:spare]])
+
+    def _guess(self, releases: Sequence[Version]) -> None:
+        readable = [release for release in releases if release in self.history.releases]
+        unasked = [r for r in readable if str(r) not in self.journal.screens and not self.journal.is_built(r)]
+        self._likely = unasked[:_AHEAD]
+        if self.history.index.client.ignores_ranges:  # a wrong guess would cost a whole wheel
+            self._likely = []
+
+    def _fetch(self, releases: Sequence[Version], stop: threading.Event) -> None:
+        for wheel in (wheel for release in releases for wheel in self.history.wheels(release)):
+            if stop.is_set() or self.history.index.client.ignores_ranges:
+                return
+            wheel.headers()
+
+    def _compile(self, screen: tuple[Replay, Version], stop: threading.Event) -> Output | None:
+        replay, release = screen
+        limit = Limit(Deadline(self.cell.settings.timeout), self.engine.progress, stop)
+        return replay.first_failure(self.history.wheels(release), limit)

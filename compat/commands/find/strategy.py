@@ -23,12 +23,17 @@ class Walk(Generic[T]):
         build: Callable[[T], Outcome],
         screen: Callable[[T], bool],
         is_patch: Callable[[T], bool] = lambda _: False,
+        expect: Callable[[list[T]], None] = lambda _: None,
     ) -> None:
-        """A release that `is_patch` is seldom a floor, so it is tried only when the others have narrowed the search."""
+        """A release that `is_patch` is seldom a floor, so it is tried only when the others have narrowed the search.
+
+        `expect` hears which screens are likely to come, in order. The walk never depends on it.
+        """
         self.releases = releases
         self.known: dict[int, Outcome] = {}
         self._build = build
         self._screen = screen
+        self._expect = expect
         self._last = len(releases) - 1
         self._patches = {index for index, release in enumerate(releases[:-1]) if is_patch(release)}
 
@@ -38,12 +43,14 @@ class Walk(Generic[T]):
                 self._try(index, screen=False)
             return
         path = [index for index in self._untried(start, len(self.releases)) if index not in self._patches]
+        self._announce([start, *_likely_screens(path, {})])
         # The newest is built even if screened: "broken" must not rest on headers alone.
         self._try(start, screen=start != self._last)
         self._climb(path)
         while self._lowest_pass() is None and (gaps := self._untried(-1, len(self.releases))):
             # Passing is not monotonic, so "broken" takes every release. The furthest from those tried is next.
             gaps.sort(key=lambda index: -min(abs(index - tried) for tried in self.known))
+            self._announce(gaps)
             self._try(gaps[0])
         self._descend(start)
 
@@ -70,6 +77,9 @@ class Walk(Generic[T]):
             self.known[index] = Outcome.SCREENED
         return self.known.get(index) is Outcome.SCREENED
 
+    def _announce(self, indexes: Sequence[int]) -> None:
+        self._expect([self.releases[index] for index in indexes])
+
     def _untried(self, above: int, below: int) -> list[int]:
         return [index for index in range(above + 1, below) if index not in self.known]
 
@@ -90,11 +100,14 @@ class Walk(Generic[T]):
 
     def _count_screened(self, path: Sequence[int]) -> int:
         """Returns how many at the start of `path` are ruled out."""
-        # The first is screened only if the second passes its screen.
-        found = search.find(
-            path, lambda index: not self._ruled_out(index), order=search.Order.WIDENING, likely=path[1::2]
-        )
-        return len(path) if found.after is None else path.index(found.after)
+        answers: dict[int, bool] = {}
+
+        def ruled_out(index: int) -> bool:
+            self._announce(_likely_screens(path, answers))
+            answers[index] = self._ruled_out(index)
+            return answers[index]
+
+        return _count_ruled_out(path, ruled_out)
 
     def _descend(self, start: int) -> None:
         """Downwards from the lowest pass, to the release after the last failure."""
@@ -107,6 +120,29 @@ class Walk(Generic[T]):
             if not isinstance(following, search.Ask):
                 return
             self._try(following.candidate)
+
+
+def _count_ruled_out(path: Sequence[int], ruled_out: Callable[[int], bool]) -> int:
+    # Every second one is asked first, so the first is screened only if the second passes its screen.
+    found = search.find(path, lambda index: not ruled_out(index), order=search.Order.WIDENING, likely=path[1::2])
+    return len(path) if found.after is None else path.index(found.after)
+
+
+def _likely_screens(path: Sequence[int], answers: Mapping[int, bool]) -> list[int]:
+    """Returns those that are still to come if none of them rules its release out, and then if only the first does."""
+    first = _screens_to_come(path, answers)
+    return [*first, *_screens_to_come(path, {**answers, **dict.fromkeys(first[:1], True)})]
+
+
+def _screens_to_come(path: Sequence[int], answers: Mapping[int, bool]) -> list[int]:
+    asked = []
+
+    def assume(index: int) -> bool:
+        asked.append(index)
+        return answers.get(index, False)
+
+    _count_ruled_out(path, assume)
+    return [index for index in asked if index not in answers]
 
 
 def answer(outcomes: Mapping[int, Outcome], count: int) -> tuple[int | None, bool]:
