@@ -73,7 +73,8 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
         task.export.write(wheel.path, audited.archs, Reads(), workspace.choice.release)
     else:
         with seen.stage(Stage.CHECK):
-            packages.sync(resolver.to_run(wheel))
+            if seen.built:
+                packages.sync(resolver.to_run(wheel))
             packages.install(wheel.path)
             seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs)
             if seen.checked.failure:

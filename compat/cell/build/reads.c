@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static char notes[PATH_MAX], workspace[PATH_MAX];
+static char notes[PATH_MAX], workspace[PATH_MAX], bytecode[PATH_MAX];
 
 static int starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
@@ -37,7 +37,8 @@ static void write_note(char kind, int at, const char *path) {
     strcat(whole, "/");
   }
   strncat(whole, path, PATH_MAX - 1);
-  if (starts(whole, "/proc/") || (starts(whole, workspace) && !strstr(whole, "/.."))) return;
+  if (starts(whole, "/proc/") || starts(whole, bytecode)) return;
+  if (starts(whole, workspace) && !strstr(whole, "/..")) return;
   for (letter = whole; *letter; letter++) hash = (hash ^ (unsigned char)*letter) * 1099511628211ULL;
   snprintf(name, sizeof name, "%s/%c%llx", notes, kind, hash);
   /* A list that lacks a path must not be believed, so the mark that says that it is whole goes. */
@@ -55,7 +56,8 @@ static void note(char kind, int at, const char *path) {
 
 __attribute__((constructor)) static void start(void) {
   char program[PATH_MAX] = "";
-  if (!getenv("COMPAT_READS") || !getenv("COMPAT_WORKSPACE")) return;
+  if (!getenv("COMPAT_READS") || !getenv("COMPAT_WORKSPACE") || !getenv("COMPAT_BYTECODE")) return;
+  snprintf(bytecode, sizeof bytecode, "%s/", getenv("COMPAT_BYTECODE"));
   snprintf(notes, sizeof notes, "%s", getenv("COMPAT_READS"));
   snprintf(workspace, sizeof workspace, "%s/", getenv("COMPAT_WORKSPACE"));
   if (readlink("/proc/self/exe", program, sizeof program - 1) > 0) note('r', AT_FDCWD, program);

@@ -1,5 +1,6 @@
 """The files outside its workspace that a build asked for. A kept wheel stands only while they stay as they were."""
 
+import functools
 import os
 import stat
 import sys
@@ -66,8 +67,10 @@ class Recorder:
         passing = self._passing()
         asked = [(os.readlink(note), note.name.startswith("l")) for note in notes]
         asked += [(folder, True) for folder in self._searched if os.path.isabs(folder)]
+        real_folder = functools.cache(os.path.realpath)  # most of the thousand paths share a few folders
         for path, is_listing in asked:
-            if f"{os.path.realpath(path)}/".startswith(passing):
+            folder, name = os.path.split(path)
+            if f"{os.path.normpath(os.path.join(real_folder(folder), name))}/".startswith(passing):
                 continue
             if path.startswith(f"{self._workspace.path}/"):  # which will be gone, though the file is outside
                 path = os.path.realpath(path)
@@ -82,9 +85,10 @@ class Recorder:
     def _passing(self) -> tuple[str, ...]:
         """Returns the starts of the paths that are the attempt's own, or that every build writes to."""
         own = [self._workspace.path, self._workspace.temporary, variables.bytecode_folder()]
-        own += [cache.area("locks"), cache.area("sccache")]
+        own += [cache.area("locks"), cache.area("sccache"), cache.plain_alias(self._workspace.path)]
         cargo = os.path.realpath(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
-        return (*_NOT_FILES, *(f"{os.path.realpath(folder)}/" for folder in own), f"{cargo}/.")
+        spellings = {spelling for folder in own for spelling in (str(folder), os.path.realpath(folder))}
+        return (*_NOT_FILES, *(f"{folder}/" for folder in spellings), f"{cargo}/.")
 
     def _has_changed(self, path: str) -> bool:
         try:

@@ -1,7 +1,8 @@
 """Installed in a cell's environment: keeps Python's bytecode in the folder that COMPAT_BYTECODE names.
 
 An entry is found by the content of its source, and not by a path or a time. So all environments can share the folder:
-an edited file never gets the bytecode of the original, nor the other way round. No `__pycache__` is read or written.
+an edited file never gets the bytecode of the original, nor the other way round. No `__pycache__` is written, and only
+the standard library's is read.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ if TYPE_CHECKING:  # every process starts with this module, and `typing` is slow
     from typing import Any
 
 _FOLDER = os.environ.get("COMPAT_BYTECODE", "")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 _HEADER = MAGIC_NUMBER + (1).to_bytes(4, "little")
 """That of a .pyc file which Python does not check against its source. The next 8 bytes are ours to fill."""
 
@@ -43,7 +45,11 @@ class SourceFileLoader(machinery.SourceFileLoader):
     def get_data(self, path: str) -> bytes:
         if path != cache_from_source(self.path):
             return super().get_data(path)
-        kept = super().get_data(_entry(super().get_data(self.path)))
+        entry = _entry(super().get_data(self.path))
+        is_standard = path.startswith(_STANDARD_LIBRARY) and "-packages/" not in path
+        if is_standard and not os.path.exists(entry):
+            return super().get_data(path)  # what came with Python, which checks that itself
+        kept = super().get_data(entry)
         if kept[:16] != _HEADER + source_hash(kept[16:]):
             raise OSError("the entry is damaged")
         return kept
