@@ -17,7 +17,6 @@ from compat.cell.build import build, prepare, tools
 from compat.cell.build.build import Built, Watcher
 from compat.cell.build.compiling import Compiling
 from compat.cell.build.prepare import Prepared
-from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
 from compat.cell.environment.workspace import INSIDE, Workspace
 from compat.cell.failure import Failed
@@ -95,12 +94,10 @@ class _Impatience:
         self._last_compile = time.monotonic()
 
     def __call__(self) -> None:
-        build.tell(self._watcher, self._prepared)
-        workspace, running = self._prepared.workspace, self._prepared.wrappers.running()
-        if Replay.of(workspace.cell.framework, workspace.framework_site, running, self._prepared.jobs):
+        if build.watch(self._prepared, self._watcher):
             self._last_compile = time.monotonic()
         elif time.monotonic() - self._last_compile > PATIENCE:
-            workspace.progress("given up, since the build is busy with other work")
+            self._prepared.workspace.progress("given up, since the build is busy with other work")
             raise Failed(_UNDECIDED)
 
 
@@ -132,7 +129,6 @@ def _lay_out(workspace: Workspace, index: Index) -> None:
     framework, choice, (site,) = workspace.cell.framework, workspace.choice, workspace.borrowed
     assert framework.stand_in
     assert choice.file
-    cache.remove(site)
     file = choice.file
     # Another Python's wheel has the same sources, and may have been read already.
     read = index.readable(framework.name, choice.release)

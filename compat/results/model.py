@@ -110,7 +110,6 @@ class Cause(Word):
     SYNTAX_ERROR = "syntax-error"
     VERSION_ASSERT = "version-assert"
     PYTHON_TOO_NEW = "python-too-new"
-    TOOLKIT_TOO_OLD = "toolkit-too-old"
     UNDEFINED_SYMBOL = "undefined-symbol"
     CXX11_ABI_MISMATCH = "cxx11-abi-mismatch"
     UNSUPPORTED_GPU_ARCH = "unsupported-gpu-arch"

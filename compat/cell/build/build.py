@@ -40,13 +40,18 @@ class Built:
     notes: tuple[str, ...]
 
 
-def tell(watcher: Watcher | None, prepared: Prepared) -> None:
-    if not watcher:
-        return
+def watch(prepared: Prepared, watcher: Watcher | None) -> bool:
+    """Returns whether a compile is running against the framework's headers, and tells `watcher` of those that are."""
     workspace, calls = prepared.workspace, prepared.wrappers.running()
     running = Replay.of(workspace.cell.framework, workspace.framework_site, calls, prepared.jobs)
-    if running:
+    if running and watcher:
         watcher(running, max(prepared.jobs - len(calls), 0))
+    return running is not None
+
+
+def tell(watcher: Watcher | None, prepared: Prepared) -> None:
+    if watcher:
+        watch(prepared, watcher)
 
 
 def build(prepared: Prepared, lock: Lock, resolver: Resolver, packages: Packages, meter: Meter) -> Built:

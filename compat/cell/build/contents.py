@@ -54,16 +54,11 @@ class Contents:
             return []
         helpers = {loader.split(".")[-2].encode() for loader in known}
         found: list[LoaderCall] = []
-        with zipfile.ZipFile(self.wheel.path) as archive:
-            members = (member for member in archive.infolist() if not member.is_dir())
-            for member, file in zip(members, self.wheel.files, strict=True):
-                if file not in self.modules:
-                    continue
-                content = archive.read(member)
-                if any(helper in content for helper in helpers):
-                    with contextlib.suppress(UsageError):
-                        tree = parse_python(TextFile.of(Path(file), content))
-                        found += loaders.calls_in(tree, self.modules[file], known)
+        for file, module in self.modules.items():
+            content = self.package.read(file)
+            if any(helper in content for helper in helpers):
+                with contextlib.suppress(UsageError):
+                    found += loaders.calls_in(parse_python(TextFile.of(Path(file), content)), module, known)
         return found
 
     def naming(self, libraries: Collection[str]) -> frozenset[str]:
