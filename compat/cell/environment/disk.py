@@ -63,7 +63,6 @@ class UsedWorkspaces:
         if not unwanted or os.environ.get("UV_CACHE_DIR"):
             return
         linked.remove_from_uv(unwanted)
-        linked.discard_altered()  # its own links would keep the large files on the disk
         for name in unwanted:
             for mark in _marks().glob(f"{name}=*"):
                 mark.unlink(missing_ok=True)

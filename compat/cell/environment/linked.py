@@ -62,15 +62,33 @@ def discard_altered() -> None:
                 link.unlink()
             elif _state(status) != state:
                 altered[link] = package
-    if altered and remove_from_uv(sorted(set(altered.values()))):
+    if altered and _clean(sorted(set(altered.values()))):
+        _unlink_in_uv([link.stat() for link in altered if link.exists()])
         for link in altered:
             link.unlink(missing_ok=True)
 
 
-def remove_from_uv(packages: list[str]) -> bool:
+def remove_from_uv(packages: list[str]) -> None:
+    """Frees the disk of these packages. uv keeps a file for as long as anything else links to it."""
+    for link in _links().iterdir():
+        if link.name.partition("=")[0] in packages:
+            link.unlink(missing_ok=True)
+    _clean(packages)
+
+
+def _clean(packages: list[str]) -> bool:
     """Returns whether uv has removed these packages from its cache."""
     done = process.capture([uv.program(), "cache", "clean", "--no-config", *packages], env=uv.environment())
     return not done.code
+
+
+def _unlink_in_uv(files: list[os.stat_result]) -> None:
+    """uv also keeps a file under the hash that it had when it was unpacked, and links the next download to that."""
+    for folder, _, names in os.walk(uv.environment()["UV_CACHE_DIR"]):
+        for path in (Path(folder, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                if any(os.path.samestat(path.lstat(), file) for file in files):
+                    path.unlink()
 
 
 def _links() -> Path:
