@@ -205,5 +205,7 @@ def _with_checks(record: CellResult, checked: Checked) -> CellResult:
         checks=tuple(checked.checks),
         ran_on_gpu=checked.ran_on_gpu,
         failed_imports=checked.failed_imports,
-        unproved=checked.unproved,
+        unproved=checked.uses.missing,
+        silenced=checked.uses.silenced,
+        trusted=checked.uses.trusted,
     )

@@ -12,7 +12,7 @@ from compat.matrix import bounds, indexes
 from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix, Settings
 from compat.project import extensions, nvidia, shipped, tree
-from compat.project.declared import Bound, Declaration, Manifest
+from compat.project.declared import Bound, Declaration, Manifest, in_manifests
 from compat.project.shipped import Shipped
 from compat.project.tree import Tree
 from compat.system.paths import relative
@@ -125,6 +125,10 @@ class Subject:
             self._declarations[name, project] = bounds.declarations(self.matrix, name, project)
         return self._declarations[name, project]
 
+    def requirements(self, package: Framework, project: Path) -> tuple[Declaration, ...]:
+        """Returns what installing the project, or one of its extras, asks of any package."""
+        return in_manifests(package, project)
+
     def bound(self, cell: Cell, python: str | None) -> Bound:
         found = self._restated.get(_scope(cell)) or self.declarations(cell.framework.name, cell.settings.project)
         return Bound.choose(cell.framework, found, bounds.markers(python, cell.platform, cell.key.lane.arch))
@@ -157,6 +161,9 @@ class WheelSubject(Subject):
 
     def declarations(self, name: str, project: Path) -> tuple[Declaration, ...]:
         return tuple(shipped.declarations(self.given.wheel, frameworks.get(name)))
+
+    def requirements(self, package: Framework, project: Path) -> tuple[Declaration, ...]:
+        return self.declarations(package.name, project)
 
     def has_native_sources(self, project: Path) -> bool:
         return False

@@ -27,12 +27,14 @@ def run(args: Namespace) -> int:
     lines = [line for name, both in found.items() for line in scans.lines(name, *both, every=args.every)]
     text = "\n".join(lines or ["Neither torch nor jax is declared or imported."]) + "\n"
     problems = [f"could not tell: {error}. {error.remedy}".strip() for error in errors]
+    for file in dict.fromkeys(file for _, scan in found.values() for file in scan.unreadable):
+        problems.append(f"could not tell: {file} cannot be parsed. Mend it, or name it in `imports-exclude`.")
     output.result(args, {"format": model.FORMAT, "frameworks": documents, "errors": problems}, lambda: text)
     report.annotate(
         args, (one for name, (_, scan) in found.items() for one in scans.annotations(name, scan)), matrix.root
     )
     for problem in problems:
         output.say(f"compat: {problem}")
-    if any(scan.missing or scan.removed for _, scan in found.values()):
+    if any(scan.counted for _, scan in found.values()):
         return Exit.FAILED
-    return Exit.INCONCLUSIVE if errors else Exit.OK
+    return Exit.INCONCLUSIVE if problems else Exit.OK

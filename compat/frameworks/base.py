@@ -117,8 +117,8 @@ class Framework:
     cpu_patches: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Module attributes to set to None in a `cpu` build, where no variable can hide a toolkit."""
     natives: Natives = Natives()
-    open_namespaces: str = "(?!)"
-    """A pattern for the dotted names that extensions add at run time."""
+    lenient_version_from: Version | None = None
+    """From this release on, its `__version__` compares as a version, and not as text."""
     patches_only_mend: bool = False
     """Whether new API waits for the next X.Y.0."""
     stand_in: StandIn | None = None

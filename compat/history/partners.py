@@ -39,9 +39,9 @@ class Paired(Timeline):
     def _pair(self, release: Version) -> Version | None:
         offered = self.partner.releases
         if self.partner.framework.name in self.main.framework.pins:
-            pin = _requirement(self.main, release, self.partner.framework.name)
+            pin = requirement(self.main, release, self.partner.framework.name)
             return max(pin.filter(offered), default=None) if pin else None
-        newest = search.find(offered, lambda own: self._lowest_wanted(own) > release).before
+        newest = search.find(offered, lambda own: lowest_in(self._wanted_by(own)) > release).before
         if newest is None:
             return None
         wanted = self._wanted_by(newest)
@@ -49,15 +49,16 @@ class Paired(Timeline):
 
     def _wanted_by(self, own: Version) -> SpecifierSet | None:
         if own not in self._wanted:
-            self._wanted[own] = _requirement(self.partner, own, self.main.framework.name)
+            self._wanted[own] = requirement(self.partner, own, self.main.framework.name)
         return self._wanted[own]
 
-    def _lowest_wanted(self, own: Version) -> Version:
-        starts = (one.version for one in self._wanted_by(own) or () if one.operator in ("==", ">=", "~="))
-        return max((Version(Version(start.removesuffix(".*")).public) for start in starts), default=Version("0"))
+
+def lowest_in(wanted: SpecifierSet | None) -> Version:
+    starts = (one.version for one in wanted or () if one.operator in ("==", ">=", "~="))
+    return max((Version(Version(start.removesuffix(".*")).public) for start in starts), default=Version("0"))
 
 
-def _requirement(history: History, release: Version, name: str) -> SpecifierSet | None:
+def requirement(history: History, release: Version, name: str) -> SpecifierSet | None:
     """Returns what the release's wheel asks of another distribution on Linux."""
     for wheel in history.wheels(release)[:1]:
         for member in (member for member in wheel.members if member.endswith(".dist-info/METADATA")):

@@ -7,6 +7,7 @@ A query is text in one of these forms:
     torch.nn.Linear().compile    a member of what a call returns
     torch.load(mmap=)            a keyword of a call
     torch.load(_, _, mmap=_)     a whole call, for the number of its arguments
+    torch.any(dim=[])            a tuple or a list for a keyword; `torch.any(_, [])` has one in the second place
     c10/core/SymInt.h            a header
     at::Tensor::const_data_ptr   a C++ name; a macro is written ::TORCH_CHECK
 """
@@ -20,6 +21,8 @@ from compat.results.model import Word
 CALLED = "()"
 IMPORT = "import"
 """The step after a name that has to be a module. As a keyword, it is nothing else's name."""
+INDEXED = "__getitem__"
+SEQUENCE = "[]"
 _STEP = re.compile(r"\w+|\(\)")
 
 
@@ -48,17 +51,25 @@ class Call:
     keywords: tuple[str, ...]
     positional: int | None = None
     """None if only the keyword is asked about."""
+    is_about_sequence: bool = False
+    """Whether it only asks if its last argument may be a tuple or a list."""
 
     @classmethod
     def of(cls, arguments: str) -> "Call":
         if arguments.endswith("="):
             return cls((arguments[:-1],))
+        if arguments.endswith(f"={SEQUENCE}"):
+            return cls((arguments.partition("=")[0],), is_about_sequence=True)
+        if arguments.endswith(SEQUENCE):
+            return cls((), arguments.count("_") + 1, is_about_sequence=True)
         given = arguments.split(", ")
         return cls(tuple(one[:-2] for one in given if "=" in one), given.count("_"))
 
     def __str__(self) -> str:
         if self.positional is None:
-            return f"({self.keywords[0]}=)"
+            return f"({self.keywords[0]}={SEQUENCE if self.is_about_sequence else ''})"
+        if self.is_about_sequence:
+            return f"({'_, ' * (self.positional - 1)}{SEQUENCE})"
         return f"({', '.join(['_'] * self.positional + [f'{keyword}=_' for keyword in self.keywords])})"
 
 
@@ -85,6 +96,10 @@ def is_header(query: str) -> bool:
 
 def is_cxx(query: str) -> bool:
     return "::" in query
+
+
+def is_python(query: str) -> bool:
+    return not (is_header(query) or is_cxx(query))
 
 
 def is_import(query: str) -> bool:

@@ -104,7 +104,7 @@ def _of_unproved(record: CellResult) -> Diagnosis:
         Blame.RELEASE,
         Cause.UNPROVED,
         subject=use.name,
-        error=f"{use.name} is used unguarded, and this release lacks it",
+        error=f"{use.name} is used unguarded, and is missing from this release",
         remedy="Change the bound (`compat find`), or guard the use.",
         place=Place(use.file, use.line),
         history=history,

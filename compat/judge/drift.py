@@ -40,6 +40,8 @@ def conclude(
         tested = {known.declared, *(cell.declared for cell in answered if cell.version == cell.floor)}
         untested = tuple(marked for marked in known.untested_floors if marked.floor not in tested)
         known = replace(known, verified=verified(own), untested_floors=untested, unproved=_unproved(ran))
+        known = replace(known, silenced=max((cell.silenced for cell in ran), default=0))
+        known = replace(known, trusted=max((cell.trusted for cell in ran), default=0))
         known = replace(known, floor_shown=bool(known.verified and shows(known.verified, known, own)))
         drift = _drift(known, ran)
         if caveats and drift is Drift.HOLDS:

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from compat.report import pages, words
-from compat.results.model import Blame, DeclaredAt, Drift, Place, Report, Verdict
+from compat.results.model import Blame, DeclaredAt, Drift, Finding, Place, Report, Verdict
 from compat.system.redact import mask_passwords
 
 SUMMARY_LIMIT = 2**20
 _SHOWN_ANNOTATIONS = 10
-Annotation = tuple[str, Place | DeclaredAt | None, str, str]
+Annotation = tuple[str, Place | DeclaredAt | Finding | None, str, str]
 """A level, a place, a title and a message."""
 
 
@@ -23,11 +23,13 @@ def _escaped(text: str, also: str = "") -> str:
 def commands(annotated: Iterable[Annotation], folder: str) -> list[str]:
     """Returns workflow commands. `folder` is the matrix's, relative to the repository."""
 
-    def command(level: str, at: Place | DeclaredAt | None, title: str, message: str) -> str:
+    def command(level: str, at: Place | DeclaredAt | Finding | None, title: str, message: str) -> str:
         place = ""
         if at:
             file = posixpath.normpath(posixpath.join(folder, at.file))
             place = f"file={_escaped(file, ':,')},line={at.line},"
+        if isinstance(at, Finding):
+            place += f"col={at.column},"
         return f"::{level} {place}title={_escaped(title, ':,')}::{_escaped(message[:1000])}"
 
     lines = dict.fromkeys(command(*one) for one in annotated)
@@ -42,7 +44,7 @@ def annotations(report: Report) -> Iterator[Annotation]:
             first = next(iter(framework.declarations), None)
             yield drift_level, first, f"{name}: {framework.drift}", words.advice(name, framework) or ""
         for gap in words.gaps(name, framework):
-            yield "warning", None, f"{name}: not proved", gap
+            yield "warning", None, f"{name}: not covered", gap
     yield from (("warning", None, "could not tell", caveat) for caveat in report.caveats)
     for cell in filter(words.built_nothing, report.cells):
         yield "warning", None, f"{cell.framework}: not proved", f"{cell.id} built no GPU code."

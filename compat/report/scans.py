@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from packaging.version import Version
 
 from compat.report import words
-from compat.results.model import Finding, FrameworkResult, Place
+from compat.results.model import Finding, FrameworkResult
 from compat.results.scan import Scan
 from compat.system import cache
 
@@ -23,7 +23,7 @@ def by_name(findings: Sequence[Finding], *, removed: bool) -> list[tuple[Version
 
 
 def _answer(found: Scan) -> str:
-    first_removal = min((finding.removed for finding in found.removed if finding.removed), default=None)
+    first_removal = min((finding.removed for finding in found.counted if finding.removed), default=None)
     parts = []
     if found.at_least:
         parts.append(f"needs at least {found.at_least}")
@@ -41,12 +41,13 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
     if summary.declared:
         declared = f"declared {summary.declared} at {words.declared_at(summary)}"
     yield f"{name}: {_answer(found)}; {declared}"
+    aside = "" if found.functions_count else " (a warning only)"
     groups = {
-        f"Not in {found.floor}:": (found.missing, False),
+        f"Missing from {found.floor}:": (found.missing, False),
         "Removed later:": (found.removed, True),
-        f"Not in {found.floor}, only when a function runs (not counted):": (found.in_functions, False),
-        "Removed later, only when a function runs (not counted):": (found.in_functions, True),
-        f"Not in {found.floor}, if the value is {name}'s (a hint, not counted):": (found.hints, False),
+        f"Missing from {found.floor}, when a function runs{aside}:": (found.in_functions, False),
+        f"Removed later, when a function runs{aside}:": (found.in_functions, True),
+        f"Missing from {found.floor}, if the value is {name}'s (a hint, not counted):": (found.hints, False),
     }
     for title, (findings, removed) in groups.items():
         names = by_name(findings, removed=removed)
@@ -55,22 +56,26 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
         shown = names if every else names[:_SHOWN]
         for _, uses in shown:
             more = f", {len(uses)} uses" if len(uses) > 1 else ""
-            yield f"  {uses[0].file}:{uses[0].line}: {words.dated(uses[0])}{more}"
+            yield f"  {words.place(uses[0])}: {words.dated(uses[0])}{more}"
         if len(names) > _SHOWN and not every:
             yield f"  and {len(names) - _SHOWN} more names; --all lists them"
+    yield from words.uncounted(len(found.silenced), len(found.trusted))
+    if every:
+        yield from (f"  {words.place(one)}: {words.dated(one)}, silenced" for one in found.silenced)
+        yield from (f"  {words.place(one)}: {words.dated(one)}, trusted" for one in found.trusted)
     reasons: dict[str, list[str]] = {}
     for one in found.skipped:
         reasons.setdefault(one.why, []).append(one.path)
     for why, paths in reasons.items():
         yield f"Skipped ({why}): {words.some(paths, len(paths) if every else 3)}"
-    yield from (f"note: {file} could not be parsed, and was not scanned" for file in found.unreadable)
     yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. A scan proves no pass."
 
 
-def annotations(name: str, found: Scan) -> Iterator[tuple[str, Place, str, str]]:
+def annotations(name: str, found: Scan) -> Iterator[tuple[str, Finding, str, str]]:
     """Yields the level, place, title and message for the first use of each name."""
-    for level, findings in (("error", (*found.missing, *found.removed)), ("warning", found.in_functions)):
+    uncounted = () if found.functions_count else found.in_functions
+    for level, findings in (("error", found.counted), ("warning", uncounted)):
         for removed in (False, True):
             for release, uses in by_name(list(dict.fromkeys(findings)), removed=removed):
                 title = f"{name}: {'removed in' if removed else 'needs'} {release}"
-                yield level, Place(uses[0].file, uses[0].line), title, words.dated(uses[0])
+                yield level, uses[0], title, words.dated(uses[0])

@@ -40,10 +40,9 @@ def headline(report: Report) -> str:
     frameworks = report.frameworks.values()
     if any(f.drift is not Drift.HOLDS for f in frameworks):
         return "Nothing failed"
-    unproved = sum(len(f.unproved) for f in frameworks)
-    if unproved:
-        uses = "use" if unproved == 1 else "uses"
-        return f"The floors pass, with {unproved} {uses} unproved"
+    missing = sum(len(f.unproved) for f in frameworks)
+    if missing:
+        return f"The floors import, with {uses(missing)} of missing names (a warning only)"
     if any(map(built_nothing, report.cells)):
         return "The floors pass, but a GPU cell built no GPU code"
     if any(f.untested_floors for f in frameworks):
@@ -108,27 +107,49 @@ def _for_a_stale_bound(name: str, framework: FrameworkResult) -> str:
 
 
 def gaps(name: str, framework: FrameworkResult) -> list[str]:
-    """Returns what the framework's drift leaves unproved, a sentence each."""
+    """Returns what the framework's drift does not say, a sentence each."""
     found = [
         f"Not tested: {name} {one.floor}, the floor for {one.applies_to} ({one.file}:{one.line})."
         for one in framework.untested_floors
     ]
-    uses: dict[str, list[Finding]] = {}
+    for search in framework.searches:
+        if search.imports_from:
+            found.append(f"With {name}, it imports from {search.imports_from}; everything works from {search.floor}.")
+    by_name: dict[str, list[Finding]] = {}
     for use in sorted(framework.unproved, key=lambda use: use.since or Version("0"), reverse=True):
-        uses.setdefault(use.name, []).append(use)
-    for first, *others in uses.values():
+        by_name.setdefault(use.name, []).append(use)
+    for first, *others in by_name.values():
         more = f", and {len(others)} more" if others else ""
-        found.append(f"Unproved: {dated(first)} is used at {first.file}:{first.line}{more}, and the floor lacks it.")
+        found.append(f"Missing: {dated(first)} is used at {place(first)}{more}.")
+    found += uncounted(framework.silenced, framework.trusted)
     if framework.at_least and framework.verified and framework.verified < framework.at_least:
         found.append(
             f"`compat scan` wants {name} {framework.at_least}, for uses that no cell needed on {framework.verified}: "
-            "in a module that was not imported, a file that was not built, or a name that exists at run time."
+            "in a file that was not built, or that the wheel lacks."
         )
     return found
 
 
+def uncounted(silenced: int, trusted: int) -> list[str]:
+    """Returns how many uses of what a release lacks are no findings, and why."""
+    found = []
+    if silenced:
+        found.append(f"Silenced: {uses(silenced)}, by a comment, `ignore-names` or `imports-exclude`.")
+    if trusted:
+        found.append(f"Trusted: {uses(trusted)}, behind a version test that cannot be read.")
+    return found
+
+
+def uses(count: int) -> str:
+    return "1 use" if count == 1 else f"{count} uses"
+
+
+def place(use: Finding) -> str:
+    return f"{use.file}:{use.line}:{use.column}"
+
+
 def dated(use: Finding) -> str:
-    dates = {"exists since": use.since, "removed in": use.removed}
+    dates = {"exists since": use.since, "removed in": use.removed, "fails from": use.fails_from}
     history = ", ".join(f"{what} {release}" for what, release in dates.items() if release)
     return f"{use.name} ({history})" if history else use.name
 

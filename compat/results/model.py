@@ -177,6 +177,9 @@ class Finding:
     line: int
     since: Version | None = None
     removed: Version | None = None
+    column: int = 1
+    fails_from: Version | None = None
+    """The first release that it fails on, if a guard keeps out some of those that lack it."""
 
 
 @dataclass(frozen=True)
@@ -248,6 +251,9 @@ class CellResult:
     regressions: tuple[str, ...] = ()
     """The tests and modules that fail here and pass on another release."""
     unproved: tuple[Finding, ...] = ()
+    silenced: int = 0
+    trusted: int = 0
+    """These two count the other uses that the release lacks: by the user's wish, and behind unread version tests."""
     lean: bool = False
     """Whether stubs, which nothing called, stood for NVIDIA libraries that only the framework needs."""
     wheel: GivenWheel | None = None
@@ -333,6 +339,8 @@ class Search:
     ended: float = 0.0
     highest: Version | None = None
     """For a wheel that is not rebuilt, the highest release that passed."""
+    imports_from: Version | None = None
+    """The lowest release on which the package imports, if that is below `floor`."""
 
     @property
     def is_broken(self) -> bool:
@@ -355,7 +363,10 @@ class FrameworkResult:
     """Those of other lanes. `search` is the one with the worst outcome."""
     untested_floors: tuple[MarkedFloor, ...] = ()
     unproved: tuple[Finding, ...] = ()
-    """Unguarded uses that no check ran, of names which the lowest release to pass lacks."""
+    """The unguarded uses of what the lowest release that imports lacks."""
+    silenced: int = 0
+    trusted: int = 0
+    """These two are the most of any cell."""
     floor_shown: bool = False
     """Whether the results show that `verified` is the floor, and not merely a release that passes."""
 

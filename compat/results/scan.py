@@ -18,14 +18,24 @@ class Scan:
     floor: Version
     """The release that the uses were held against."""
     at_least: Version | None
+    imports_from: Version | None
+    """What `at_least` would be without the uses in functions."""
     missing: tuple[Finding, ...]
     removed: tuple[Finding, ...]
     in_functions: tuple[Finding, ...]
+    functions_count: bool
     hints: tuple[Finding, ...]
     """Members that the floor lacks, of values that may not be the framework's."""
+    silenced: tuple[Finding, ...]
+    trusted: tuple[Finding, ...]
+    """Those behind a version test that cannot be read."""
     partners: tuple[str, ...]
     """Those that the project uses."""
     skipped: tuple[Skipped, ...]
     unreadable: tuple[str, ...]
     releases_read: tuple[Version, ...]
     bytes_read: int
+
+    @property
+    def counted(self) -> tuple[Finding, ...]:
+        return (*self.missing, *self.removed, *(self.in_functions if self.functions_count else ()))

@@ -1,8 +1,9 @@
-"""Holds a project's uses against a framework's releases."""
+"""Holds a project's uses against a framework's releases. `scan`, `verify` and `find` all get their findings here."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 from packaging.version import Version
@@ -15,13 +16,14 @@ from compat.matrix.config import Settings
 from compat.project.declared import Bound
 from compat.results.model import Finding
 from compat.results.scan import Scan, Skipped
-from compat.scan.dating import Dating
+from compat.scan.dating import Dates, Dating
+from compat.scan.facts import Declared, Facts
+from compat.scan.failing import Failing, Outcome, Settled
 from compat.scan.source import Source, Use, Uses
-from compat.scan.source.guards import is_sure
-from compat.scan.source.project import is_ignored
-from compat.system import collector
+from compat.system import collector, recursion
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
+from compat.system.textfile import TextFile
 
 
 @dataclass(frozen=True)
@@ -31,122 +33,179 @@ class Request:
     root: Path
     """The folder that paths are shown from."""
     bound: Bound
+    declared: Declared
     start: Version | None = None
     """The release to start from, if not the declared floor."""
-    removals: bool = True
-    """Whether to look for them, up to the newest release that the bound admits."""
+    will_build: bool = False
+    """Whether cells follow. Their compiler finds what C++ names would tell, and they have no use for hints."""
     beside: Framework | None = None
     """When a partner is scanned against its own bound, the framework that it goes with."""
 
 
 def scan(history: History, request: Request) -> Scan:
-    with started(history, request) as result:
-        return result()
+    with started(history, request) as analysis:
+        return analysis.scan()
 
 
 @contextlib.contextmanager
-def started(history: History, request: Request) -> Iterator[Callable[[], Scan]]:
-    """Yields what waits for the scan. All that were started on one source read their releases while it is parsed."""
-    bound, name = request.bound, history.framework.name
-    admitted = [release for release in history.all_releases if bound.admits(release)]
-    if not admitted:
-        message = f"the index has no readable file of a {name} that {bound.specifier or 'the bound'} admits"
-        raise Unavailable("no-release", message, "Check the bound and `index`.")
-    floor = request.start or admitted[0]
-    later = [
-        one for one in history.all_releases if floor < one <= admitted[-1] and (one < admitted[0] or one in admitted)
-    ]
-    dating = Dating(history, [floor, *later], removals=request.removals)
-    with collector.paused(), contextlib.closing(dating):
-        job = _Job(dating, request)
-        if request.removals:
-            request.source.preview(request.beside or history.framework, request.settings, job.read_ahead)
-        yield job.run
+def started(history: History, request: Request, including: Version | None = None) -> Iterator["Analysis"]:
+    """Yields an analysis of the admitted releases. All that were started on one source read while it is parsed."""
+    dating = Dating(history, _releases(history, request, including))
+    with collector.paused(), recursion.deep(), contextlib.closing(dating):
+        analysis = Analysis(dating, request)
+        if not request.will_build:
+            dating.open_ends()
+            request.source.preview(analysis.framework, request.settings, analysis.read_ahead)
+        yield analysis
 
 
-class _Job:
+def _releases(history: History, request: Request, including: Version | None) -> list[Version]:
+    bound, every = request.bound, history.all_releases
+    wanted = [release for release in every if bound.admits(release)]
+    if including:
+        wanted += [release for release in every if release <= including][-1:] or every[:1]
+    if not wanted:
+        message = f"the index has no readable file of a {history.framework.name} that {bound.specifier or 'the bound'}"
+        raise Unavailable("no-release", f"{message} admits", "Check the bound and `index`.")
+    floor = request.start or min(wanted)
+    later = [one for one in every if floor < one <= max(wanted) and (one < wanted[0] or one in wanted)]
+    return [floor, *later]
+
+
+class Analysis:
     def __init__(self, dating: Dating, request: Request) -> None:
         self.dating = dating
         self.history = dating.history
         self.floor = dating.releases[0]
         self.request = request
-        self._shown: dict[str, str] = {}
+        self.framework = request.beside or dating.history.framework
+        self._unread_partners: list[Skipped] = []
+        self._text = cache(lambda file: TextFile.read(request.source.folder / file))
+        self._shown = cache(lambda file: relative(request.source.folder / file, request.root))
 
     def read_ahead(self, uses: Sequence[Use]) -> None:
         if wanted := [use for use in uses if self._is_wanted(use.query)]:
             self.dating.read_ahead(wanted)
 
-    def run(self) -> Scan:
-        history, request, framework = self.history, self.request, self.history.framework
-        found = request.source.uses(request.beside or framework, request.settings)
-        history.answer(self.floor, framework.module)  # raises for a floor that cannot be read, even with no uses
-        owners = {
-            query: self.dating.owner(query) for query in {use.query for use in found.uses} if self._is_wanted(query)
-        }
-        partners = [name for name in framework.partners if name in owners.values()]
-        skipped = [Skipped(self._file(one.path), one.why) for one in found.skipped]
-        findings = self._findings([use for use in found.uses if owners.get(use.query) == framework.name])
-        for name in partners:
-            try:
-                findings += self._findings([use for use in found.uses if owners.get(use.query) == name])
-            except Unavailable as error:
-                skipped.append(Skipped(name, f"could not be read: {error}"))
-        skipped += [Skipped(f"{self._file(name)}/", "another distribution") for name in request.source.nested]
-        hints = self._findings(list(self._guesses(found)))
-        always = _in_order(finding for finding, in_function in findings if not in_function)
-        listed = {(one.name, one.file, one.line) for one, _ in findings}
+    def scan(self, releases: Sequence[Version] | None = None) -> Scan:
+        """Returns what fails on any of these releases, by default all from the floor up."""
+        history, source = self.history, self.request.source
+        history.answer(self.floor, history.framework.module)  # raises for a floor that cannot be read
+        settled = self._failing.settle(releases or self.dating.releases)
+        failing = [one for one in settled if one.outcome is Outcome.FAILS]
+        always = [one for one in failing if not one.weak.in_function]
+        counted = failing if self.request.settings.on_unproved == "fail" else always
+        skipped = [Skipped(self._shown(one.path), one.why) for one in self._uses.skipped]
+        skipped += self._unread_partners
+        skipped += [Skipped(f"{self._shown(name)}/", "another distribution") for name in source.nested]
         return Scan(
             self.floor,
-            at_least=max((finding.since for finding in always if finding.since), default=None),
-            missing=tuple(finding for finding in always if finding.since),
-            removed=tuple(finding for finding in always if finding.removed),
-            in_functions=_in_order(finding for finding, in_function in findings if in_function),
-            hints=_in_order(one for one, _ in hints if one.since and (one.name, one.file, one.line) not in listed),
-            partners=tuple(partners),
-            skipped=tuple(skipped),
-            unreadable=tuple(found.unreadable),
+            at_least=self._after(counted),
+            imports_from=self._after(always),
+            missing=self._findings(one for one in always if one.weak.since),
+            removed=self._findings(one for one in always if one.weak.removed),
+            in_functions=self._findings(one for one in failing if one.weak.in_function),
+            functions_count=self.request.settings.on_unproved == "fail",
+            hints=() if self.request.will_build else self._hints(failing),
+            silenced=self._findings(one for one in settled if one.outcome is Outcome.SILENCED),
+            trusted=self._findings(one for one in settled if one.outcome is Outcome.TRUSTED),
+            partners=tuple(name for name in history.framework.partners if name in self._by_owner),
+            skipped=tuple(dict.fromkeys(skipped)),
+            unreadable=tuple(
+                self._shown(file) for file in self._uses.unreadable if not self._failing.is_excluded(file)
+            ),
             releases_read=tuple(history.read),
             bytes_read=sum(index.client.received for index in {history.index, history.index.general}),
         )
 
+    def may_fail(self, release: Version) -> bool:
+        """Returns False if the release has all that is used, and every file could be read. It reads no other."""
+        nearest = max((one for one in self.dating.releases if one <= release), default=self.floor)
+        wanted = [query for own in self._by_owner.values() for query in own]
+        return bool(self._uses.unreadable) or self.dating.lacks_any(nearest, wanted)
+
+    def is_guarded(self, module: str, release: Version) -> bool:
+        """Returns whether the project allows for a module that cannot be imported on a release."""
+        return self._failing.is_guarded(module, release)
+
+    @cached_property
+    def _uses(self) -> Uses:
+        return self.request.source.uses(self.framework, self.request.settings)
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[str]]:
+        """The queries about the framework, and about each partner."""
+        found: dict[str, list[str]] = {}
+        for query in filter(self._is_wanted, dict.fromkeys(use.query for use in self._uses.uses)):
+            found.setdefault(self.dating.owner(query), []).append(query)
+        return found
+
+    @cached_property
+    def _failing(self) -> Failing:
+        dates: dict[str, Dates] = {}
+        for owner, wanted in self._by_owner.items():
+            try:
+                dates |= self.dating.all_dates(wanted)
+            except Unavailable as error:
+                if owner == self.history.framework.name:
+                    raise
+                self._unread_partners.append(Skipped(owner, f"could not be read: {error}"))
+        request = self.request
+        dated = [(use, dates[use.query]) for use in self._uses.uses if use.query in dates]
+        facts = Facts(self.dating, request.beside, request.declared)
+        return Failing(request.source, self.framework, request.settings, facts, dated)
+
     def _is_wanted(self, query: str) -> bool:
         if self.request.beside:
             return query.partition(".")[0] in self.history.framework.modules
-        # The search finds what C++ names would tell it by compiling, which it does anyway.
-        return self.request.removals or not queries.is_cxx(query)
+        return not (self.request.will_build and queries.is_cxx(query))
 
-    def _guesses(self, found: Uses) -> Iterator[Use]:
-        """Yields the uses that members of unknown values would be, if the values were the framework's."""
-        history, newest = self.history, self.history.all_releases[-1]
-        known: dict[str, str | None] = {}
-        for use in found.untyped if self.request.removals else ():
-            if use.query not in known:
-                guesses = [f"{receiver}{CALLED}{use.query}" for receiver in history.framework.receivers]
-                is_new = not any(history.has(self.floor, guess) for guess in guesses)
-                known[use.query] = next((guess for guess in guesses if is_new and history.has(newest, guess)), None)
-            if (query := known[use.query]) and is_sure(use.guard):
-                yield Use(query, use.file, use.lines, in_function=True)
+    def _after(self, failing: Iterable[Settled]) -> Version | None:
+        """Returns the release after the last that lacks what one of these needs."""
+        last = max((one.last for one in failing if one.last), default=None)
+        return next((release for release in self.history.all_releases if last and release > last), None)
 
-    def _findings(self, uses: Sequence[Use]) -> list[tuple[Finding, bool]]:
-        """Returns each with whether it is in a function."""
-        found = []
-        for use, dates in self.dating.changes(uses):
-            came, went = dates.came, dates.went
-            is_one = came and went and came.name == went.name
-            parts = [(came, went)] if is_one else [(came, None), (None, went)]
-            for since, removed in parts:
-                if (change := since or removed) and not is_ignored(change.name, self.request.settings):
-                    when = (since.release if since else None, removed.release if removed else None)
-                    found += [
-                        (Finding(change.name, self._file(use.file), n, *when), use.in_function) for n in use.lines
-                    ]
-        return found
+    def _hints(self, failing: Sequence[Settled]) -> tuple[Finding, ...]:
+        """Returns the findings that members of unknown values would be, if the values were the framework's."""
+        guesses = {query: self._guess(query) for query in {use.query for use in self._uses.untyped}}
+        uses = [Use(guess, use.file, use.sites, True) for use in self._uses.untyped if (guess := guesses[use.query])]
+        dates = self.dating.all_dates({use.query for use in uses})
+        dated = [(use, Dates(dates[use.query].came)) for use in uses if use.query in dates]
+        listed = {(one.name, one.weak.file, one.weak.site.line) for one in failing}
+        settled = self._failing.settle_others(dated, self.dating.releases)
+        return self._findings(
+            one
+            for one in settled
+            if one.outcome is Outcome.FAILS and (one.name, one.weak.file, one.weak.site.line) not in listed
+        )
 
-    def _file(self, name: str) -> str:
-        if name not in self._shown:
-            self._shown[name] = relative(self.request.source.folder / name, self.request.root)
-        return self._shown[name]
+    def _guess(self, member: str) -> str | None:
+        history = self.history
+        guesses = [f"{receiver}{CALLED}{member}" for receiver in history.framework.receivers]
+        if any(history.has(self.floor, guess) for guess in guesses):
+            return None
+        return next((guess for guess in guesses if history.has(history.all_releases[-1], guess)), None)
 
+    def _findings(self, settled: Iterable[Settled]) -> tuple[Finding, ...]:
+        """Returns one finding for each name and place, with both its dates if it came and went."""
+        found: dict[tuple[str, int, int, str], Finding] = {}
+        for one in settled:
+            weak = one.weak
+            key = (self._shown(weak.file), weak.site.line, self._column(one), one.name)
+            other = found.get(key) or Finding(one.name, *key[:2])
+            fails_from = (
+                one.first if one.first != (weak.removed or self.floor) and not self.request.will_build else None
+            )
+            dates = weak.since or other.since, weak.removed or other.removed
+            found[key] = Finding(one.name, *key[:2], *dates, key[2], other.fails_from or fails_from)
+        return tuple(found[key] for key in sorted(found))
 
-def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(dict.fromkeys(findings), key=lambda finding: (finding.file, finding.line)))
+    def _column(self, settled: Settled) -> int:
+        """Returns the character, from 1, at which a use starts. Python's parser counts bytes."""
+        site = settled.weak.site
+        if not settled.weak.file.endswith(".py"):
+            return site.column + 1
+        text = self._text(settled.weak.file)
+        start = text.line_starts[site.line - 1]
+        before = text.text[start : start + site.column].encode(errors="replace")[: site.column]
+        return len(before.decode(errors="replace")) + 1

@@ -109,7 +109,6 @@ def test_the_scan_is_only_a_hint_and_the_report_says_why(project):
     project.pure(before="import os; os.remove('demo/unused.py')")
     run = project.write({"demo/unused.py": "import fakefw.mesh"}).compat("find", "fakefw", "--json")
     assert (run.code, run.framework["at_least"], run.framework["verified"]) == (0, "1.2.0", "1.0.0"), run
-    assert "in demo/unused.py, which is not among the wheel's checked modules" in run.cell["notes"][0]
     assert "`compat scan` wants fakefw 1.2.0" in project.compat("report").out
 
 

@@ -1,4 +1,4 @@
-"""A pass covers every module, names what it leaves unproved, and rests on nothing built for another release."""
+"""A pass covers every module, and every use, and rests on nothing built for another release."""
 
 import pytest
 from support.project import COULD_NOT_TELL, HOLDS, STALE
@@ -38,7 +38,8 @@ def test_other_failures_are_listed_and_cost_only_themselves(project):
         "g_broken": "assert 0, 'always'",
         "h_spoils": "import fakefw; fakefw.layers = None",
         "i_spoilt": "import fakefw; fakefw.layers.Dense",
-        **dict.fromkeys(["left_out", "test_it", "scripts/run", "__main__"], NEWER),
+        **dict.fromkeys(["left_out", "test_it", "scripts/run"], NEWER),
+        "__main__": "raise SystemExit(2)",
     }
     project.pure(GUARD.format("a_guarded")).write({f"demo/{name}.py": code for name, code in modules.items()})
     run = project.matrix('imports-exclude = ["demo.left_*"]\ntimeout = "10s"').verify()
@@ -69,23 +70,55 @@ def of_a_plugin():
 """
 
 
-def test_what_functions_use_and_the_floor_lacks_is_unproved(project):
+NORM = {"name": "fakefw.layers.Norm", "file": "demo/__init__.py", "line": 3, "column": 12, "since": "1.2.0"}
+NORM |= {"removed": None, "fails_from": None}
+
+
+def test_a_floor_that_lacks_what_a_function_uses_is_stale(project):
     run = project.pure(USES).verify()
-    use = {"name": "fakefw.layers.Norm", "file": "demo/__init__.py", "line": 3, "since": "1.2.0", "removed": None}
-    assert (run.summary, run.framework["unproved"]) == (HOLDS, [use]), run
+    assert (run.summary, run.framework["unproved"]) == (STALE, [NORM]), run
+    assert project.compat("scan", "--json").framework["in_functions"] == [NORM]
     for name in ("text", "markdown", "html", "junit"):
         page = project.compat("report", "--format", name).out
-        assert ("fakefw.layers.Norm (exists since 1.2.0)" in page, "The floors hold" in page) == (True, False)
-    project.write({"matrix.toml": 'on-unproved = "fail"\n[framework.fakefw]'})
+        assert "Missing: fakefw.layers.Norm (exists since 1.2.0)" in page
+
+
+def test_find_gives_both_figures_and_fix_takes_the_higher(project):
+    found = project.pure(USES).compat("find", "fakefw", "--json").framework
+    assert (found["verified"], found["search"]["imports_from"], found["unproved"]) == ("1.2.0", "1.0.0", [])
+    assert "imports from 1.0.0; everything works from 1.2.0" in project.compat("report").out
+    assert project.compat("fix").code == 0
+    assert "fakefw>=1.2" in (project.root / "pyproject.toml").read_text()
+
+
+def test_missing_names_in_functions_can_be_made_a_warning(project):
+    project.pure(USES).write({"matrix.toml": 'on-unproved = "warn"\n[framework.fakefw]'})
     run = project.verify()
-    assert (run.summary, run.framework["unproved"]) == (STALE, [use])
-    found = project.compat("find", "fakefw", "--json").framework
-    assert (found["verified"], found["unproved"]) == ("1.2.0", [])
+    assert (run.summary, run.framework["unproved"]) == (HOLDS, [NORM]), run
+    assert "The floors hold" not in project.compat("report").out
+    scanned = project.compat("scan", "--json")
+    assert (scanned.code, scanned.framework["at_least"], scanned.framework["in_functions"]) == (0, None, [NORM])
+
+
+def test_every_report_counts_what_was_silenced_and_what_was_trusted(project):
+    trusted = "import fakefw\ndef f(other):\n    if other.suits(fakefw.__version__):\n        fakefw.newer()\n"
+    run = project.pure(f"{trusted}def g():\n    fakefw.newer()  # compat: ignore").verify()
+    assert (run.framework["silenced"], run.framework["trusted"]) == (1, 1), run
+    pages = [project.compat("report", "--format", name).out for name in ("text", "markdown", "html", "junit")]
+    for page in (*pages, project.compat("scan").out):
+        assert ("Silenced: 1 use," in page, "Trusted: 1 use," in page) == (True, True)
 
 
 def test_a_module_that_cannot_be_imported_here_still_has_its_names_looked_up(project):
     run = project.pure().write({"demo/plots.py": f"import plotting\n{NEWER}"}).verify()
-    assert (run.summary, [use["name"] for use in run.framework["unproved"]]) == (HOLDS, ["fakefw.newer"])
+    assert (run.summary, [use["name"] for use in run.framework["unproved"]]) == (STALE, ["fakefw.newer"])
+
+
+def test_a_file_that_cannot_be_parsed_is_no_pass_until_it_is_excluded(project):
+    project.pure().write({"demo/template.py": "{% if x %}"})
+    assert (project.verify().code, project.compat("scan").code) == (3, 3)
+    project.matrix('imports-exclude = ["demo.template"]')
+    assert (project.verify().code, project.compat("scan").code) == (0, 0)
 
 
 def with_tests(project, tests, code=""):

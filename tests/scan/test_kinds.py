@@ -35,12 +35,12 @@ IN_FUNCTION = {
     ),
     "def f(folder, newer_weight):\n    if folder and newer_weight:\n        torch.newer()": "torch.newer",
     "def f(names):\n    for name in names:\n        if is_supported(name):\n            continue\n    torch.newer()": "torch.newer",
+    "def f(names):\n    while names:\n        if torch.__version__ < '3.1':\n            return\n    torch.newer()": "torch.newer",
     f"{GUARDED_CALLS}\ndef g():\n    _outer()": "torch.newer",
 }
 NO_ALARM = [
     GUARDED_CALLS,
     "def f(names):\n    for name in names:\n        if torch.__version__ < '3.1':\n            continue\n        torch.newer()",
-    "def f(names):\n    while names:\n        if torch.__version__ < '3.1':\n            return\n    torch.newer()",
     "for name in ['load', 'newer']:\n    globals()[name] = getattr(torch, name, None)",
     "for name in ['load', 'newer']:\n    if name not in dir(torch):\n        continue\n    getattr(torch, name)",
     "for name in ['newer']:\n    name = renamed(name)\n    getattr(torch, name)",
@@ -165,7 +165,8 @@ table = {{}}
 if {test}:
     table["layers"] = ["Norm"]
 if SLOW:
-    from .layers import Norm
+    if {test}:
+        from .layers import Norm
 else:
     sys.modules[__name__] = Lazy(table)
 """
@@ -204,7 +205,6 @@ def test_a_guarded_subpackage_counts_if_it_is_pointed_at(scan, package, matrix, 
     code = f"try:\n    from . import {package}\nexcept ImportError:\n    pass"
     run = scan(code, {f"demo/{package}/__init__.py": "from torch import newer"}, matrix=matrix)
     assert run.code == counts
-    assert [one["path"] for one in run.framework["skipped"]] == ([] if counts else [f"demo/{package}/__init__.py"])
 
 
 def test_another_distribution_and_the_sources_of_an_opt_in_back_end_are_skipped_with_the_reason(scan):
@@ -225,14 +225,14 @@ def test_the_text_leads_with_the_answer_and_ci_gets_annotations(scan):
     run = scan("torch.newer\ntorch.older\ntorch.newer", (), "torch", GITHUB_ACTIONS="true")
     assert run.out.splitlines()[:5] == [
         "torch: needs at least 3.1.0, and breaks from 3.2.0; declared 3.0 at pyproject.toml:9",
-        "Not in 3.0.0:",
-        "  demo/__init__.py:2: torch.newer (exists since 3.1.0), 2 uses",
+        "Missing from 3.0.0:",
+        "  demo/__init__.py:2:1: torch.newer (exists since 3.1.0), 2 uses",
         "Removed later:",
-        "  demo/__init__.py:3: torch.older (removed in 3.2.0)",
+        "  demo/__init__.py:3:1: torch.older (removed in 3.2.0)",
     ]
     assert [line.partition(",title")[0] for line in (run.out + run.err).splitlines() if line.startswith("::")] == [
-        "::error file=demo/__init__.py,line=2",
-        "::error file=demo/__init__.py,line=3",
+        "::error file=demo/__init__.py,line=2,col=1",
+        "::error file=demo/__init__.py,line=3,col=1",
     ]
 
 

@@ -44,7 +44,7 @@ def scanned(project, index, monkeypatch):
     def run(files, name="fakefw"):
         project.pure(dependencies=[f"{name}>=1.0"]).write({"demo/names.py": "import fakefw as fw", **files})
         bound = bounds.bound(bounds.bare_matrix(project.root, [name]), name)
-        request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound)
+        request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound, lambda _: ())
         return scan.scan(History(Index(project.root, Place(index.url)), frameworks.get(name)), request)
 
     return run
@@ -86,7 +86,7 @@ def test_modules_that_only_import_each_other_count(scanned):
 
 def test_function_bodies_are_listed_apart_and_removals_too(scanned):
     found = scanned({"demo/__init__.py": "def f():\n    fakefw.newer()\nimport fakefw\nfakefw.older"})
-    assert (found.at_least, found.missing) == (None, ())
+    assert (str(found.at_least), found.imports_from, found.missing) == ("1.2.0", None, ())
     assert [(f.name, f.line, str(f.since)) for f in found.in_functions] == [("fakefw.newer", 2, "1.2.0")]
     assert [(f.name, f.line, str(f.removed)) for f in found.removed] == [("fakefw.older", 4, "2.0.0")]
 
@@ -130,7 +130,7 @@ def test_it_skips_yanked_and_pre_releases_and_then_works_offline(project, index,
     assert (run.code, run.framework["at_least"]) == (1, "1.3.0")
     assert all(asked for path, asked in index.requests if path.endswith(".whl"))
     index.stop()
-    assert "demo/__init__.py:1: fakefw.newer (exists since 1.3.0)" in project.compat("scan").out
+    assert "demo/__init__.py:1:20: fakefw.newer (exists since 1.3.0)" in project.compat("scan").out
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import contextlib
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -27,9 +26,7 @@ class Contents:
         self._cell = cell
 
     def is_excluded(self, module: str) -> bool:
-        """Returns whether the matrix's `imports-exclude` names the module, or a package that it is in."""
-        globs = self._cell.settings.imports_exclude
-        return any(fnmatchcase(module, glob) or fnmatchcase(module, f"{glob}.*") for glob in globs)
+        return self._cell.settings.excludes(module)
 
     @cached_property
     def modules(self) -> dict[str, str]:

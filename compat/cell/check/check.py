@@ -12,8 +12,9 @@ from compat.cell.check import imports, jit, libraries, unproved, user_checks
 from compat.cell.environment import bare
 from compat.cell.environment.workspace import Workspace
 from compat.cell.subject import Subject
-from compat.judge.attempt import CheckId, Failure
-from compat.results.model import CheckResult, CompilerCache, FailedImport, Finding, Verdict
+from compat.judge.attempt import CheckId, Failure, Module
+from compat.results.model import CheckResult, CompilerCache, FailedImport, Verdict
+from compat.system.errors import Unavailable
 from compat.system.paths import search_path
 
 
@@ -29,7 +30,7 @@ class Checked:
     checks: list[CheckResult] = field(default_factory=list)
     ran_on_gpu: bool = False
     failed_imports: tuple[FailedImport, ...] = ()
-    unproved: tuple[Finding, ...] = ()
+    uses: unproved.Uses = field(default_factory=unproved.Uses)
     notes: list[str] = field(default_factory=list)
     archs: tuple[str, ...] = ()
     compiled: int = 0
@@ -73,6 +74,10 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
         _import(found, workspace, contents, env, subject)
         _run_users_checks(found, workspace, wheel.top_levels, env, prepared.placeholders(jobs))
     workspace.require_release()
+    if found.uses.unreadable:
+        file = found.uses.unreadable[0]
+        message = f"{file} cannot be parsed, so its uses are not known"
+        raise Unavailable("unreadable-file", message, "Mend it, or name it in `imports-exclude`.", file)
 
     compiles = [call for call in wrappers.calls()[calls_of_build:] if call.sources and not call.code]
     found.archs = jit.proved_archs(prepared, compiles, sorted(set(wrappers.linked()) - set(linked_by_build)))
@@ -92,13 +97,12 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
 
 
 def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mapping[str, str], subject: Subject) -> None:
-    uses = unproved.read(workspace, contents, subject)
-    imported = imports.run(workspace, contents, env, uses.names, uses.guarded)
-    found.unproved, notes = unproved.lacking(uses, imported.lacking, workspace, subject)
-    found.notes += [*imported.notes, *notes]
+    imported = imports.run(workspace, contents, env)
+    found.notes += imported.notes
     found.failed_imports = imported.shown
     found.passed |= imported.passed
-    found.failed |= imported.failures
+    found.uses = unproved.read(workspace, contents, subject, imported.failures)
+    found.failed |= {Module(name): how for name, how in imported.failures.items() if name not in found.uses.guarded}
 
 
 def _run_users_checks(

@@ -20,44 +20,36 @@ from compat.system.errors import Unavailable
 @dataclass(frozen=True)
 class Imported:
     notes: tuple[str, ...]
-    lacking: Mapping[str, str | None]
-    """For each of the framework's names that was looked up, the start of it that is absent."""
     passed: frozenset[CheckId]
-    failures: Mapping[CheckId, Failure]
-    """Those that the project does not guard."""
+    failures: Mapping[str, Failure]
     shown: tuple[FailedImport, ...]
-    """All that failed."""
 
 
-def run(
-    workspace: Workspace, contents: Contents, env: Mapping[str, str], names: Sequence[str], guarded: Sequence[str]
-) -> Imported:
-    """`names` are the framework's to look up, and `guarded` the modules whose failure the project allows for."""
+def run(workspace: Workspace, contents: Contents, env: Mapping[str, str]) -> Imported:
     importer = _Importer(workspace, env, contents.wheel.top_levels)
-    request = _request(workspace, contents, names)
+    request = _request(workspace, contents)
     probed = importer.run(request)
     _require_something(probed, request, workspace.cell)
     swept = importer.to_the_end(request, probed)
     beneath_absent = tuple(f"{name}." for name in probed.absent)
     passed: set[CheckId] = set()
-    unguarded: dict[CheckId, Failure] = {}
+    failed: dict[str, Failure] = {}
     shown = []
     for name, one in swept.items():
         if one.state is not State.IMPORTED and name.startswith(beneath_absent):
             continue
-        if one.state in (State.FAILED, State.CRASHED) and name not in guarded:
+        if one.state in (State.FAILED, State.CRASHED):
             one = importer.alone(one)
         if one.state is State.IMPORTED:
             passed.add(Module(name))
             continue
         shown.append(FailedImport(name, workspace.shortened(importer.error_of(one))))
-        if name not in guarded:
-            unguarded[Module(name)] = importer.failure_of(one)
+        failed[name] = importer.failure_of(one)
     notes = [f"not imported: {name} needs {package}, which is not installed" for name, package in probed.absent.items()]
-    return Imported(tuple(notes), probed.lacking, frozenset(passed), unguarded, tuple(shown))
+    return Imported(tuple(notes), frozenset(passed), failed, tuple(shown))
 
 
-def _request(workspace: Workspace, contents: Contents, names: Sequence[str]) -> Request:
+def _request(workspace: Workspace, contents: Contents) -> Request:
     cell, wheel = workspace.cell, contents.wheel
     if cell.settings.imports is None:
         imports = [Import(name, may_need_a_package=True) for name in _defaults(contents, cell)]
@@ -77,7 +69,7 @@ def _request(workspace: Workspace, contents: Contents, names: Sequence[str]) -> 
             imports.append(Import(binary.module, may_need_a_package=True, binary=path))
         else:
             libraries.append(path)
-    return Request(imports, libraries, names, [name for name in beneath if not contents.is_excluded(name)])
+    return Request(imports, libraries, [name for name in beneath if not contents.is_excluded(name)])
 
 
 def _defaults(contents: Contents, cell: Cell) -> list[str]:

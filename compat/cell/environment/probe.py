@@ -27,8 +27,6 @@ class Request:
     imports: Sequence[Import] = ()
     """Those whose failure ends the attempt."""
     libraries: Sequence[str] = ()
-    names: Sequence[str] = ()
-    """The framework's, to be looked up."""
     modules: Sequence[str] = ()
     """Those whose failure costs only themselves."""
     computes: bool = True
@@ -62,8 +60,6 @@ class Probed:
     imported: tuple[str, ...]
     absent: dict[str, str]
     """Default imports that need a package which is not installed."""
-    lacking: dict[str, str | None]
-    """For each of the framework's names that was looked up, the start of it that is absent."""
     swept: dict[str, Swept] = field(default_factory=dict)
     code: int = 0
 

@@ -14,7 +14,6 @@ import json
 import os
 import sys
 import traceback
-from types import ModuleType
 from typing import Any
 
 
@@ -69,27 +68,7 @@ def main(spec: dict[str, Any]) -> dict[str, Any]:
             libraries.append(binary)
     _load_all(libraries)
     exec(spec["computes"], {})
-    return {"imported": imported, "absent": absent, "lacking": {name: _lacking(name) for name in spec["names"]}}
-
-
-def _lacking(name: str) -> str | None:
-    """Returns the shortest start of a dotted name that is surely absent."""
-    parts = name.split(".")
-    try:
-        found: object = importlib.import_module(parts[0])
-        for count, part in enumerate(parts[1:], 2):
-            start = ".".join(parts[:count])
-            if not isinstance(found, (ModuleType, type)):  # what a value holds may depend on its state
-                return None
-            if hasattr(found, part):
-                found = getattr(found, part)
-            elif hasattr(found, "__path__") and importlib.util.find_spec(f"{found.__name__}.{part}"):
-                found = importlib.import_module(f"{found.__name__}.{part}")
-            else:
-                return start
-    except Exception:
-        return None
-    return None
+    return {"imported": imported, "absent": absent}
 
 
 def sweep(spec: dict[str, Any], path: str) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise, takewhile
 
 from packaging.version import Version
@@ -16,12 +17,14 @@ from compat.commands.find.journal import Journal
 from compat.commands.find.prober import GiveUp, Prober
 from compat.commands.find.screener import Screener
 from compat.engine import Engine, summary
+from compat.history import search as searching
 from compat.history.releases import History
 from compat.judge import drift, merging
 from compat.judge.search import beside_a_pass
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound
 from compat.results.model import Cause, CellResult, Outcome, Report, Role, Search, Tried, Verdict
+from compat.results.scan import Scan
 from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
 
@@ -114,7 +117,8 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
         return _Searched([], Search(None, False, tuple(left_out), lanes))
 
     is_rebuilt = not (wheel or first.settings.build_with)
-    hint = _hint(history, first, bound, engine) if is_rebuilt else None
+    scanned = _scan(history, first, bound, engine) if is_rebuilt else None
+    hint = scanned.at_least if scanned else None
     guess = admitted[0] if bound.source else admitted[-1]
     if hint and hint in admitted:
         guess = hint
@@ -135,6 +139,8 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
         with contextlib.suppress(GiveUp):
             highest = strategy.highest(releases, walked.outcomes, prober.build)
 
+    imports_from = _lowest_that_imports(prober, releases, walked, scanned.imports_from if scanned else None)
+
     found, search = _conclude(walked, releases)
     if search.settled or not is_confirmed:
         path.unlink(missing_ok=True)
@@ -142,7 +148,22 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
     # A release that was skipped may be the one that passes.
     is_whole = all(tried.outcome is Outcome.UNINSTALLABLE for tried in left_out)
     settled = search.settled and (bool(search.floor) or is_whole) and not _is_above_a_gap(search.floor, listed)
-    return _Searched(found, Search(search.floor, settled, listed, lanes, round(time.time(), 3), highest), hint)
+    whole = Search(search.floor, settled, listed, lanes, round(time.time(), 3), highest, imports_from)
+    return _Searched(found, whole, hint)
+
+
+def _lowest_that_imports(
+    prober: Prober, releases: Sequence[Version], walked: _Walked, hint: Version | None
+) -> Version | None:
+    """Returns None unless the release before the floor imports. `hint` is the lowest that `scan` allows for."""
+    lowest, _ = strategy.answer(walked.outcomes, len(releases))
+    if not lowest or walked.outcomes.get(lowest - 1) is not Outcome.FAILED:
+        return None
+    if not prober.only_lacks_uses(releases[lowest - 1]):
+        return None
+    candidates = [release for release in releases[:lowest] if not hint or release >= hint]
+    known = {releases[lowest - 1]: True}
+    return searching.find(candidates, prober.only_lacks_uses, known=known, order=searching.Order.WIDENING).after
 
 
 def _still_fails_below(prober: Prober, releases: Sequence[Version], walked: _Walked, start: int) -> bool:
@@ -153,12 +174,14 @@ def _still_fails_below(prober: Prober, releases: Sequence[Version], walked: _Wal
     return lowest == 0 or prober.fails_again(releases[lowest - 1])
 
 
-def _hint(history: History, cell: Cell, bound: Bound, engine: Engine) -> Version | None:
+def _scan(history: History, cell: Cell, bound: Bound, engine: Engine) -> Scan | None:
     engine.progress(f"{cell.framework.name}: scanning the source")
     with contextlib.suppress(Unavailable):
         source = scan.Source.of(cell.settings.project)
-        request = scan.Request(source, cell.settings, engine.subject.matrix.root, bound, removals=False)
-        return scan.scan(history, request).at_least
+        declared = partial(engine.subject.requirements, project=cell.settings.project)
+        request = scan.Request(source, cell.settings, engine.subject.matrix.root, bound, declared, will_build=True)
+        with scan.started(history, request) as analysis:
+            return analysis.scan() if analysis.may_fail(analysis.floor) else None
     return None
 
 

@@ -50,6 +50,11 @@ class Prober:
                 raise GiveUp(broken=True)
         return Outcome.FAILED
 
+    def only_lacks_uses(self, release: Version) -> bool:
+        """Returns whether the package imports on a release, and fails only for uses of what that lacks."""
+        stopper = self._first_not_passing(release)
+        return stopper is not None and stopper.cause == Cause.UNPROVED
+
     def fails_again(self, release: Version) -> bool:
         """Returns whether the failure that the floor rests on is still there, now that the floor has passed.
 

@@ -1,9 +1,9 @@
 """Scans a project for each of its frameworks. Those in one source read their releases while it is parsed."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from packaging.version import Version
 
@@ -16,7 +16,7 @@ from compat.project.declared import Bound, imports, in_manifests
 from compat.project.own import OwnFiles
 from compat.results.model import FrameworkResult
 from compat.results.scan import Scan
-from compat.scan import Request, Source, started
+from compat.scan import Analysis, Request, Source, started
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
@@ -38,7 +38,7 @@ def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: P
     errors: list[Unavailable] = []
     with contextlib.ExitStack() as running:
 
-        def begin(requests: Iterable[_Asked]) -> Iterator[tuple[Subject, Request, Callable[[], Scan]]]:
+        def begin(requests: Iterable[_Asked]) -> Iterator[tuple[Subject, Request, Analysis]]:
             for subject, request in requests:
                 progress(f"reading releases of {subject.name}")
                 try:
@@ -49,9 +49,9 @@ def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: P
 
         pending = list(begin(_requests(matrix, names, start)))
         while pending:
-            subject, request, result = pending.pop(0)
+            subject, request, analysis = pending.pop(0)
             try:
-                scan = result()
+                scan = analysis.scan()
                 found[subject.name] = bounds.summary(request.bound, matrix.root), scan
                 partners = [partner for partner in scan.partners if partner not in (names or matrix.frameworks)]
                 pending[:0] = begin(_with_own_floors(partners, subject.name, request, matrix))
@@ -77,7 +77,8 @@ def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> It
     for name in used or [name for name in declared if is_imported(name, indented=True)]:
         settings, bound = matrix.settings(name), declared[name]
         beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
-        yield Subject(name), Request(source(own(settings.project)), settings, matrix.root, bound, start, beside=beside)
+        files, stated = source(own(settings.project)), partial(in_manifests, project=settings.project)
+        yield Subject(name), Request(files, settings, matrix.root, bound, stated, start, beside=beside)
 
 
 def _with_own_floors(partners: Iterable[str], name: str, request: Request, matrix: Matrix) -> Iterator[_Asked]:

@@ -1,17 +1,17 @@
 """The answers of one release, read from its files. None of its code runs."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 
 from compat.frameworks import Framework
 from compat.history import queries
 from compat.history.api import calls
 from compat.history.api.cxx import Headers
-from compat.history.api.modules import READER, Modules, Package
+from compat.history.api.modules import READER, Modules
 from compat.history.api.names import Kind, Names, Step, Thing
 from compat.history.api.natives import NativeApi
 from compat.history.queries import PERHAPS, Answer, Call, Presence
-from compat.index.installed import Installed
+from compat.index import Wheel
 
 __all__ = ["IN_BINARY", "READER", "Api"]
 
@@ -20,22 +20,12 @@ IN_BINARY = "binary "
 
 
 class Api:
-    def __init__(self, framework: Framework, own: Package, twin: Callable[[], Package | None]) -> None:
+    def __init__(self, framework: Framework, own: Wheel, twin: Callable[[], Wheel | None]) -> None:
         self._modules = Modules(own, framework.twin, twin)
         self._natives = NativeApi(framework, own)
         self._names = Names(self._modules, self._natives, uses_table=True)
         self._stubs = Names(self._modules, self._natives, uses_table=False)
         self._headers = Headers(framework, self._modules)
-
-    @classmethod
-    def installed(cls, framework: Framework, sites: Sequence[Path]) -> "Api | None":
-        def package(module: str, packages: Sequence[str]) -> Installed | None:
-            site = next((site for site in sites if (site / module).is_dir()), None)
-            return Installed(site, framework.name, packages) if site else None
-
-        twin = framework.twin or ""
-        own = package(framework.module, [module for module in framework.modules if module != twin])
-        return cls(framework, own, lambda: package(twin, [twin])) if own else None
 
     def answer(self, query: str) -> Answer:
         if query.startswith(IN_BINARY):
@@ -85,10 +75,22 @@ class Api:
                 return Answer(presence, queries.join(steps[:count])) if presence else PERHAPS
         return PERHAPS if call or len(steps) > 5 else Answer(Presence.PRESENT, queries.join(steps))
 
+    def _takes_sequence(self, function: Thing, call: Call, presence: Presence) -> Presence:
+        """Says absent only of an argument that is taken at all, since that has a query of its own."""
+        plain = replace(call, is_about_sequence=False)
+        signatures = self._names.signatures(function)
+        if call.keywords:
+            is_taken = any(one.takes(plain) is Presence.PRESENT for one in signatures)
+        else:
+            is_taken = any(len(one.positional) >= (call.positional or 0) for one in signatures)
+        return presence if is_taken else Presence.PERHAPS
+
     def _takes(self, steps: Sequence[str], step: Step, call: Call) -> tuple[Presence, str]:
         """Returns whether the call is taken, and the `stubbed` of that answer."""
         function = calls.function_of(self._names, step)
         presence = calls.takes(self._names, function, call, is_unbound=step.is_unbound)
+        if call.is_about_sequence:
+            return self._takes_sequence(function, call, presence), ""
         stubbed = f"{function.name.removesuffix('.__init__').rpartition('.')[2]}{call}"
         if function.kind is Kind.NATIVE and presence is Presence.ABSENT:
             # Some bindings are written by hand, and take more than the table says.

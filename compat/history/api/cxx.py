@@ -6,8 +6,9 @@ import threading
 from functools import cached_property
 
 from compat.frameworks import Framework
-from compat.history.api.modules import Modules, Package
+from compat.history.api.modules import Modules
 from compat.history.queries import PERHAPS, Answer, Presence
+from compat.index import Wheel
 from compat.system import cache
 from compat.system.textfile import write_atomically
 
@@ -82,7 +83,7 @@ class Headers:
         return Answer(Presence.ABSENT, "::".join(parts[:lacking])) if lacking else Answer(Presence.PRESENT, query)
 
 
-def _words_of(package: Package, common: str, *, is_common: bool) -> set[bytes]:
+def _words_of(package: Wheel, common: str, *, is_common: bool) -> set[bytes]:
     """Returns the words of the headers that match the pattern, or of the others."""
     path = package.folder / f"words-{cache.key(package.key, common, is_common)}"
     with contextlib.suppress(OSError):

@@ -6,11 +6,9 @@ from functools import cached_property
 
 from compat.history.api.exports import Exports
 from compat.index import Wheel
-from compat.index.installed import Installed
 
-READER = 10
+READER = 11
 """Part of the name of what is kept. Raise it when a change in this package or in `source` changes an answer."""
-Package = Wheel | Installed
 _RANK = {"": 0, "so": 1, "pyd": 1, "pyi": 2, "py": 3}
 _READ: dict[str, Exports] = {}
 """By content, since most files are the same in the next release."""
@@ -18,7 +16,7 @@ _LOCKS: dict[str, threading.Lock] = {}
 
 
 class _Listing:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: Wheel) -> None:
         self.package = package
         self._modules: dict[str, str] | None = None
         self._lock = threading.Lock()
@@ -47,7 +45,7 @@ class _Listing:
 
 
 class Modules:
-    def __init__(self, own: Package, twin_name: str | None, twin: Callable[[], Package | None]) -> None:
+    def __init__(self, own: Wheel, twin_name: str | None, twin: Callable[[], Wheel | None]) -> None:
         self.own = own
         self._own = _Listing(own)
         self._twin_name = twin_name
@@ -59,7 +57,7 @@ class Modules:
         return _Listing(package) if self._twin_name and (package := self._twin_package()) else None
 
     @property
-    def packages(self) -> list[Package] | None:
+    def packages(self) -> list[Wheel] | None:
         """None if the release has a twin that cannot be read."""
         return [self.own, self._twin.package] if self._twin else None if self._twin_name else [self.own]
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from compat.frameworks import Framework
 from compat.history.api import signatures
-from compat.history.api.modules import Package
 from compat.history.api.signatures import Signature
 from compat.history.queries import Presence, parse
+from compat.index import Wheel
 from compat.index.wheel import MAX_TEXT
 
 IMPLIED_KEYWORDS = frozenset(
@@ -28,7 +28,7 @@ class _Table:
 
 
 class NativeApi:
-    def __init__(self, framework: Framework, package: Package) -> None:
+    def __init__(self, framework: Framework, package: Wheel) -> None:
         self.module = framework.module
         self.where = framework.natives
         self.package = package

@@ -34,8 +34,12 @@ class Signature(msgspec.Struct, omit_defaults=True):
     """The calls that get its `**kwargs`, as written."""
     returns: str = ""
     """The name of a class, as written."""
+    scalars: tuple[str, ...] | None = None
+    """The parameters that take no sequence. None if its types are not enforced."""
 
     def takes(self, call: Call) -> Presence:
+        if call.is_about_sequence:
+            return self._takes_sequence(call)
         if call.positional is None:
             if call.keywords[0] in self.keywords:
                 return Presence.PRESENT
@@ -46,6 +50,13 @@ class Signature(msgspec.Struct, omit_defaults=True):
         # A keyword that it does not know may be a required one under another name, and has a query of its own.
         is_renamed = not set(call.keywords) <= set(self.keywords)
         return Presence.PERHAPS if self.is_wrapped or self.is_decorated or is_renamed else Presence.ABSENT
+
+    def _takes_sequence(self, call: Call) -> Presence:
+        if self.scalars is None:
+            return Presence.PERHAPS
+        names = call.keywords or self.positional[(call.positional or 0) - 1 :]
+        is_taken = bool(names) and names[0] in self.keywords and names[0] not in self.scalars
+        return Presence.PRESENT if is_taken else Presence.ABSENT
 
 
 def best(presences: Sequence[Presence]) -> Presence:
@@ -112,13 +123,15 @@ def of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[st
 
 def of_schema(arguments: str, returns: str = "", *, is_method: bool = False) -> Signature:
     """Returns the signature of a native function, from arguments such as `Tensor self, *, int[] dims=[]`."""
-    positional, keywords, required, kinds = [], [], [], []
+    positional, keywords, required, kinds, scalars = [], [], [], [], []
     is_positional = True
     for star, kind, name, default in _SCHEMA_ARGUMENT.findall(re.sub(r"\([^()]*\)", "", arguments)):
         is_positional &= not star
         if star or (is_method and name == "self"):
             continue
         keywords.append(name := "input" if name == "self" else name)
+        if "[" not in kind:
+            scalars.append(name)
         if is_positional:
             positional.append(name)
             kinds.append(kind)
@@ -126,5 +139,11 @@ def of_schema(arguments: str, returns: str = "", *, is_method: bool = False) -> 
     # A lone list of sizes can be spread, as in `x.view(2, 3)`.
     is_spread = bool(kinds) and bool(re.match(r"(?i)(sym)?int(\[|array)", kinds[0]))
     return Signature(
-        tuple(positional), tuple(keywords), tuple(required), is_spread, needs_instance=is_method, returns=returns
+        tuple(positional),
+        tuple(keywords),
+        tuple(required),
+        is_spread,
+        needs_instance=is_method,
+        returns=returns,
+        scalars=tuple(scalars),
     )

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Settings:
     """What a list of `python` names. A cell has one of them as its `python`."""
     imports: tuple[str, ...] | None = None
     imports_exclude: tuple[str, ...] = ()
-    on_unproved: str = "warn"
+    on_unproved: str = "fail"
     ignore_names: tuple[str, ...] = ()
     extras: tuple[str, ...] | None = None
     requires: tuple[str, ...] = ()
@@ -58,6 +59,10 @@ class Settings:
     container: str | None = None
     tiers: tuple[str, ...] = ("pr", "nightly")
     skip: str | None = None
+
+    def excludes(self, module: str) -> bool:
+        """Returns whether `imports-exclude` names the module, or a package that it is in."""
+        return any(fnmatchcase(module, glob) or fnmatchcase(module, f"{glob}.*") for glob in self.imports_exclude)
 
     def under(self, *layers: Layer) -> "Settings":
         changes: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""What a project's source asks of a framework, and under which conditions. None of its code runs."""
+"""What a project's source asks of a framework, and where. None of its code runs."""
 
 from compat.scan.source.project import Source
 from compat.scan.source.uses import Use, Uses

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from compat.frameworks import Framework
+from compat.scan.source.mentions import Site
 from compat.scan.source.statements import SILENCED
 
 _NOT_CODE = re.compile(
@@ -21,7 +22,7 @@ class CxxFile:
         self.includes: list[tuple[str, int, bool]] = []
         """Each header, its line, and whether an `#if` stands around it."""
         self.macros: set[str] = set()
-        self._whole = code = _NOT_CODE.sub(lambda found: found[2] or "\n" * found[0].count("\n"), text)
+        self._whole = code = _NOT_CODE.sub(lambda found: found[2] or _blank(found), text)
         self._always: list[str] = []
         directives = list(_DIRECTIVE.finditer(code))
         conditions: list[bool] = []
@@ -49,7 +50,7 @@ class CxxFile:
 
     @cached_property
     def _code(self) -> str:
-        return _STRING.sub('""', "".join(self._always))
+        return _STRING.sub(_blank, "".join(self._always))
 
     def may_define(self, framework: Framework) -> set[str]:
         """Returns its macros, and all its unqualified words if it adds to one of the framework's namespaces."""
@@ -57,17 +58,29 @@ class CxxFile:
         own = re.findall(r"(?<![:.>\w])\w+" if is_inside else r"\bnamespace\s+(\w+)\s*[={]", self._whole)
         return {*self.macros, *own}
 
-    def names(self, framework: Framework) -> Iterator[tuple[str, int]]:
-        """Yields each query about a C++ name, with its line."""
+    def names(self, framework: Framework) -> Iterator[tuple[str, Site]]:
+        """Yields each query about a C++ name, with its place."""
         code = self._code
-        starts = [found.end() for found in re.finditer("\n", code)]
         macros = "|".join(prefix for prefix in framework.c_prefixes if prefix.endswith("_")) or "(?!)"
         pattern = rf"(?<![\w.>])(?<!\w::)(?:(?:{'|'.join(framework.namespaces)})(?:::\w+)+|((?:{macros})\w+)(?=\s*\())"
         for found in re.finditer(pattern, code):
-            yield f"::{found[1]}" if found[1] else found[0], bisect_right(starts, found.start()) + 1
+            yield f"::{found[1]}" if found[1] else found[0], self._site(found.start())
         for owner, (spellings, _) in framework.cxx_classes.items():
             for member, offset in _members(code, spellings):
-                yield f"{owner}::{member}", bisect_right(starts, offset) + 1
+                yield f"{owner}::{member}", self._site(offset)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self._code))]
+
+    def _site(self, offset: int) -> Site:
+        line = bisect_right(self._starts, offset)
+        column = offset - self._starts[line - 1]
+        return Site(line, column, line, column)
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\n".join(" " * len(line) for line in found[0].split("\n"))
 
 
 def _members(code: str, spellings: str) -> Iterator[tuple[str, int]]:

@@ -3,56 +3,51 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
 from compat.history.api.definitions import absolute
-from compat.history.queries import CALLED
-from compat.scan.source.conditions import Conditions, texts_in
-from compat.scan.source.guards import ALWAYS, FREE, NEVER, OPAQUE, Op, Test, all_of, negated
-from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUses, How, OwnClass
+from compat.history.queries import CALLED, INDEXED, SEQUENCE
+from compat.scan.source.keywords import KeywordDicts, Written
+from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUses, How, Looped, OwnClass, Site
 
 UNKNOWN = Binding()
+WHOLE = 99
+"""More steps than any name has."""
 _MAX_CALLS = 2
 _NODES = {kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)} - {ast.Constant}
 _is_distinctive = lru_cache(maxsize=2**14)(re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}").fullmatch)
 _ATTRIBUTE = How.ATTRIBUTE
 _NAMES_A_MEMBER = ("setattr", "register_buffer", "register_parameter", "add_module", "register_module")
 _TAKES_A_NAME = frozenset(("hasattr", "getattr", "import_module", *_NAMES_A_MEMBER))
+_SETS_AN_OPTION = ("config.update", "config.read")
 _NOT_CODE = ("ctx", "op", "ops", "id", "attr", "name", "arg", "kind", "type_comment", "conversion", "is_async")
+_MAY_SKIP = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.comprehension, ast.Break, ast.Return)
 _Handler = Callable[[Any, Any], str | None]
-Key = tuple[str, How, bool, Test, str]
-"""A name, how it is used, whether in a function, the guard within that, and the function's name."""
+_Loop = tuple[ast.expr, Sequence[ast.AST]]
+"""What a loop goes through, and its body."""
 
 
 class Expressions:
     _handlers: ClassVar[dict[type, _Handler]]
 
-    def __init__(self, source: str, module: str, package: str) -> None:
+    def __init__(self, module: str, package: str) -> None:
         self.module = module
         self.package = package
         self.found = FileUses()
-        self.conditions = Conditions(source, self.dotted)
         self.scope = self.found.aliases
-        self.guard = ALWAYS
-        """Of the branches around this point, within the current function."""
-        self.unleft = ALWAYS
-        """When no `return` or `raise` above has been taken."""
-        self.caught = ALWAYS
-        self.function = ""
+        self.is_module_level = True
         self.in_function = False
         """False in a kernel too, which fails whenever it is compiled."""
+        self.is_for_checkers = False
+        self.branches = 0
         self.own_class = ""
-        self.lines: dict[Key, list[int]] = {}
-        self.functions: set[str] = set()
-        self.references: dict[str, list[tuple[str, Test]]] = {}
-        """The functions in which each of those is named, and under which guards."""
-        self.looped: dict[str, list[str]] = {}
-        """The texts that each variable of the loops around this point stands for in turn."""
-        self.tries = 0
-        self.recent: list[tuple[str, How]] = []
-        """The uses inside a `try`."""
+        self.sites: dict[tuple[str, How, bool, int], list[Site]] = {}
+        self.attributes: set[str] = set()
+        self.loops: dict[str, _Loop] = {}
+        """Those around this point, by their variables."""
+        self.dicts = KeywordDicts()
 
     def __init_subclass__(cls) -> None:
         cls._handlers = {kind: getattr(cls, f"visit_{kind.__name__}", None) or _visitor_of(kind) for kind in _NODES}
@@ -68,26 +63,9 @@ class Expressions:
             if handler := handlers.get(type(node)):
                 handler(self, node)
 
-    def under(self, test: Test, nodes: Iterable[ast.AST | None]) -> None:
-        before = self.guard
-        self.guard = before if test is FREE or test is ALWAYS else all_of(before, test)
-        self.visit_all(nodes)
-        self.guard = before
-
-    def condition(self, node: ast.expr) -> Test:
-        return self.conditions.of(node, FREE if self.function else OPAQUE)
-
-    @property
-    def here(self) -> Test:
-        return self.guard if self.unleft is ALWAYS else all_of(self.guard, self.unleft)
-
-    def use(self, name: str, how: How, line: int, guard: Test = ALWAYS) -> None:
-        if name.partition(".")[0] not in sys.stdlib_module_names:
-            if not (self.guard is self.unleft is self.caught is ALWAYS):
-                guard = all_of(self.guard, self.unleft, self.caught, guard)
-            self.lines.setdefault((name, how, self.in_function, guard, self.function), []).append(line)
-            if self.tries:
-                self.recent.append((name, how))
+    def use(self, name: str, how: How, written: int, site: Site) -> None:
+        if not self.is_for_checkers and name.partition(".")[0] not in sys.stdlib_module_names:
+            self.sites.setdefault((name, how, self.in_function, written), []).append(site)
 
     def binding(self, name: str) -> Binding:
         found = self.scope.get(name) or self.found.aliases.get(name)
@@ -98,132 +76,151 @@ class Expressions:
             return f"{base}.{node.attr}" if (base := self.dotted(node.value)) else ""
         return self.binding(node.id).target if isinstance(node, ast.Name) else ""
 
-    def guard_of(self, node: ast.AST) -> Test:
-        """Returns the condition under which the variable at the start of an expression was bound."""
-        while type(node) is not ast.Name:
-            if not (inner := node.func if type(node) is ast.Call else getattr(node, "value", None)):
-                return ALWAYS
-            node = inner
-        return (self.scope.get(node.id) or self.binding(node.id)).guard
-
     def visit_Name(self, node: ast.Name) -> str:
         if type(node.ctx) is not ast.Load:
             self.scope[node.id] = UNKNOWN
             return ""
         found = self.scope.get(node.id) or self.binding(node.id)
-        if found.is_swallowed and not self.function:
-            self.use(found.target, How.UNBOUND, node.lineno)
-        elif node.id in self.functions and not (self.function and node.id in self.scope):
-            self._refer(node.id)
+        if found.may_be_unbound:
+            self.use(found.target, How.UNBOUND, WHOLE, Site.of(node))
         return found.target
 
-    def _refer(self, name: str) -> None:
-        self.references.setdefault(name, []).append((self.function, all_of(self.guard, self.unleft, self.caught)))
-
     def visit_Attribute(self, node: ast.Attribute) -> str:
-        name = self._attribute(node)
+        name, written = self._attribute(node)
         if type(node.ctx) is not ast.Load:
             self.found.defined.add(node.attr)
-            self.found.assigned.update([name] if name and CALLED not in name else [])
+            if name and CALLED not in name:
+                self.found.assigned.add(name)
         elif not name:
             if _is_distinctive(node.attr):
-                self.use(f"{UNTYPED}.{node.attr}", _ATTRIBUTE, node.lineno)
-        elif name[-1] != ")":  # or else a value that was made elsewhere
-            self.use(name, _ATTRIBUTE, node.lineno, self.guard_of(node))
+                self.use(f"{UNTYPED}.{node.attr}", _ATTRIBUTE, 1, _site(node))
+        elif written:
+            self.use(name, _ATTRIBUTE, written, _site(node))
         return name
 
-    def _attribute(self, node: ast.Attribute) -> str:
+    def _attribute(self, node: ast.Attribute) -> tuple[str, int]:
+        """Returns the query, and how many of its last steps are written here."""
         inner = node.value
-        if type(inner) is ast.Name:
-            base = self.visit_Name(inner)
+        self.attributes.add(node.attr)
+        if type(inner) is ast.Attribute:
+            base, written = self._attribute(inner)
         else:
-            base = self._attribute(inner) if type(inner) is ast.Attribute else self.visit(inner)
+            base, written = self.visit(inner), 0
         if not base:
-            return ""
-        if base[-1] == ")" and (own := self.instance_of_own_class(base)):
-            if node.attr in self.functions:
-                self._refer(node.attr)
-            if node.attr in own.members:
-                return own.members[node.attr]
-        return f"{base}.{node.attr}"
+            return "", 0
+        if base[-1] == ")" and (own := self.instance_of_own_class(base)) and node.attr in own.members:
+            return own.members[node.attr], 0
+        return f"{base}.{node.attr}", written + 1
 
     def instance_of_own_class(self, name: str) -> OwnClass | None:
         return self.found.classes[self.own_class] if name == f"{self.module}.{self.own_class}{CALLED}" else None
 
+    def visit_Subscript(self, node: ast.Subscript) -> str:
+        base = self.visit(node.value)
+        self.visit(node.slice)
+        if type(node.ctx) is not ast.Load:
+            self.dicts.subscript(node, self.branches)
+        elif CALLED in base and base.count(CALLED) <= _MAX_CALLS:
+            return f"{base}.{INDEXED}{CALLED}"
+        return ""
+
     def visit_Call(self, node: ast.Call) -> str:
-        called, keywords = node.func, node.keywords
-        if type(called) is ast.Attribute:
-            callee, function = self.visit_Attribute(called), called.attr
-        else:
-            callee, function = self.visit(called), getattr(called, "id", "")
+        called = node.func
+        callee = self.visit(called)
+        function = called.attr if type(called) is ast.Attribute else getattr(called, "id", "")
         self.visit_all(node.args)
-        named = []
-        for keyword in keywords:
+        for keyword in node.keywords:
             self.visit(keyword.value)
-            if keyword.arg:
-                named.append(f"{keyword.arg}=_")
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
         if function in _TAKES_A_NAME:
             self._by_string(function, node)
+        if type(called) is ast.Attribute and type(called.value) is ast.Name:
+            self.dicts.method(called.value.id, function, node, self.branches)
         if not callee:
-            if named and type(called) is ast.Attribute and _is_distinctive(function):
-                self.use(f"{UNTYPED}.{function}({', '.join([SPREAD, *named])})", _ATTRIBUTE, node.lineno)
+            if node.keywords and type(called) is ast.Attribute and _is_distinctive(function):
+                self._keywords(f"{UNTYPED}.{function}", node)
         elif callee[-1] != ")":
-            is_spread = len(named) < len(keywords) or ast.Starred in map(type, node.args)
-            arguments = ", ".join(([SPREAD] if is_spread else ["_"] * len(node.args)) + named)
-            self.use(f"{callee}({arguments})", _ATTRIBUTE, node.lineno, self.guard_of(called))
+            self._arguments(callee, node)
             if callee.count(CALLED) < _MAX_CALLS:
                 return f"{callee}{CALLED}"
         return ""
 
+    def decorator(self, node: ast.expr) -> None:
+        callee = self.visit(node)
+        if callee and callee[-1] != ")":
+            self.use(f"{callee}(_)", _ATTRIBUTE, 0, Site.of(node))
+
+    def _arguments(self, callee: str, node: ast.Call) -> None:
+        self._keywords(callee, node)
+        named = [f"{keyword.arg}=_" for keyword in node.keywords if keyword.arg]
+        if len(named) < len(node.keywords) or ast.Starred in map(type, node.args):
+            self.use(f"{callee}({SPREAD})", _ATTRIBUTE, 0, _site(node.func))
+            return
+        self.use(f"{callee}({', '.join(['_'] * len(node.args) + named)})", _ATTRIBUTE, 0, _site(node.func))
+        for count, argument in enumerate(node.args):
+            if type(argument) is ast.Tuple or type(argument) is ast.List:
+                self.use(f"{callee}({'_, ' * count}{SEQUENCE})", _ATTRIBUTE, 0, _within(argument, node))
+        if callee.endswith(_SETS_AN_OPTION):
+            for option in filter(str.isidentifier, texts_in(node.args[:1])):
+                self.use(f"{callee.rpartition('.')[0]}.{option}", _ATTRIBUTE, 1, _within(node.args[0], node))
+
+    def _keywords(self, callee: str, node: ast.Call) -> None:
+        for keyword in node.keywords:
+            given = {keyword.arg: keyword} if keyword.arg else self.dicts.keys_of(keyword.value)
+            for name, where in given.items():
+                self.use(f"{callee}({name}=)", _ATTRIBUTE, 0, _within(where, node))
+            if keyword.arg and type(keyword.value) in (ast.Tuple, ast.List):
+                self.use(f"{callee}({keyword.arg}={SEQUENCE})", _ATTRIBUTE, 0, _within(keyword, node))
+
     def _by_string(self, function: str, node: ast.Call) -> None:
-        looped = self.looped.get(getattr(node.args[1], "id", ""), []) if len(node.args) > 1 else []
-        for text in texts_in(node.args[:2])[:1] or looped:
+        texts = texts_in(node.args[:2])[:1]
+        if function == "getattr" and len(node.args) == 2 and (listed := self._looped_over(node.args[1])):
+            texts = texts_in(getattr(listed, "elts", ()))
+            receiver = self.dotted(node.args[0])
+            if receiver and (constant := self.dotted(listed)) and not self.is_for_checkers:
+                self.found.looped.append(Looped(receiver, constant, self.in_function, Site.of(node)))
+        for text in texts:
             if re.fullmatch(r"[\w.]+", text):
                 self._by_text(function, node, text)
+
+    def _looped_over(self, node: ast.expr) -> ast.expr | None:
+        """Returns what a loop's variable goes through, unless the body may pass over or change one of its values."""
+        if not isinstance(node, ast.Name) or node.id not in self.loops:
+            return None
+        listed, body = self.loops[node.id]
+        for inner in (inner for statement in body for inner in ast.walk(statement)):
+            is_set = isinstance(inner, ast.Name) and inner.id == node.id and not isinstance(inner.ctx, ast.Load)
+            if is_set or isinstance(inner, _MAY_SKIP):
+                return None
+        return listed
 
     def _by_text(self, function: str, node: ast.Call, text: str) -> None:
         base = self.dotted(node.args[0]) or UNTYPED
         if function == "import_module":
             if isinstance(node.args[0], ast.Constant):
                 relative = ast.ImportFrom(text.lstrip("."), [], len(text) - len(text.lstrip(".")))
-                self.use(absolute(relative, self.package), How.IMPORT, node.lineno)
+                self.use(absolute(relative, self.package), How.IMPORT, WHOLE, Site.of(node))
         elif function in _NAMES_A_MEMBER:
             self.found.defined.add(text)
             self.found.assigned.add(f"{base}.{text}")
         elif function == "getattr" and len(node.args) == 2:
-            self.use(f"{base}.{text}", How.ATTRIBUTE, node.lineno, self.guard_of(node.args[0]))
+            self.use(f"{base}.{text}", _ATTRIBUTE, 1, Site.of(node))
         else:
-            self.found.tested.add(f"{base}.{text}")
-
-    def visit_IfExp(self, node: ast.IfExp) -> None:
-        self.visit(node.test)
-        test = self.condition(node.test)
-        self.under(test, [node.body])
-        self.under(negated(test), [node.orelse])
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> None:
-        before = self.guard
-        for value in node.values:
-            self.visit(value)
-            if value is not node.values[-1] and (test := self.condition(value)) is not FREE:
-                self.guard = all_of(self.guard, test if isinstance(node.op, ast.And) else negated(test))
-        self.guard = before
+            self.found.tested.add(text)
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> None:
-        self.visit(node.generators[0].iter)
-        outer, self.scope = self.scope, dict(self.scope)
+        outer = self.scope, self.loops
+        self.scope, self.loops = dict(self.scope), dict(self.loops)
         values = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-        tests = [test for generator in node.generators for test in (generator.iter, *generator.ifs)]
-        self.under(self.loop(tests), [*node.generators, *values])
-        self.scope = outer
+        for generator in node.generators:
+            self.visit_all([generator.iter, generator.target, *generator.ifs])
+            if isinstance(generator.target, ast.Name) and not generator.ifs:
+                self.loops[generator.target.id] = generator.iter, values
+        self.visit_all(values)
+        self.scope, self.loops = outer
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
-
-    def loop(self, sources: Iterable[ast.expr]) -> Test:
-        """Returns when the body of a loop over these runs."""
-        return FREE if all(self.condition(one) in (FREE, NEVER) for one in sources) else OPAQUE
 
     def instance(self, annotation: ast.expr | None) -> str:
         """Returns the query for a value with this annotation."""
@@ -239,6 +236,26 @@ class Expressions:
         return f"{name}{CALLED}" if annotation and (name := self.dotted(annotation)) else ""
 
 
+def texts_in(nodes: Sequence[ast.expr]) -> list[str]:
+    """Returns the values of those that are string literals."""
+    return [one.value for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+
+
+def _site(node: ast.expr) -> Site:
+    """Returns that of a dotted name, or of the last member of anything else, as in `load(x).member`."""
+    root = node
+    while type(root) is ast.Attribute:
+        root = root.value
+    if type(root) is ast.Name or type(node) is not ast.Attribute:
+        return Site(node.lineno, node.col_offset, node.lineno, node.col_offset)
+    column = (node.end_col_offset or 0) - len(node.attr.encode())
+    return Site(node.end_lineno or node.lineno, column, node.lineno, node.col_offset)
+
+
+def _within(argument: Written, call: ast.Call) -> Site:
+    return Site(argument.lineno, argument.col_offset, call.lineno, call.col_offset)
+
+
 def _visitor_of(kind: type[ast.AST]) -> _Handler:
     fields = [name for name in kind._fields if name not in _NOT_CODE]
 
@@ -252,7 +269,3 @@ def _visitor_of(kind: type[ast.AST]) -> _Handler:
                 handler(reader, value)
 
     return visit_children
-
-
-def has(name: str) -> Test:
-    return Test(Op.HAS, name)

@@ -1,11 +1,11 @@
 """What one Python file says, before it is known which of its names are a framework's."""
 
+import ast
 from enum import IntEnum, auto
 
 import msgspec
 
 from compat.history import queries
-from compat.scan.source.guards import ALWAYS, Test
 
 SUPER = "__super__"
 """As an attribute of a class, it stands for what `super()` finds."""
@@ -13,6 +13,8 @@ UNTYPED = "?"
 """The start of a name whose receiver is not plain."""
 SPREAD = "*"
 """The first argument of a call that spreads some of its arguments."""
+Point = tuple[int, int]
+"""A line from 1, and a byte in it from 0, as in a syntax tree."""
 
 
 class How(IntEnum):
@@ -20,25 +22,54 @@ class How(IntEnum):
     FROM = auto()
     ATTRIBUTE = auto()
     UNBOUND = auto()
-    """The use of a variable whose import was allowed to fail."""
+    """The use of a variable whose import may not have run."""
     LISTED = auto()
     """A key in the table of a package that imports its submodules lazily."""
 
 
-class Binding(msgspec.Struct, frozen=True, array_like=True):
+class Site(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    line: int
+    column: int
+    """These two say where the name, the member or the keyword is written."""
+    start_line: int
+    start_column: int
+    """These two say where the expression that needs it starts."""
+
+    @classmethod
+    def of(cls, node: ast.expr | ast.stmt | ast.alias) -> "Site":
+        return cls(node.lineno, node.col_offset, node.lineno, node.col_offset)
+
+    @property
+    def point(self) -> Point:
+        return self.line, self.column
+
+    @property
+    def start(self) -> Point:
+        return self.start_line, self.start_column
+
+
+class Binding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     target: str = ""
     """The query that a variable stands for, or "" if that is not plain."""
-    guard: Test = ALWAYS
-    is_swallowed: bool = False
+    may_be_unbound: bool = False
 
 
 class Mention(msgspec.Struct, array_like=True, gc=False):
     name: str
     how: How
     in_function: bool
-    guard: int
-    """An index into the file's `guards`."""
-    lines: list[int]
+    written: int
+    """How many of the name's last steps stand at the sites. The others were taken where a variable was bound."""
+    sites: list[Site]
+
+
+class Looped(msgspec.Struct, array_like=True, gc=False):
+    """A `getattr` of each text in a constant."""
+
+    receiver: str
+    constant: str
+    in_function: bool
+    site: Site
 
 
 class OwnClass(msgspec.Struct, array_like=True):
@@ -53,19 +84,27 @@ class FileUses(msgspec.Struct):
     mentions: list[Mention] = []
     """The other names whose start is plain."""
     untyped: list[Mention] = []
-    guards: list[Test] = []
+    looped: list[Looped] = []
     aliases: dict[str, Binding] = {}
     """What the file's importers can take from it."""
-    flags: dict[str, Test] = {}
-    """When its variables, and its functions of no arguments, are true."""
+    texts: dict[str, list[str]] = {}
+    """Its constants that list texts."""
+    returns: dict[str, str] = {}
+    """What each function, or method as `Class.name`, is annotated to return."""
     classes: dict[str, OwnClass] = {}
     stars: list[str] = []
+    always_imports: set[str] = set()
+    """The names that it imports outside every block."""
     assigned: set[str] = set()
     """Attributes of other modules that the file sets."""
     tested: set[str] = set()
-    """Names that it passes to `hasattr`, or to `getattr` with a default."""
+    """Members that it passes to `hasattr`, or to `getattr` with a default."""
     defined: set[str] = set()
     """Members that it gives to any object, and its methods' keywords as `name(keyword=)`."""
+    names: str = ""
+    """Every name at its top level, each between spaces."""
+    attributes: str = ""
+    """Every attribute that it reads, each between spaces."""
     silenced: set[int] = set()
 
 

@@ -12,6 +12,7 @@ from compat.project import extensions, folders
 from compat.project.names import HEADERS
 from compat.results.scan import Skipped
 from compat.scan.source.cxx import CxxFile
+from compat.scan.source.mentions import Site
 from compat.scan.source.uses import Use, Uses
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
@@ -43,9 +44,8 @@ class NativeSources:
     def _vendored(self) -> tuple[str, ...]:
         return tuple(f"/{name}" for name in folders.walk(self.project) if name.endswith(HEADERS))
 
-    @property
-    def silenced(self) -> dict[str, set[int]]:
-        return {name: file.silenced for name, file in self._files.items()}
+    def silenced(self, name: str) -> set[int]:
+        return self._files[name].silenced if name in self._files else set()
 
     def uses(self, framework: Framework, env: Mapping[str, str]) -> Uses:
         if (key := (framework.name, frozenset(env.items()))) not in self._uses:
@@ -66,10 +66,10 @@ class NativeSources:
         for name in sorted(compiled):
             for header, line, guarded in files[name].includes:
                 if not guarded and is_theirs(header):
-                    yield Use(header, name, (line,))
-            for query, line in files[name].names(framework):
+                    yield Use(header, name, [Site(line, 0, line, 0)])
+            for query, site in files[name].names(framework):
                 if defined.isdisjoint(part for part in query.split("::")[1:] if part not in framework.namespaces):
-                    yield Use(query, name, (line,))
+                    yield Use(query, name, [site])
 
 
 def _always_compiled(

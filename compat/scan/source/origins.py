@@ -2,17 +2,29 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from compat.history import queries
 from compat.history.queries import CALLED
-from compat.scan.source.guards import ALWAYS, Test, all_of
+from compat.scan.source.expressions import WHOLE
 from compat.scan.source.mentions import SUPER, FileUses, How, Mention, OwnClass, split_call
 
-Resolved = tuple[Mention, str, str, Test]
-"""With the name that it stands for, the arguments of its call, and the guard around the imports on the way."""
 _MAX_HOPS = 8
-_NOTHING = ("", ALWAYS)
 _EMPTY_BASES = ("abc.ABC", "typing.Generic", "typing.Protocol")
+
+
+class Followed(NamedTuple):
+    name: str
+    kept: int = WHOLE
+    """How many of the name's last steps came through as they were. The project's aliases stand for the others."""
+
+
+class Resolved(NamedTuple):
+    mention: Mention
+    name: str
+    arguments: str
+    """Those of its call, with their brackets."""
+    written: int
 
 
 class Origins:
@@ -32,23 +44,27 @@ class Origins:
         return self._theirs[file]
 
     def _leading_out(self, found: FileUses) -> Iterator[Resolved]:
-        passed_on = {binding.target for binding in found.aliases.values()}
-        for mention in (*found.imports, *found.mentions):
-            callee, call = split_call(mention.name)
-            name, imported = self.of(callee, found)
-            # Importing what another of the project's files has imported is not a second use.
-            if name.startswith(self._starts) and not (
-                mention.how is How.LISTED or (mention.how is How.FROM and name != callee and callee in passed_on)
-            ):
-                yield mention, name, call, imported
+        for mention in (*found.imports, *found.mentions, *self._looped(found)):
+            callee, arguments = split_call(mention.name)
+            name, kept = self.of(callee, found)
+            written = min(mention.written, kept)
+            if name.startswith(self._starts) and mention.how is not How.LISTED and (written or arguments):
+                yield Resolved(mention, name, arguments, written)
 
-    def of(self, name: str, found: FileUses) -> tuple[str, Test]:
-        """Returns the query behind a name with no call at its end, and the guard around the imports on the way."""
+    def _looped(self, found: FileUses) -> Iterator[Mention]:
+        for looped in found.looped:
+            module, rest = self.place(self.of(looped.constant, found).name)
+            if module and len(rest) == 1:
+                for text in filter(str.isidentifier, self.modules[module].texts.get(rest[0], ())):
+                    yield Mention(f"{looped.receiver}.{text}", How.ATTRIBUTE, looped.in_function, 1, [looped.site])
+
+    def of(self, name: str, found: FileUses) -> Followed:
+        """Returns the query behind a name with no call at its end."""
         if name.startswith("*."):
             first = queries.steps(name)[0]
             stars = [star for star in found.stars if star in self.modules and first in self.modules[star].aliases]
-            return self.of(stars[-1] + name[1:], found) if stars else _NOTHING
-        return self._followed(name, 0) if name.partition(".")[0] in self._tops else (name, ALWAYS)
+            return self.of(stars[-1] + name[1:], found) if stars else Followed("")
+        return self._followed(name, 0) if name.partition(".")[0] in self._tops else Followed(name)
 
     def place(self, name: str) -> tuple[str, list[str]]:
         """Returns the project's module in which a name is defined, and the steps from there."""
@@ -57,20 +73,34 @@ class Origins:
             module = module.rpartition(".")[0]
         return module, queries.steps(name[len(module) :])
 
-    def _follow(self, name: str, hops: int) -> tuple[str, Test]:
+    def _follow(self, name: str, hops: int) -> Followed:
         module, rest = self.place(name)
         if not module or not rest or hops > _MAX_HOPS:
-            return name, ALWAYS
-        found = self.modules[module]
-        alias = found.aliases.get(rest[0])
-        if alias and alias.target != f"{module}.{rest[0]}":
-            target, guard = self._followed(queries.join([alias.target, *rest[1:]]), hops + 1)
-            return target, all_of(guard, alias.guard)
-        if rest[0] in found.classes and (inherited := self._inherited(found.classes[rest[0]], rest[1:], hops)):
-            return inherited, ALWAYS
-        return name, ALWAYS
+            return Followed(name)
+        target, steps = self._stands_for(module, rest)
+        if target:
+            onward = self._followed(queries.join([target, *steps]), hops + 1)
+            return Followed(onward.name, min(onward.kept, len(steps)))
+        own = self.modules[module].classes.get(rest[0])
+        return (own and self._inherited(own, rest[1:], hops)) or Followed(name)
 
-    def _inherited(self, own: OwnClass, steps: list[str], hops: int) -> str | None:
+    def _stands_for(self, module: str, steps: list[str]) -> tuple[str, list[str]]:
+        """Returns what the first steps in a module stand for, if anything else, and the steps after those."""
+        found, first = self.modules[module], steps[0]
+        alias = found.aliases.get(first)
+        if alias and alias.target != f"{module}.{first}":
+            return alias.target, steps[1:]
+        if first in found.returns and steps[1:2] == [CALLED]:
+            return found.returns[first], steps[2:]
+        inside = steps[2:] if steps[1:2] == [CALLED] else steps[1:]
+        if first not in found.classes or not inside:
+            return "", steps
+        if f"{first}.{inside[0]}" in found.returns and inside[1:2] == [CALLED]:
+            return found.returns[f"{first}.{inside[0]}"], inside[2:]
+        member = found.classes[first].members.get(inside[0], "")
+        return (member, inside[1:]) if member.endswith(CALLED) else ("", steps)
+
+    def _inherited(self, own: OwnClass, steps: list[str], hops: int) -> Followed | None:
         """Returns the query for a member that one of the project's classes gets from the framework."""
         is_super = steps[:1] == [SUPER]
         steps = steps[1:] if is_super else steps
@@ -80,10 +110,10 @@ class Origins:
         found = []
         for base in own.bases:
             if base not in _EMPTY_BASES:
-                found.append(self._followed(queries.join([base, *steps]), hops + 1)[0] if base else "")
-        theirs = [name for name in found if name.partition(".")[0] in self.roots]
+                found.append(self._followed(queries.join([base, *steps]), hops + 1) if base else Followed(""))
+        theirs = [one for one in found if one.name.partition(".")[0] in self.roots]
         # Any other base may define the member as well, unless it is one of the project's that has nothing of the kind.
-        others = [name for name in found if name not in theirs and not self._plainly_lacks(name, member)]
+        others = [one for one in found if one not in theirs and not self._plainly_lacks(one.name, member)]
         return theirs[0] if len(theirs) == 1 and not others else None
 
     def _plainly_lacks(self, name: str, member: str) -> bool:

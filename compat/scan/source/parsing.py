@@ -3,6 +3,7 @@
 Run as a program, it parses the files in each list that it is given, and prints a line after each list.
 """
 
+import ast
 import contextlib
 import hashlib
 import itertools
@@ -17,9 +18,9 @@ import msgspec
 
 from compat.history.api import READER
 from compat.project import folders
-from compat.scan.source import statements
+from compat.scan.source import statements, tables
 from compat.scan.source.mentions import FileUses
-from compat.system import cache, collector, process
+from compat.system import cache, collector, process, recursion
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python, write_atomically
 
@@ -84,10 +85,14 @@ def _each(folder: Path, modules: Mapping[str, str]) -> Parsed:
     found: Parsed = dict.fromkeys(modules)
     for name, module in modules.items():
         package = module if name.endswith("__init__.py") else module.rpartition(".")[0]
-        with contextlib.suppress(UsageError, RecursionError):
+        with contextlib.suppress(UsageError, RecursionError), recursion.deep():
             file = TextFile.read(folder / name)
-            found[name] = statements.read(parse_python(file), file.text, module, package)
+            found[name] = statements.read(tree_of(file), file.text, module, package)
     return found
+
+
+def tree_of(file: TextFile) -> ast.Module:
+    return parse_python(TextFile(file.path, tables.without_data(file.text)))
 
 
 if __name__ == "__main__":

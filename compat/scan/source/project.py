@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -11,14 +10,11 @@ from compat.frameworks import Framework
 from compat.matrix.config import Settings
 from compat.project.own import OwnFiles
 from compat.project.package import Package
-from compat.results.scan import Skipped
-from compat.scan.source import native, parsing, reach
-from compat.scan.source.guards import Op, is_sure
+from compat.scan.source import native, parsing
 from compat.scan.source.mentions import FileUses
 from compat.scan.source.origins import Origins
 from compat.scan.source.preview import Preview
-from compat.scan.source.resolver import Resolver
-from compat.scan.source.uses import PythonUses, Use, Uses, without_lines
+from compat.scan.source.uses import PythonUses, Use, Uses
 from compat.system import collector
 
 
@@ -47,8 +43,8 @@ class Source:
         return cls(site, Package.installed(site, files).modules)
 
     @cached_property
-    def _files(self) -> dict[str, FileUses]:
-        """Those that can be parsed."""
+    def files(self) -> dict[str, FileUses]:
+        """The Python files that can be parsed."""
 
         def on_batch(batch: parsing.Parsed) -> None:
             for preview in self._previews:
@@ -57,75 +53,38 @@ class Source:
         parsed = parsing.parse(self.folder, self.modules, on_batch)
         return {name: found for name, found in parsed.items() if found}
 
-    @cached_property
-    def _imports(self) -> reach.Imports:
-        return reach.Imports({self.modules[name]: parsed for name, parsed in self._files.items()})
+    def origins(self, framework: Framework) -> Origins:
+        # A name leads to the same place whichever framework is asked about, so it is followed once.
+        roots = frozenset(root for one in (framework, *frameworks.KNOWN.values()) for root in _roots(one))
+        if roots not in self._origins:
+            self._origins[roots] = Origins({self.modules[name]: found for name, found in self.files.items()}, roots)
+        return self._origins[roots]
+
+    def silenced(self, file: str) -> set[int]:
+        """Returns the lines that have the comment which silences them."""
+        return self.files[file].silenced if file in self.files else self.natives.silenced(file)
 
     def preview(self, framework: Framework, settings: Settings, on_uses: Callable[[Sequence[Use]], None]) -> None:
         """Passes on the uses in C++ now, and the likely ones in Python while a large project is being parsed."""
-        self._previews.append(Preview(_roots(framework), _spellings(framework), on_uses))
+        self._previews.append(Preview(_roots(framework), on_uses))
         on_uses(self.natives.uses(framework, settings.env).uses)
 
     def uses(self, framework: Framework, settings: Settings) -> Uses:
-        """Returns the uses of the framework and of its partners."""
-        found = Uses()
-        with collector.paused():
-            silenced = self._add_python(framework, settings.imports or (), found)
+        """Returns the uses of the framework and of its partners, whether or not a guard stands around them."""
         in_natives = self.natives.uses(framework, settings.env)
-        found.uses += in_natives.uses
-        found.skipped += in_natives.skipped
-        found.unreadable += in_natives.unreadable
-        silenced |= self.natives.silenced
-        found.skipped += [
-            Skipped(f"{use.file}:{line}", "line silenced by a comment")
-            for use in found.uses
-            if silenced[use.file]
-            for line in sorted(silenced[use.file].intersection(use.lines))
-        ]
-        found.uses = [kept for use in found.uses if (kept := without_lines(use, silenced[use.file])).lines]
-        found.untyped = [without_lines(use, silenced[use.file]) for use in found.untyped]
-        found.skipped = list(dict.fromkeys(found.skipped))
+        found = Uses(list(in_natives.uses), [], list(in_natives.skipped), list(in_natives.unreadable))
+        with collector.paused():
+            found.unreadable += [name for name in self.modules if name not in self.files]
+            python = PythonUses(self.files.values(), self.origins(framework), _roots(framework))
+            for name, parsed in self.files.items():
+                if uses := python.of(name, parsed):
+                    found.uses += uses
+                    found.untyped += python.untyped(name, parsed)
         return found
-
-    def _add_python(self, framework: Framework, imports: Sequence[str], found: Uses) -> dict[str, set[int]]:
-        """Returns the silenced lines of each file."""
-        files = self._files
-        found.unreadable += [name for name in self.modules if name not in files]
-        modules = self._imports.modules
-        # A name leads to the same place whichever framework is asked about, so it is followed once.
-        every_root = frozenset(root for one in (framework, *frameworks.KNOWN.values()) for root in _roots(one))
-        origins = self._origins.setdefault(every_root, Origins(modules, every_root))
-        resolver = Resolver(origins, _roots(framework), _spellings(framework))
-        named = [module for module in modules if module.rpartition(".")[2].strip("_") in framework.spellings]
-        reached = reach.reached(self._imports, resolver, [*imports, *named])
-        found.guarded = sorted(module for module, how in reached.items() if not is_sure(how.guard))
-        python = PythonUses(files.values(), resolver)
-        for name, parsed in files.items():
-            how = reached[self.modules[name]]
-            uses, untyped = python.of(name, parsed, how)
-            found.uses += uses
-            found.untyped += untyped
-            is_judged = is_sure(how.guard) or (uses and not how.guard.contains(Op.UNCAUGHT))
-            if not is_judged and python.of(name, parsed, reach.Reach())[0]:
-                found.skipped.append(Skipped(name, "module only imported behind a guard"))
-        return {name: parsed.silenced for name, parsed in files.items()}
-
-
-def _family(framework: Framework) -> list[Framework]:
-    return [framework, *map(frameworks.get, framework.partners)]
 
 
 def _roots(framework: Framework) -> set[str]:
-    return {module for one in _family(framework) for module in one.modules}
-
-
-def _spellings(framework: Framework) -> set[str]:
-    return {spelling for one in _family(framework) for spelling in one.spellings}
-
-
-def is_ignored(name: str, settings: Settings) -> bool:
-    """Returns whether the matrix silences a name, as `scan` shows it, or one that it starts with."""
-    return any(fnmatchcase(name, f"{glob}{rest}") for glob in settings.ignore_names for rest in ("", "[.(: ]*"))
+    return {module for one in (framework, *map(frameworks.get, framework.partners)) for module in one.modules}
 
 
 def _can_be_shown(folder: Path, name: str) -> bool:

@@ -1,0 +1,106 @@
+"""Settles, for each use that some release lacks, whether such a release gets to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+from functools import cache
+
+from packaging.version import Version
+
+from compat.frameworks import Framework
+from compat.matrix.config import Settings
+from compat.scan.dating import Dates
+from compat.scan.facts import Facts, OneRelease
+from compat.scan.flow import Project, Reach, Way, Weak, errors
+from compat.scan.source import Source, Use
+
+
+class Outcome(Enum):
+    FAILS = auto()
+    TRUSTED = auto()
+    """It lies behind a version test that cannot be read."""
+    GUARDED = auto()
+    SILENCED = auto()
+
+
+@dataclass(frozen=True)
+class Settled:
+    name: str
+    weak: Weak
+    outcome: Outcome
+    first: Version | None = None
+    last: Version | None = None
+    """The oldest and the newest release on which it fails. The last is not sought for a name that was removed."""
+
+
+class Failing:
+    def __init__(
+        self, source: Source, framework: Framework, settings: Settings, facts: Facts, dated: Sequence[tuple[Use, Dates]]
+    ) -> None:
+        self.source = source
+        self.settings = settings
+        self.facts = facts
+        self._named = _named(dated)
+        self._project = Project(source, framework, [weak for weak, _ in self._named], settings.imports or ())
+        self._reach = cache(lambda release: Reach(self._project, OneRelease(facts, release)))
+
+    def is_guarded(self, module: str, release: Version) -> bool:
+        """Returns whether the project allows for a module that cannot be imported on a release."""
+        return self._reach(release).of_module(module) is not Way.OPEN
+
+    def settle(self, releases: Sequence[Version]) -> list[Settled]:
+        return [self._settled(name, weak, releases) for weak, name in self._named]
+
+    def settle_others(self, dated: Sequence[tuple[Use, Dates]], releases: Sequence[Version]) -> list[Settled]:
+        """Returns what becomes of uses that are only guessed, and so have no say in how the code runs."""
+        return [self._settled(name, weak, releases) for weak, name in _named(dated)]
+
+    def is_excluded(self, file: str) -> bool:
+        return file in self.source.modules and self.settings.excludes(self.source.modules[file])
+
+    def _settled(self, name: str, weak: Weak, releases: Sequence[Version]) -> Settled:
+        lacking = [release for release in releases if weak.fails_on(release)]
+        ways: dict[Version, Way] = {}
+
+        def first_open(among: Sequence[Version]) -> Version | None:
+            for release in among:
+                ways[release] = ways.get(release) or self._way(weak, release)
+                if ways[release] is Way.OPEN:
+                    return release
+            return None
+
+        first = first_open(lacking)
+        if not first:
+            return Settled(name, weak, Outcome.TRUSTED if Way.TRUSTED in ways.values() else Outcome.GUARDED)
+        if self._is_silenced(name, weak):
+            return Settled(name, weak, Outcome.SILENCED)
+        return Settled(name, weak, Outcome.FAILS, first, first_open(lacking[::-1]) if weak.since else None)
+
+    def _way(self, weak: Weak, release: Version) -> Way:
+        if weak.file not in self.source.files:  # a compiler takes all that stands outside `#if`
+            return Way.OPEN
+        return self._reach(release).of_use(weak)
+
+    def _is_silenced(self, name: str, weak: Weak) -> bool:
+        has_comment = not self.source.silenced(weak.file).isdisjoint((weak.site.line, weak.site.start_line))
+        if has_comment or self.is_excluded(weak.file):
+            return True
+        globs = self.settings.ignore_names
+        return any(fnmatchcase(name, f"{glob}{rest}") for glob in globs for rest in ("", "[.(: ]*"))
+
+
+def _named(dated: Sequence[tuple[Use, Dates]]) -> list[tuple[Weak, str]]:
+    return list(dict.fromkeys(one for use, dates in dated for one in _weak(use, dates)))
+
+
+def _weak(use: Use, dates: Dates) -> Iterator[tuple[Weak, str]]:
+    for change in (dates.came, dates.went):
+        if not change or not use.needs(change.query):
+            continue
+        error = errors.named(use.raises(change.query).__name__)
+        if ".ops." in change.query:  # old releases of torch raise this for an operator that they lack
+            error |= errors.named("RuntimeError")
+        when = (change.release, None) if change is dates.came else (None, change.release)
+        for site in use.sites:
+            yield Weak(use.file, site, use.in_function, use.how, error, *when), change.name

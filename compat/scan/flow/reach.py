@@ -1,0 +1,268 @@
+"""The way by which a user gets to a place on one release: through its branches, its callers and its importers."""
+
+import ast
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from compat.scan.flow import errors, references, syntax
+from compat.scan.flow.errors import NO_ERROR, Error, Refusal
+from compat.scan.flow.evaluator import Evaluator
+from compat.scan.flow.program import Program
+from compat.scan.flow.project import Project, Weak
+from compat.scan.flow.references import Reference
+from compat.scan.flow.release import Release
+from compat.scan.flow.state import Function, Probe, Scope, State, Visit, Way
+from compat.scan.flow.values import Arguments, Origin, Value, origin_of
+from compat.scan.source.mentions import How, Point
+
+_Path = Sequence[ast.AST]
+_Found = Way | None
+"""None stands for a way that only leads back to where the search has been."""
+
+
+@dataclass(frozen=True)
+class _Place:
+    scope: Scope
+    path: _Path
+    visit: Visit
+
+
+class Reach:
+    def __init__(self, project: Project, release: Release) -> None:
+        self.project = project
+        self.program = Program(project, release)
+        self._settled: dict[object, Way] = {}
+        self._searched: dict[object, _Found] = {}
+        self._searching: set[object] = set()
+
+    def of_use(self, weak: Weak) -> Way:
+        """Returns the way to a use on which it fails in front of the user."""
+        if weak.how is How.UNBOUND and not self._is_unbound(weak.file, weak.site.point):
+            return Way.CLOSED
+        # A keyword may be put into a dict under one condition, and passed under another.
+        written = self._place(weak.file, weak.site.point)
+        if not written:
+            return Way.CLOSED
+        return max(written.visit.state.way, self._search(partial(self._to, weak.file, weak.site.start, weak.error)))
+
+    def of_module(self, module: str) -> Way:
+        """Returns the way by which a module comes to be imported so that its failure gets to the user."""
+        if module not in self.project.modules:
+            return Way.OPEN
+        if self.program.module(self.project.file_of[module]).refusal:
+            return Way.CLOSED
+        return self._search(partial(self._module, module, errors.NO_MODULE))
+
+    def _search(self, start: Callable[[], _Found]) -> Way:
+        self._searched = {}
+        found = start()
+        if found:
+            self._settled |= {key: way for key, way in self._searched.items() if way is Way.CLOSED and found is way}
+        return found or Way.OPEN
+
+    def _once(self, key: object, search: Callable[[], _Found]) -> _Found:
+        if key in self._settled:
+            return self._settled[key]
+        if key in self._searching:
+            return None
+        if key not in self._searched:
+            self._searching.add(key)
+            try:
+                found = search()
+            finally:
+                self._searching.remove(key)
+            if found is Way.OPEN:
+                self._settled[key] = found
+                self._searched = {}  # what was found while this was being searched may lead through it
+                return found
+            self._searched[key] = found
+        return self._searched[key]
+
+    def _place(self, file: str, point: Point) -> _Place | None:
+        """Returns None if the branches of the function or module around the point keep the release from it."""
+        scope = self.program.module(file)
+        path = scope.syntax.path_to(point)
+        for node, inner in pairwise(path):
+            if isinstance(node, syntax.Definition) and inner in node.body:
+                if node not in scope.visits:
+                    return None
+                scope = self.program.inside(node, scope)
+        visit = self.program.visit(scope, path)
+        return _Place(scope, path, visit) if visit else None
+
+    def _is_unbound(self, file: str, point: Point) -> bool:
+        place = self._place(file, point)
+        if not place or not isinstance(place.path[-1], ast.Name):
+            return False
+        return not Evaluator(self.program, place.scope, place.visit.state).cell_of(place.path[-1].id)
+
+    def _to(self, file: str, point: Point, error: Error) -> _Found:
+        place = self._place(file, point)
+        if not place or errors.is_forgiven(error, place.visit.catches):
+            return Way.CLOSED
+        return _each_of([lambda: place.visit.state.way, partial(self._into, place.scope, place.path, error)])
+
+    def _into(self, scope: Scope, path: _Path, error: Error) -> _Found:
+        """Returns the way into the scope that holds the last of these nodes."""
+        node, outer = scope.node, scope.outer
+        if not outer:
+            return Way.CLOSED if scope.refusal else self._module(scope.syntax.module, error)
+        if isinstance(node, ast.ClassDef):
+            return self._to(scope.syntax.file, syntax.start_of(node), error)
+        assert isinstance(node, syntax.Function)
+        return _each_of([partial(self._standing, node, outer), partial(self._called, node, outer, path, error)])
+
+    def _standing(self, node: syntax.Definition, outer: Scope) -> Way:
+        """Returns the way to having a function or a class, which says nothing yet of whether it is called."""
+        visit = outer.visits.get(node)
+        if not visit:
+            return Way.CLOSED
+
+        def search() -> _Found:
+            gates = [partial(self._gate, decorator, outer, visit.state) for decorator in node.decorator_list]
+            return _each_of([lambda: visit.state.way, *gates, partial(self._around, node, outer)])
+
+        return self._once(node, search) or Way.OPEN
+
+    def _around(self, node: syntax.Definition, outer: Scope) -> _Found:
+        """Returns the way to what a definition stands in."""
+        file, module = outer.syntax.file, outer.syntax.module
+        if not outer.outer:
+            return Way.CLOSED if outer.refusal else self._module(module, self.program.failure(module) or NO_ERROR)
+        if not isinstance(outer.node, ast.ClassDef):
+            return self._to(file, syntax.start_of(node), NO_ERROR)
+        owner, around = outer.node, outer.outer
+        used = partial(self._called, owner, around, (), NO_ERROR)
+        return _each_of([partial(self._standing, owner, around), used, partial(self._constructed, node, outer)])
+
+    def _constructed(self, method: syntax.Definition, body: Scope) -> Way:
+        """Returns the way past a class's constructor, for a method that needs an instance."""
+        cell = body.variables.get("__init__")
+        constructor = cell.value.content if cell else None
+        first = [one.arg for one in method.args.args[:1]] if isinstance(method, syntax.Function) else []
+        if first != ["self"] or not isinstance(constructor, Function) or isinstance(constructor.node, ast.Lambda):
+            return Way.OPEN
+        if constructor.node is method:
+            return Way.OPEN
+        run = self.program.inside(constructor.node, body)
+        if run.refusal:
+            return Way.CLOSED
+        if run.may_refuse_unread:
+            return Way.TRUSTED
+        state = State(body.variables)
+        return max((self._gate(one, body, state) for one in constructor.node.decorator_list), default=Way.OPEN)
+
+    def _gate(self, decorator: ast.expr, outer: Scope, state: State) -> Way:
+        """Returns whether a decorator lets the release through to what it decorates."""
+        scope = Scope(outer.syntax, decorator, outer)
+        at, probe = Evaluator(self.program, scope, State(state.variables)), Probe()
+        try:
+            value = at.value(decorator)
+            if value.origin and (value.is_data or value.is_unread):  # another package's, read from its arguments
+                return _of_foreign_gate(value, decorator)
+            wrapped = self.program.call(value, Arguments((Value(probe),)), scope)
+            if wrapped.content is probe:
+                return Way.OPEN
+            is_replaced = wrapped.origin is Origin.DECIDED and isinstance(wrapped.content, Function)
+            is_refused = self.program.call(wrapped, Arguments(is_spread=True), scope) == Value(None, Origin.DECIDED)
+        except Refusal:
+            return Way.CLOSED
+        if (is_replaced or is_refused) and not probe.is_called:
+            return Way.CLOSED
+        return Way.TRUSTED if scope.unread else Way.OPEN
+
+    def _called(self, node: syntax.Definition, outer: Scope, path: _Path, error: Error) -> _Found:
+        """Returns the way through the callers of a function, or the users of a class, to the last of these nodes."""
+
+        def search() -> _Found:
+            found = references.to(self.program, node, outer)
+            if found is None:
+                return Way.OPEN
+            return _any_of(partial(self._through, one, node, outer, path, error) for one in found)
+
+        depends_on_arguments = isinstance(node, syntax.Function) and self._is_behind_a_test(node, path)
+        return self._once((node, error, path[-1] if depends_on_arguments else None), search)
+
+    def _is_behind_a_test(self, node: syntax.Function, path: _Path) -> bool:
+        return bool(path) and (len(node.args.args) + len(node.args.kwonlyargs) > 0)
+
+    def _through(
+        self, reference: Reference, node: syntax.Definition, outer: Scope, path: _Path, error: Error
+    ) -> _Found:
+        if reference.subclass:
+            place = self._place(reference.file, syntax.start_of(reference.subclass))
+            if not place:
+                return Way.CLOSED
+            standing = partial(self._standing, reference.subclass, place.scope)
+            return _each_of([standing, partial(self._called, reference.subclass, place.scope, (), NO_ERROR)])
+        onward = error if reference.call else NO_ERROR
+        given = partial(self._with_arguments, reference, node, outer, path)
+        return _each_of([partial(self._to, reference.file, reference.point, onward), given])
+
+    def _with_arguments(self, reference: Reference, node: syntax.Definition, outer: Scope, path: _Path) -> Way:
+        """Returns the way to a place in a function, for a call that hands it what the release has chosen."""
+        place = self._place(reference.file, reference.point)
+        if not (place and reference.call and path and isinstance(node, syntax.Function)):
+            return Way.OPEN
+        try:
+            arguments = Evaluator(self.program, place.scope, place.visit.state).arguments(reference.call)
+        except Refusal:
+            return Way.CLOSED
+        if not origin_of(arguments.values):
+            return Way.OPEN
+        visit = self.program.visit(self.program.given(node, outer, arguments), path)
+        return visit.state.way if visit else Way.CLOSED
+
+    def _module(self, module: str, error: Error) -> _Found:
+        return self._once((module, error), partial(self._imported, module, error))
+
+    def _imported(self, module: str, error: Error) -> _Found:
+        project = self.project
+        *parents, _ = project.modules_behind(module)
+        if project.is_core(module) or any(f"{one}.".startswith(f"{module}.") for one in project.asked_for):
+            return Way.OPEN
+        importers = project.importers.get(module, ())
+        above = partial(self._of_parent, parents[-1], error if not importers else NO_ERROR) if parents else _open
+        if not importers:
+            return above()
+        ways = [partial(self._to, file, site.point, error) for file, mention in importers for site in mention.sites]
+        return _each_of([lambda: _any_of(ways), lambda: above() or Way.OPEN])
+
+    def _of_parent(self, package: str, error: Error) -> _Found:
+        if self.program.module(self.project.file_of[package]).refusal:
+            return Way.CLOSED
+        return self._module(package, error)
+
+
+def _open() -> Way:
+    return Way.OPEN
+
+
+def _of_foreign_gate(value: Value, decorator: ast.expr) -> Way:
+    if value.is_unread:
+        return Way.TRUSTED
+    return Way.OPEN if value.truth else Way.CLOSED
+
+
+def _each_of(steps: Iterable[Callable[[], _Found]]) -> _Found:
+    """Returns the way that takes all these steps."""
+    found: list[_Found] = []
+    for step in steps:
+        found.append(step())
+        if found[-1] is Way.CLOSED:
+            return Way.CLOSED
+    return None if None in found else max(way for way in found if way is not None)
+
+
+def _any_of(ways: Iterable[Callable[[], _Found]]) -> _Found:
+    """Returns the best of these ways."""
+    found = []
+    for search in ways:
+        way = search()
+        if way is Way.OPEN:
+            return way
+        if way is not None:
+            found.append(way)
+    return min(found, default=None)

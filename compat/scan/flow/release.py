@@ -1,0 +1,27 @@
+"""What the evaluator asks about the release that it works for."""
+
+from typing import Protocol
+
+from packaging.version import Version
+
+from compat.frameworks import Framework
+
+
+class Release(Protocol):
+    @property
+    def number(self) -> Version: ...
+
+    def framework(self, name: str) -> Framework | None:
+        """Returns the framework or partner that a module, a distribution or a word stands for."""
+
+    def version_of(self, framework: Framework) -> Version | None:
+        """Returns that of the framework, or of the partner that goes with it, if that is known."""
+
+    def has(self, query: str) -> bool | None:
+        """Returns None if the release's files do not settle it."""
+
+    def lacks_member(self, name: str) -> bool:
+        """Returns whether the framework's usual classes get this member only in a later release."""
+
+    def rules_out(self, package: str) -> bool:
+        """Returns whether an optional package, as the project asks for it, needs a later release."""

@@ -1,0 +1,337 @@
+"""Goes through the statements of one scope on one release, and notes how it comes to each."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from compat.history.api.definitions import absolute
+from compat.scan.flow import errors, helpers, operations
+from compat.scan.flow.errors import Catch, Error, Refusal
+from compat.scan.flow.evaluator import Definitions, Evaluator
+from compat.scan.flow.project import Project
+from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
+from compat.scan.flow.syntax import changed_in_place, variable_of
+from compat.scan.flow.values import NONE, Cell, Outside, Value
+
+_Handler = tuple[Catch, Sequence[ast.stmt]]
+_MAX_EFFECT_DEPTH = 3
+_MAX_TURNS = 16
+_COMPOUND = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.Match, ast.Try)
+
+
+class World(Definitions, Protocol):
+    project: Project
+
+    def imported(self, module: str, name: str | None = None) -> Value: ...
+
+    def failure(self, module: str) -> Error | None: ...
+
+    def lacking_in(self, scope: Scope, statement: ast.stmt, state: State) -> Iterator[Error]: ...
+
+
+class Runner:
+    def __init__(self, world: World, scope: Scope) -> None:
+        self.world = world
+        self.scope = scope
+        self._catches: tuple[Catch, ...] = ()
+        self._raised: list[tuple[Error, State]] = []
+        self._breaks: list[State] = []
+        self._continues: list[State] = []
+        self._may_refuse = not isinstance(scope.node, ast.Module) or not world.project.is_core(scope.syntax.module)
+        """A package that raises when it is imported guards nothing. It has a higher floor than it declares."""
+
+    def run(self, body: Sequence[ast.stmt], state: State) -> None:
+        scope = self.scope
+        if end := self._block(body, state):
+            scope.returns.append((end, Cell.of(NONE)))
+        if out := joined([state for state, _ in scope.returns]):
+            scope.variables = out.variables
+            scope.may_refuse_unread = out.way is Way.TRUSTED and bool(self._raised)
+        elif self._raised and scope.decisions:
+            scope.refusal = self._raised[-1][0]
+
+    def _at(self, state: State) -> Evaluator:
+        return Evaluator(self.world, self.scope, state)
+
+    def _block(self, body: Sequence[ast.stmt], state: State | None) -> State | None:
+        for statement in body:
+            if not state:
+                break
+            self.scope.variables = state.variables
+            self.scope.visits[statement] = Visit(state, self._catches)
+            state = self._statement(statement, state)
+        return state
+
+    def _statement(self, node: ast.stmt, state: State) -> State | None:
+        handler = getattr(self, f"_{type(node).__name__}", None)
+        if isinstance(node, _COMPOUND) and handler:
+            decisions = self.scope.decisions
+            after: State | None = handler(node, state)
+            if after and self.scope.decisions > decisions:
+                return chosen_by_release(after, state, self.scope.syntax.stored(node))
+            return after
+        for error in self.world.lacking_in(self.scope, node, state) if self._catches else ():
+            if errors.is_forgiven(error, self._catches):
+                self.scope.decisions += 1
+                return self._raise(error, state)
+        try:
+            return handler(node, state) if handler else state
+        except Refusal as refusal:
+            self.scope.decisions += 1
+            return self._raise(refusal.error, state.forgetting(self._bound_anyway(node)))
+
+    def _bound_anyway(self, node: ast.stmt) -> frozenset[str]:
+        return frozenset() if self._may_refuse or self._catches else self.scope.syntax.stored(node)
+
+    def _raise(self, error: Error, state: State) -> State | None:
+        if not self._may_refuse and not errors.is_forgiven(error, self._catches):
+            return state
+        self._raised.append((error, state))
+        return None
+
+    def _Raise(self, node: ast.Raise, state: State) -> State | None:
+        return self._raise(errors.raised_by(node), state)
+
+    def _Assert(self, node: ast.Assert, state: State) -> State | None:
+        true, false = self._at(state).branches(node.test)
+        return joined([true, false and self._raise(errors.named("AssertionError"), false)])
+
+    def _Return(self, node: ast.Return, state: State) -> None:
+        self.scope.returns.append((state, self._cell(node.value, state)))
+
+    def _Break(self, node: ast.Break, state: State) -> None:
+        self._breaks.append(state)
+
+    def _Continue(self, node: ast.Continue, state: State) -> None:
+        self._continues.append(state)
+
+    def _Expr(self, node: ast.Expr, state: State) -> State | None:
+        if name := changed_in_place(node):
+            return state.forgetting([name])
+        if errors.ends_in_error(node):
+            return self._raise(errors.named("SystemExit"), state)
+        if not isinstance(node.value, ast.Call) or self.scope.depth >= _MAX_EFFECT_DEPTH:
+            return state
+        at, call = self._at(state), node.value
+        function = at.value(call.func)
+        if not function.is_known:
+            return state
+        name = variable_of(call.func).rpartition(".")[2]
+        if isinstance(function.content, Outside) and not helpers.insists(name) and "import" not in name:
+            return state
+        arguments = at.arguments(call)
+        unread = self.scope.unread
+        found = self.world.call(function, arguments, self.scope)
+        is_a_test = helpers.insists(name) and isinstance(function.content, Outside)
+        if is_a_test and found.origin and found.content is False:
+            raise Refusal(errors.NO_MODULE)
+        return state.trusted() if self.scope.unread > unread or (is_a_test and found.is_unread) else state
+
+    def _cell(self, node: ast.expr | None, state: State) -> Cell:
+        """Returns the value of an expression. It is worked out at once if it may well raise on some release."""
+        if isinstance(node, ast.Call) and self.scope.depth < _MAX_EFFECT_DEPTH:
+            given = [*node.args, *(keyword.value for keyword in node.keywords)]
+            is_fixed = all(isinstance(one, ast.Constant) for one in given)
+            if is_fixed or self._catches or (self.scope.computes and "import" in variable_of(node.func)):
+                return Cell.of(self._at(state).value(node))
+        return self._at(state).later(node)
+
+    def _Assign(self, node: ast.Assign, state: State) -> State:
+        cell = self._cell(node.value, state)
+        for target in node.targets:
+            state = self._at(state).bound(target, cell)
+        return state
+
+    def _AnnAssign(self, node: ast.AnnAssign, state: State) -> State:
+        return self._at(state).bound(node.target, self._cell(node.value, state)) if node.value else state
+
+    def _AugAssign(self, node: ast.AugAssign, state: State) -> State:
+        at = self._at(state)
+        return at.bound(node.target, at.later(ast.BinOp(node.target, node.op, node.value)))
+
+    def _Global(self, node: ast.Global, state: State) -> State:
+        """A helper that keeps its answer in a global is worked out as on its first call."""
+        for name in node.names if self.scope.computes else ():
+            state = state.with_variable(name, self._at(state).cell_of(name) or UNSET)
+        return state
+
+    def _FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef, state: State) -> State:
+        return state.with_variable(node.name, Cell.of(Value(Function(node, self.scope))))
+
+    _AsyncFunctionDef = _FunctionDef
+
+    def _ClassDef(self, node: ast.ClassDef, state: State) -> State:
+        return state.with_variable(node.name, Cell.of(Value(Class(node, self.scope))))
+
+    def _Import(self, node: ast.Import, state: State) -> State:
+        for alias in node.names:
+            self._load(alias.name)
+            module = alias.name if alias.asname else alias.name.partition(".")[0]
+            state = state.with_variable(alias.asname or module, self._from(module, None))
+        return state
+
+    def _ImportFrom(self, node: ast.ImportFrom, state: State) -> State:
+        module = absolute(node, self.scope.syntax.package)
+        variables = dict(state.variables)
+        for alias in node.names:
+            self._load(f"{module}.{alias.name}")
+            if alias.name == "*":
+                self.scope.stars.append(module)
+            else:
+                variables[alias.asname or alias.name] = self._from(module, alias.name)
+        return State(variables, state.way)
+
+    def _from(self, module: str, name: str | None) -> Cell:
+        return Cell(lambda: self.world.imported(module, name))
+
+    def _load(self, name: str) -> None:
+        project = self.world.project
+        own = project.modules_behind(name)
+        for package in project.packages_behind(own[-1]) if own else [name]:
+            self.world.outsiders.require(package)
+        if not own:
+            self.scope.optional_imports += self.world.outsiders.is_optional(name)
+        elif self._catches:
+            if error := self.world.failure(own[-1]):
+                raise Refusal(error)
+            self.scope.optional_imports += not project.is_weak_at_import(own[-1])
+
+    def _If(self, node: ast.If, state: State) -> State | None:
+        unread = self.scope.unread
+        true, false = self._at(state).branches(node.test)
+        is_unread = self.scope.unread > unread
+        ends = [self._block(node.body, true), self._block(node.orelse, false)]
+        after = joined(ends, is_unread=is_unread)
+        if after and is_unread and all(ends):  # what follows both branches of a version test does not lie behind it
+            return State(after.variables, state.way)
+        return after
+
+    def _Match(self, node: ast.Match, state: State) -> State | None:
+        ends = []
+        rest: State | None = state
+        for case in node.cases:
+            if rest:
+                named = (getattr(one, "name", None) for one in ast.walk(case.pattern))
+                inside = rest.forgetting(filter(None, named))
+                true, rest = self._at(inside).branches(_as_test(node.subject, case))
+                ends.append(self._block(case.body, true))
+        return joined([*ends, rest])
+
+    def _For(self, node: ast.For | ast.AsyncFor, state: State) -> State | None:
+        listed = operations.items(self._at(state).value_or_unknown(node.iter)) if self.scope.computes else None
+        outer, self._breaks = self._breaks, []
+        end: State | None = state
+        if listed is not None and len(listed) <= _MAX_TURNS:
+            for item in listed:
+                end = end and self._turn(node.body, self._at(end).bound(node.target, Cell.of(item)))
+        else:
+            unsure = state.forgetting(self.scope.syntax.stored(node))
+            end = joined([state, self._turn(node.body, self._at(unsure).looping(node.iter, node.target))])
+        breaks, self._breaks = self._breaks, outer
+        return joined([self._block(node.orelse, end), *breaks])
+
+    _AsyncFor = _For
+
+    def _While(self, node: ast.While, state: State) -> State | None:
+        outer, self._breaks = self._breaks, []
+        true, false = self._at(state.forgetting(self.scope.syntax.stored(node))).branches(node.test)
+        self._turn(node.body, true)
+        breaks, self._breaks = self._breaks, outer
+        return joined([self._block(node.orelse, false), *breaks])
+
+    def _turn(self, body: Sequence[ast.stmt], state: State | None) -> State | None:
+        outer, self._continues = self._continues, []
+        end = self._block(body, state)
+        continues, self._continues = self._continues, outer
+        return joined([end, *continues])
+
+    def _With(self, node: ast.With | ast.AsyncWith, state: State) -> State | None:
+        for item in node.items:
+            if item.optional_vars:
+                state = self._at(state).bound(item.optional_vars, UNSET)
+        catches = filter(None, (errors.of_manager(item.context_expr) for item in node.items))
+        return self._attempt(node.body, [(catch, []) for catch in catches], [], state)
+
+    _AsyncWith = _With
+
+    def _Try(self, node: ast.Try | Any, state: State) -> State | None:
+        spellings = self.world.project.spellings
+        handlers = [(errors.of_handler(one, spellings, may_refuse=self._may_refuse), one.body) for one in node.handlers]
+        named = [handler.name for handler in node.handlers if handler.name]
+        after = self._attempt(node.body, handlers, node.orelse, state.forgetting(named) if named else state)
+        if after:
+            return self._block(node.finalbody, after)
+        self._block(node.finalbody, state.forgetting(self.scope.syntax.stored(node)))
+        return None
+
+    _TryStar = _Try
+
+    def _attempt(
+        self, body: Sequence[ast.stmt], handlers: Sequence[_Handler], orelse: Sequence[ast.stmt], state: State
+    ) -> State | None:
+        if not handlers:
+            return self._block(body, state)
+        scope, outer = self.scope, (self._catches, self._raised)
+        self._catches, self._raised = (*(catch for catch, _ in handlers), *self._catches), []
+        optional_imports = scope.optional_imports
+        end = self._block(body, state)
+        raised, (self._catches, self._raised) = self._raised, outer
+        if scope.optional_imports > optional_imports:
+            raised.append((errors.NO_MODULE, state))
+        ends = [self._block(orelse, end)]
+        for catch, block in handlers:
+            taken = [one for error, one in raised if catch.takes(error)]
+            raised = [(error, one) for error, one in raised if not catch.takes(error)]
+            if taken:
+                ends.append(self._block(block, joined(taken)))
+            else:
+                self._in_case(catch, block, body, state)
+        self._raised += raised
+        return joined(ends)
+
+    def _in_case(self, catch: Catch, block: Sequence[ast.stmt], body: Sequence[ast.stmt], state: State) -> None:
+        """Visits a handler that nothing is known to lead to. What it sets is a fallback, and is not kept."""
+        scope = self.scope
+        is_for_imports = catch.classes <= errors.NO_MODULE - errors.named("Exception")
+        only_imports = all(isinstance(one, ast.Import | ast.ImportFrom | ast.Assign) for one in body)
+        if self.world.project.is_weak_within(scope.syntax.file, body, catch) or (is_for_imports and only_imports):
+            scope.decisions += self._names_framework(body, state)
+            return
+        if scope.computes:
+            return
+        if not catch.classes.isdisjoint(("AttributeError", "TypeError")) and self._names_framework(body, state):
+            state = state.trusted()
+        kept = len(scope.returns), len(self._breaks), len(self._continues), len(self._raised)
+        self._block(block, state.forgetting(name for one in body for name in scope.syntax.stored(one)))
+        del scope.returns[kept[0] :], self._breaks[kept[1] :], self._continues[kept[2] :], self._raised[kept[3] :]
+
+    def _names_framework(self, body: Sequence[ast.stmt], state: State) -> bool:
+        at = self._at(state)
+        for node in (node for statement in body for node in ast.walk(statement)):
+            name = getattr(node, "module", None) or getattr(node, "name", None)
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                name = getattr(at.value_or_unknown(node.value).content, "name", None)
+            if name and self.world.outsiders.owner(name):
+                return True
+        return False
+
+
+def _as_test(subject: ast.expr, case: ast.match_case) -> ast.expr:
+    test = _matches(subject, case.pattern)
+    return ast.BoolOp(ast.And(), [test, case.guard]) if case.guard else test
+
+
+def _matches(subject: ast.expr, pattern: ast.pattern) -> ast.expr:
+    if isinstance(pattern, ast.MatchValue):
+        return ast.Compare(subject, [ast.Eq()], [pattern.value])
+    if isinstance(pattern, ast.MatchSingleton):
+        return ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])
+    if isinstance(pattern, ast.MatchOr):
+        return ast.BoolOp(ast.Or(), [_matches(subject, one) for one in pattern.patterns])
+    if isinstance(pattern, ast.MatchAs):
+        return _matches(subject, pattern.pattern) if pattern.pattern else ast.Constant(True)
+    if isinstance(pattern, ast.MatchSequence):
+        parts = [_matches(ast.Subscript(subject, ast.Constant(n)), one) for n, one in enumerate(pattern.patterns)]
+        # The length has to fit too, which is left open.
+        return ast.BoolOp(ast.And(), [*parts, ast.Await(subject)])
+    return ast.Await(subject)

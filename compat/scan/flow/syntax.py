@@ -1,0 +1,132 @@
+"""A Python file's syntax tree, with the ways to find a place and a name in it."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from compat.history.api.signatures import written
+from compat.scan.source.mentions import Point
+from compat.scan.source.parsing import tree_of
+from compat.system.textfile import TextFile
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+_CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
+
+
+class Syntax:
+    def __init__(self, path: Path, file: str, module: str) -> None:
+        self.file = file
+        self.module = module
+        self.is_package = file.endswith("__init__.py")
+        self.package = module if self.is_package else module.rpartition(".")[0]
+        self._text = TextFile.read(path)
+        self.tree = tree_of(self._text)
+        self._stored: dict[ast.AST, frozenset[str]] = {}
+        self._paths: dict[Point, list[ast.AST]] = {}
+
+    def path_to(self, point: Point) -> list[ast.AST]:
+        """Returns the nodes that hold a point, from the module down."""
+        if point not in self._paths:
+            path: list[ast.AST] = [self.tree]
+            while inner := next((one for one in ast.iter_child_nodes(path[-1]) if _holds(one, point)), None):
+                path.append(inner)
+            self._paths[point] = path
+        return self._paths[point]
+
+    def stored(self, node: ast.AST) -> frozenset[str]:
+        """Returns the variables that a statement may set or change, with attributes as in `self.name`."""
+        if node not in self._stored:
+            self._stored[node] = frozenset(_stored(node, self))
+        return self._stored[node]
+
+    def naming(self, name: str) -> Iterator[tuple[Point, list[ast.AST]]]:
+        """Yields each variable, attribute, imported name and text that is this word, with the nodes that hold it."""
+        text, offset = self._text.text, -1
+        while (offset := text.find(name, offset + 1)) >= 0:
+            around = text[max(offset - 1, 0) : offset] + text[offset + len(name) : offset + len(name) + 1]
+            if any(character.isalnum() or character == "_" for character in around):
+                continue
+            line = self._text.line_at(offset)
+            point = line, len(text[self._text.line_starts[line - 1] : offset].encode(errors="replace"))
+            path = self.path_to(point)
+            if name in (getattr(path[-1], field, None) for field in ("id", "attr", "name", "value")):
+                yield point, path
+
+    @cached_property
+    def offered(self) -> set[object]:
+        """The names in its `__all__`."""
+        found: set[object] = set()
+        for _, path in self.naming("__all__"):
+            statement = next(node for node in reversed(path) if isinstance(node, ast.stmt))
+            found.update(node.value for node in ast.walk(statement) if isinstance(node, ast.Constant))
+        return found
+
+    def yields(self, function: ast.AST) -> bool:
+        """Returns whether a function, or one inside it, is a generator."""
+        lines = self._text.line_starts
+        start, end = getattr(function, "lineno", 1) - 1, getattr(function, "end_lineno", len(lines))
+        may = self._text.text.find("yield", lines[start], lines[end] if end < len(lines) else None) >= 0
+        return may and any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
+
+
+def is_about_all(node: ast.Assign | ast.AugAssign) -> bool:
+    return written(node.targets[0] if isinstance(node, ast.Assign) else node.target) == "__all__"
+
+
+def start_of(node: ast.stmt | ast.expr) -> Point:
+    return node.lineno, node.col_offset
+
+
+def _holds(node: ast.AST, point: Point) -> bool:
+    if not isinstance(node, ast.stmt | ast.expr | ast.keyword | ast.alias | ast.arg | ast.excepthandler):
+        return any(_holds(inner, point) for inner in ast.iter_child_nodes(node))
+    if (node.end_lineno or 0, node.end_col_offset or 0) <= point:
+        return False
+    decorators = getattr(node, "decorator_list", None)
+    return start_of(decorators[0] if decorators else node) <= point  # type: ignore[arg-type]
+
+
+def changed_in_place(node: ast.AST) -> str:
+    """Returns the variable whose content a statement such as `names.append(name)` changes, or else ""."""
+    call = node.value if isinstance(node, ast.Expr) else None
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in _CHANGE_IN_PLACE:
+        return variable_of(call.func.value)
+    return ""
+
+
+def variable_of(node: ast.AST) -> str:
+    """Returns the name under which a variable, or an attribute of one, is kept; or else ""."""
+    return written(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+
+
+def targets_in(node: ast.AST | None) -> Iterator[str]:
+    """Yields the variables that the left side of an assignment sets or changes."""
+    if isinstance(node, ast.Tuple | ast.List):
+        for inner in node.elts:
+            yield from targets_in(inner)
+    elif isinstance(node, ast.Starred | ast.Subscript):
+        yield from targets_in(node.value)
+    elif node and (name := variable_of(node)):
+        yield name
+
+
+def blocks_of(node: ast.AST) -> Iterable[Sequence[ast.AST]]:
+    return (getattr(node, part, ()) for part in ("body", "orelse", "handlers", "finalbody", "cases"))
+
+
+def _stored(node: ast.AST, syntax: Syntax) -> Iterator[str]:
+    if isinstance(node, Definition):
+        yield node.name
+        return
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from (alias.asname or alias.name.partition(".")[0] for alias in node.names)
+    if name := changed_in_place(node):
+        yield name
+    managed = (item.optional_vars for item in getattr(node, "items", ()))
+    for target in (*getattr(node, "targets", ()), getattr(node, "target", None), *managed):
+        yield from targets_in(target)
+    for block in blocks_of(node):
+        for inner in block:
+            yield from syntax.stored(inner)
