@@ -71,6 +71,23 @@ def test_fix_rewrites_each_form(project, form):
     assert bounds.bound(matrix, "torch").source.version == parse_version("2.4")
 
 
+@pytest.mark.parametrize(
+    ("files", "floor"),
+    [
+        ({"requirements/base.txt": "torch>=2.1", "requirements/typing.txt": "torch==2.9"}, "2.1"),
+        ({"requirements.in": "torch>=2.1", "requirements.txt": "torch==2.9"}, "2.1"),
+        ({"requirements.txt": "-r requirements/base.txt", "requirements-all.txt": "-r requirements/base.txt", "requirements/base.txt": "torch>=2.1", "requirements/typing.txt": "torch>=2.9"}, "2.1"),
+        ({"requirements.txt": "torch==2.1", "requirements/typing.txt": "torch==2.9"}, "2.1"),
+        ({"requirements.txt": "-r requirements/a.txt\n-r requirements/b.txt", "requirements/a.txt": "torch>=2.1", "requirements/b.txt": "torch>=2.9"}, "2.9"),
+        ({"requirements/a.txt": "torch>=2.1", "requirements/b.txt": "torch>=2.9"}, "2.9"),
+        ({"requirements.txt": "numpy", "requirements/a.txt": "torch==2.9"}, "2.9"),
+        ({"setup.py": SETUP + 'setup(install_requires=["torch==2.9"])', "requirements.txt": "torch>=2.1"}, "2.9"),
+    ],
+)  # fmt: skip
+def test_of_files_that_no_build_reads_a_range_counts_first_and_then_the_main_file(tmp_path, files, floor):
+    assert linted(tmp_path, files).frameworks["torch"].declared == floor
+
+
 def test_a_computed_bound_is_said_to_be(tmp_path):
     found = linted(
         tmp_path, {"setup.py": SETUP + 'import torch\nsetup(install_requires=[f"torch=={torch.__version__}"])'}

@@ -51,6 +51,8 @@ class Declaration:
     computed: bool = False
     nested: bool = False
     """From another distribution's manifest inside this project."""
+    secondary: bool = False
+    """From a requirements file that neither a manifest nor the project's own requirements.txt leads to."""
     device: str | None = None
     """The only one for which setup.py takes this branch or file, such as `rocm`."""
 
@@ -88,8 +90,11 @@ class Bound:
 
     @classmethod
     def choose(cls, framework: Framework, found: Iterable[Declaration], env: Mapping[str, str]) -> "Bound":
-        def authority(d: Declaration) -> tuple[bool, bool, bool, int]:
-            return (d.floor is None, d.package != framework.name, d.nested, list(Kind).index(d.kind))
+        def authority(d: Declaration) -> tuple[int, ...]:
+            # Where no build says which file is for users, a range is a promise, and a pin is somebody's environment.
+            is_loose_pin = d.kind is Kind.REQUIREMENTS and d.exact
+            rank = list(Kind).index(d.kind)
+            return (d.floor is None, d.package != framework.name, d.nested, rank, is_loose_pin, d.secondary)
 
         ordered = sorted(found, key=authority)
         active = [d for d in ordered if d.applies(env)]

@@ -23,6 +23,7 @@ from compat.system.tomlfile import TomlFile
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _DEPTH = 3
+_MAIN_REQUIREMENTS = "requirements.txt"
 _REQUIREMENTS = re.compile(r"(^|/)([^/]*(requirements?|reqs)[^/]*|requirements?/.*)\.(txt|in|pip)$", re.I)
 _CONDA = re.compile(r"(^|/)((environment|conda|env)[^/]*|meta|recipe)\.ya?ml$")
 _GUIDE = re.compile(r"(readme|install|getting.?started)[\w-]*(\.(md|rst|txt))?", re.I)
@@ -47,12 +48,14 @@ def read(
     others = tuple(f"{folder}/" for folder in own.nested)
     found += _import_time(framework, project, files)
     found += targets.read(framework, project, [name for name in files if not name.startswith(others)])
-    for name in sorted(files, key=lambda name: bool(_FOR_DEVELOPERS.search(name))):
+    # A file that several others include counts as part of the first.
+    for name in sorted(files, key=lambda name: (name != _MAIN_REQUIREMENTS, bool(_FOR_DEVELOPERS.search(name)))):
         path = project / name
         if _REQUIREMENTS.search(name) and not _FOR_DOCS.search(name) and os.path.realpath(path) not in listings.wired:
             kind = Kind.GROUP if _FOR_DEVELOPERS.search(name) else Kind.REQUIREMENTS
             elsewhere = "/" in name and not name.lower().startswith("req")
-            found += [replace(d, nested=elsewhere) for d in listings.requirements(path, kind)]
+            secondary = kind is Kind.REQUIREMENTS and name != _MAIN_REQUIREMENTS
+            found += [replace(d, nested=elsewhere, secondary=secondary) for d in listings.requirements(path, kind)]
         elif _CONDA.search(name) and not _FOR_DOCS.search(name) and os.path.isfile(path):
             found += listings.conda(path)
     for path in _guides(project, files):
