@@ -75,7 +75,12 @@ def ended_a_process(chain: list[Raised], uncaught: Collection[str]) -> bool:
     # A traceback gives a type's module too, and a syntax error words its place in another way.
     texts = [re.sub(r"^(\w+\.)+", "", raised.text) for raised in chain]
     ends = [re.sub(r" \(.*line \d+\)$", "", text).strip() for text in uncaught]
-    return any(text[:80].startswith(end[:80]) for text in texts for end in ends)
+    return any(_opening(text).startswith(_opening(end)) for text in texts for end in ends)
+
+
+def _opening(text: str) -> str:
+    """Returns the start of a message with single spaces, since a tool that wraps it does not keep them."""
+    return " ".join(text.split())[:80]
 
 
 def without_tracebacks(lines: list[str]) -> list[str]:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from compat.system.logs.boxes import unboxed
+from compat.system.logs.cmake import unwrapped
+from compat.system.logs.margins import without_margins
 from compat.system.textfile import encoding_of
 
 _BLOCK = 2**18
@@ -18,13 +20,9 @@ _WORDS = (b"error:", b" error ", b"fatal", b"undefined", b"cannot import", "\u25
 # However long the log, a line that shows the machine at fault is never dropped.
 _DECISIVE = (b"killed", b"memory", b"no space", b"quota", b"signal", b"bad_alloc", b"sccache: ", b" 137")
 _ESCAPES = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|[\0\ufeff]"
+    r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(\x07|\x1b\\)|\[(\d\d;)?\d{0,2}m\[K|[\0\ufeff]|##\[error\]"
 )
-_SERVICE_PREFIX = re.compile(
-    r"(?m)^(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?(?:\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? (?:\d\d[OE][+ ])?)(?:##\[error\])?"
-    r"|^#\d+ \d+\.\d+ |^\[rank\d+\]: ?|^\[?(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?\]? "
-)
-_QUOTES = str.maketrans("\u2018\u2019", "''")
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u00a0\u2007\u202f", "''   ")
 
 
 def read_log(stream: IO[bytes], encoding: str | None = None) -> list[str]:
@@ -43,8 +41,10 @@ def read_log(stream: IO[bytes], encoding: str | None = None) -> list[str]:
                 room[words] -= len(found)
                 kept += found
     text = b"".join([*kept, *tail]).decode(errors="replace")
-    text = _SERVICE_PREFIX.sub("", _ESCAPES.sub("", text)).translate(_QUOTES)
-    return [line[:_LONGEST_LINE].rstrip() for line in unboxed(re.split(r"\r\n|[\r\n]", text))]
+    text = _ESCAPES.sub("", text).translate(_TYPOGRAPHY)
+    lines = without_margins(re.split(r"\r\n|[\r\n]", text))
+    lines = [line.rstrip() for line in unboxed(lines)]
+    return [line[:_LONGEST_LINE].rstrip() for line in unwrapped(lines)]
 
 
 def _blocks(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
