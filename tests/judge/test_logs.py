@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compat.judge.logs import diagnose, rules
+from compat.judge.logs import Context, diagnose, rules
 from compat.system.logs import read_log
 from compat.system.tomlfile import tomllib
 
@@ -49,6 +49,106 @@ def test_labelled_logs(path, expected, saved):
     assert expected.get("subject", "") in (found.subject or "")
     assert found.error
     assert found.remedy
+
+
+MARGINS = [
+    "> ",
+    "> > ",
+    ">>",
+    "web-1  | ",
+    "#12 {n}.45 ",
+    "[rank{n}]: ",
+    "[default0]:",
+    "(Worker pid={n}) ",
+    "{n}: ",
+    "[2026-01-02 03:04:{n}] ",
+    "2026-01-02 03:04:{n},123 ",
+    "2026-01-02T03:04:{n}.123456Z 01O ",
+    "build (3.11)\tRun tests\t2026-01-02T03:04:{n}.1234567Z ",
+    "> web-1  | 03:04:{n} [rank0]: ",
+]
+
+
+def behind(margin, text):
+    return "".join((margin.format(n=n) + line).rstrip() + "\n" for n, line in enumerate(text.splitlines()))
+
+
+@pytest.mark.parametrize("margin", MARGINS)
+@pytest.mark.parametrize("path", [path for path, _ in EXPECTED], ids=lambda path: path.stem)
+def test_a_margin_changes_nothing(path, margin):
+    assert explain(behind(margin, path.read_text())) == explain(path.read_text())
+
+
+@pytest.mark.parametrize("path", [path for path, _ in EXPECTED], ids=lambda path: path.stem)
+def test_no_break_spaces_change_nothing(path):
+    assert explain(path.read_text().replace(" ", "\u00a0")) == explain(path.read_text())
+
+
+NO_FFI = "ImportError: cannot import name 'ffi' from 'jax' (/e/lib/python3.11/site-packages/jax/__init__.py)"
+
+
+@pytest.mark.parametrize("margin", ["remote: ", "Jan  2 03:04:{n} host app[7]: ", "ERROR 01-02 core.py:{n}] ", "  > "])
+@pytest.mark.parametrize(
+    "log", [traceback(NO_FFI, "mine"), "a.cpp:3:9: error: 'f' is not a member of 'at'\n    3 | at::f(\"bad_alloc\");"]
+)
+def test_a_margin_of_any_form_is_known_by_what_follows_it(margin, log):
+    found = explain(f"It fails like this:\n\n{behind(margin, log)}\n\nAny idea?")
+    plain = explain(log)
+    assert (found.cause, found.error, found.place) == (plain.cause, plain.error, plain.place)
+
+
+def test_the_margins_of_two_processes_may_alternate():
+    log = "".join(f"web-1  | {line}\ndb-1   | ready\n" for line in traceback(NO_FFI, "mine").splitlines())
+    assert explain(log).subject == "jax.ffi"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "sccache: error: no server\nsccache: error: no port",
+        "/my - work/a.cpp:3:9: error: one\n/my - work/a.cpp:4:9: error: two\n10000 | f();\n10001 | g();",
+        '    def test():\n>       f()\nE         File "a.py", line 1\nE       SyntaxError: no',
+        "WARNING: skipped\nWARNING: ImportError: no",
+        "compiling\n[OOMKilled] worker\n2.1 is needed",
+    ],
+)
+def test_what_is_no_margin_stays(log):
+    assert read_log(io.BytesIO(log.encode())) == log.split("\n")
+
+
+IN_CMAKE = """CMake Error at CMakeLists.txt:7 (message):
+  No headers: Traceback (most recent call last):
+
+    File "<string>", line 1, in <module>
+
+  ImportError: cannot import name 'ffi' from 'jax'
+  (/e/lib/python3.11/site-packages/jax/__init__.py)
+
+
+
+-- Configuring incomplete, errors occurred!
+"""
+
+
+@pytest.mark.parametrize("margin", ["", "      ", "#12 {n}.45 "])
+def test_a_traceback_that_cmake_wrapped_is_read_whole(margin):
+    lines = read_log(io.BytesIO(behind(margin, IN_CMAKE).encode()))
+    found = diagnose(lines, Context(uncaught=frozenset([NO_FFI])))
+    assert (found.blame, found.subject, found.error) == ("release", "jax.ffi", NO_FFI)
+    assert diagnose(lines, Context(uncaught=frozenset())).blame == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("uncaught", "blame"), [(NO_FFI.replace(" from", "  from"), "release"), ("KeyError: 1", "unknown")]
+)
+def test_an_uncaught_exception_is_known_whatever_its_spacing(uncaught, blame):
+    lines = read_log(io.BytesIO(IN_CMAKE.encode()))
+    assert diagnose(lines, Context(uncaught=frozenset([uncaught]))).blame == blame
+
+
+def test_indented_lines_outside_a_message_of_cmake_stay_apart():
+    log = "CMake Error at a.txt:1 (message):\n  one\n  two\nCall Stack:\n  a.txt:1\n  b.txt:2"
+    assert read_log(io.BytesIO(log.encode()))[1:] == ["one two", "Call Stack:", "  a.txt:1", "  b.txt:2"]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +240,10 @@ def test_labelled_logs(path, expected, saved):
             "project",
             "mine.a",
         ),
+        ("fatal error: THC/THC.h: No such file or directory", "release", "THC/THC.h"),
+        ("fatal error: cusparse.h: No such file or directory", "machine", "cusparse.h"),
+        ("error: torch/version.txt: No such file or directory", "unknown", None),
+        ("fatal error: THC/THC.h: No such file or directory\na.cpp:3:9: error: expected ';'", "project", None),
         ("", "unknown", None),
     ],
 )

@@ -12,6 +12,7 @@ _COMPILE_ERROR = re.compile(
     r"\s*(?P<file>[^\s:(][^:(]*(?:\([^\d][^:(]*)?)(?::(?P<line>\d+)(?::\d+)?|\((?P<edg>\d+)(?:,\d+)?\))\s?: "
     r"(?:fatal |catastrophic )?error(?: C\d+| #[\w-]+)?: (?P<message>.*)"
 )
+_WITHOUT_PLACE = re.compile(r"\s*fatal error: (?P<message>.*)")
 _PROBE = re.compile(r"CMakeScratch|CMakeTmp|meson-private|conftest\.c|/tmp\w{6,8}\.\w+$|flagcheck")
 _INCLUDED = re.compile(r"\s*(?:In file included )?(?:from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]")
 _COMPILE_BEGINS = re.compile(r"(?:^|[ /])(nvcc|c\+\+|g\+\+|g?cc|clang\S*) +-|Building (CUDA|CXX|C) object")
@@ -26,11 +27,24 @@ def first_compile_error(lines: list[str], rules: Rules, context: Context) -> Dia
         error = _COMPILE_ERROR.match(line)
         if error and not _PROBE.search(error["file"]):
             return _of_compile_error(error, lines[max(at - 100, 0) : at], rules, context)
+    return _first_without_place(lines, rules)
+
+
+def _first_without_place(lines: list[str], rules: Rules) -> Diagnosis | None:
+    """Returns an error that was copied without its file. Only its words show that it is a compiler's."""
+    for error in filter(None, map(_WITHOUT_PLACE.match, lines)):
+        found = _by_its_words(error, rules)
+        if found:
+            return replace(found, error=error.string.strip())
     return None
 
 
+def _by_its_words(error: re.Match[str], rules: Rules) -> Diagnosis | None:
+    return rules.first("compile", error["message"].replace('"', "'"))
+
+
 def _of_compile_error(error: re.Match[str], before: list[str], rules: Rules, context: Context) -> Diagnosis:
-    found = rules.first("compile", error["message"].replace('"', "'")) or UNKNOWN
+    found = _by_its_words(error, rules) or UNKNOWN
     places = [Place(error["file"], int(error["line"] or error["edg"])), *_includers(before[-30:])]
     own = next((place for place in places if context.origin(place.file) is Origin.PROJECT), None)
     found = replace(found, error=error.string.strip(), place=own)
