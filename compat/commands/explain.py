@@ -20,6 +20,7 @@ _NAMED = (
     *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_HEADER, Cause.MISSING_MEMBER),
     *(Cause.REMOVED_API, Cause.COMPANION_MISMATCH),
 )
+_YEARS_PER_STANDARD = 3
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ def _questions(
 ) -> Iterator[tuple[Timeline, str]]:
     subject = found.subject or ""
     owner, _, member = subject.partition(".")
+    if query := _about_the_release(found, framework):
+        yield History(index_of(framework.name), framework), query
+        return
     if found.cause not in _NAMED:
         asked = list(found.queries)
     elif owner in framework.classes:
@@ -86,6 +90,16 @@ def _questions(
     # Of several guesses at a function, those that the newest release does not have are not worth a search.
     newest = history.all_releases[-1]
     yield from ((history, one) for one in asked if len(asked) == 1 or history.has(newest, one.rpartition("(")[0]))
+
+
+def _about_the_release(found: Diagnosis, framework: Framework) -> str | None:
+    """Returns the query for an option, a standard of C++, or a type of its library, which name no framework."""
+    subject, options = found.subject or "", framework.options
+    if found.cause == Cause.MISSING_OPTION and options.holders and subject.startswith(options.prefix):
+        return f"{options.holders[0]}.{subject}"
+    if found.cause == Cause.CXX_STANDARD and framework.cxx_standard_in:
+        return f"{queries.STANDARD}{int(subject.removeprefix('C++')) - _YEARS_PER_STANDARD}"
+    return subject if subject in framework.cxx_adopts else None
 
 
 def _first_for_python(found: Diagnosis, history: History, member: str, pattern: str) -> Version | None:

@@ -40,11 +40,26 @@ class Natives:
     """The library whose strings settle what a hand-written stub leaves out."""
     array: str = ""
     """The array class, which gets its members at run time."""
+    concrete_array: str = ""
+    """The class that its instances really have."""
+    indexers: Mapping[str, str] = field(default_factory=dict)
+    """For each member of an array that is there to be indexed, as in `x.at[0]`, the class that this gives."""
     array_files: tuple[str, ...] = ()
     """Files that between them mention every member of it. Without the first, nothing is known.
 
     They also mention the functions that the stubs of a release with no table leave out.
     """
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that a release defines at run time, by their names in quotes."""
+
+    holders: tuple[str, ...] = ()
+    """The dotted names of the object that has them, the usual one first."""
+    prefix: str = ""
+    files: tuple[str, ...] = ()
+    """The members of the wheel that define most of them."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +104,12 @@ class Framework:
     """A file of the release, and a pattern for the first Python that it refuses there."""
     cxx_classes: Mapping[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
     """For a C++ class, a pattern for its spellings, and the headers that declare all its members."""
+    cxx_adopts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For a type of the standard library, a header and the words with which that lets operators take the type."""
+    cxx_registers: str = "(?!)"
+    """A pattern for the C++ that registers operators."""
+    cxx_standard_in: tuple[str, ...] = ()
+    """Headers that refuse too old a standard of C++. The first is the one that says so."""
     toolkit_file: str | None = None
     """A member of the wheel that assigns the `cuda` and `hip` versions that it was built with."""
     stable_prefixes: tuple[str, ...] = ()
@@ -117,6 +138,7 @@ class Framework:
     cpu_patches: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Module attributes to set to None in a `cpu` build, where no variable can hide a toolkit."""
     natives: Natives = Natives()
+    options: Options = Options()
     lenient_version_from: Version | None = None
     """From this release on, its `__version__` compares as a version, and not as text."""
     patches_only_mend: bool = False

@@ -2,7 +2,7 @@
 
 from packaging.version import Version
 
-from compat.frameworks.base import Framework, Natives
+from compat.frameworks.base import Framework, Natives, Options
 
 # FFI handlers are checked when their backend starts, which importing does not do. A GPU's backend may never start here,
 # so the handlers that wait for one are offered to the CPU's, which asks their version and runs nothing.
@@ -50,5 +50,15 @@ JAX = Framework(
         "jtu": "jax.tree_util",
         "pl": "jax.experimental.pallas",
     },
-    natives=Natives(array="jax.Array", array_files=("jax/_src/numpy/array_methods.py", "jax/_src/array.py")),
+    natives=Natives(
+        array="jax.Array",
+        concrete_array="jax._src.array.ArrayImpl",
+        indexers={"at": "jax._src.numpy.array_methods._IndexUpdateRef"},
+        array_files=("jax/_src/numpy/array_methods.py", "jax/_src/array.py"),
+    ),
+    options=Options(
+        holders=("jax.config", "jax.config.config", "jax._src.config", "jax._src.config.config"),
+        prefix="jax_",
+        files=("jax/_src/config.py", "jax/config.py", "jax/_src/xla_bridge.py"),
+    ),
 )

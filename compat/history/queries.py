@@ -10,6 +10,7 @@ A query is text in one of these forms:
     torch.any(dim=[])            a tuple or a list for a keyword; `torch.any(_, [])` has one in the second place
     c10/core/SymInt.h            a header
     at::Tensor::const_data_ptr   a C++ name; a macro is written ::TORCH_CHECK
+    -std=c++14                   a standard of C++ that the headers accept
 """
 
 import re
@@ -23,6 +24,7 @@ IMPORT = "import"
 """The step after a name that has to be a module. As a keyword, it is nothing else's name."""
 INDEXED = "__getitem__"
 SEQUENCE = "[]"
+STANDARD = "-std=c++"
 _STEP = re.compile(r"\w+|\(\)")
 
 
@@ -95,7 +97,7 @@ def is_header(query: str) -> bool:
 
 
 def is_cxx(query: str) -> bool:
-    return "::" in query
+    return "::" in query or query.startswith(STANDARD)
 
 
 def is_python(query: str) -> bool:

@@ -120,7 +120,11 @@ class Wheel:
         if (self.folder / f"headers-{self.key}").exists():
             folder = self.headers()
             yield from ((folder / name).read_bytes() for name in names)
-            return
+        else:
+            yield from self.texts(names)
+
+    def texts(self, names: Sequence[str]) -> Iterator[bytes]:
+        """Yields the content of each member, with few requests, and keeps none."""
         for run in self._runs(names):
             read = self._fetch(run)
             for name in run:

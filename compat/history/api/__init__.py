@@ -10,6 +10,7 @@ from compat.history.api.cxx import Headers
 from compat.history.api.modules import READER, Modules
 from compat.history.api.names import Kind, Names, Step, Thing
 from compat.history.api.natives import NativeApi
+from compat.history.api.options import OptionNames
 from compat.history.queries import PERHAPS, Answer, Call, Presence
 from compat.index import Wheel
 
@@ -25,6 +26,7 @@ class Api:
         self._natives = NativeApi(framework, own)
         self._names = Names(self._modules, self._natives, uses_table=True)
         self._stubs = Names(self._modules, self._natives, uses_table=False)
+        self._options = OptionNames(framework, own)
         self._headers = Headers(framework, self._modules)
 
     def answer(self, query: str) -> Answer:
@@ -35,6 +37,8 @@ class Api:
         if queries.is_cxx(query):
             return self._headers.name(query)
         steps, call = queries.parse(query)
+        if not call and self._options.is_asked(steps):
+            return self._options.answer(steps)
         if queries.is_import(query):
             at = steps.index(queries.IMPORT)
             return self._imported(steps[:at], steps[at + 1 :])
@@ -44,14 +48,20 @@ class Api:
         stubbed = steps[taken - 1] if step.is_stubbed else ""
         if step.presence is not Presence.PRESENT:
             return Answer(step.presence, queries.join(steps[:taken]), stubbed, step.may_be_native)
-        is_inherited = step.owner and (queries.CALLED in steps or step.owner == self._names.array)
-        name = (
-            f"{self._names.public_name(step.owner)}.{steps[-1]}" if step.owner and is_inherited else queries.join(steps)
-        )
+        name = self._shown(steps, step)
         if not call:
             return Answer(Presence.PRESENT, name, stubbed)
         presence, stubbed = self._takes(steps, step, call)
         return Answer(presence, f"{name}{call}" if presence is Presence.PRESENT else query, stubbed)
+
+    def _shown(self, steps: Sequence[str], step: Step) -> str:
+        """Returns what the framework's manual calls a name. A member goes by the class that defines it."""
+        indexers = self._natives.where.indexers
+        if len(steps) > 4 and steps[-3] == queries.INDEXED and steps[-4] in indexers:
+            return f"{self._natives.where.array}.{steps[-4]}[...].{steps[-1]}"
+        if step.owner and (queries.CALLED in steps or step.owner == self._names.array):
+            return f"{self._names.public_name(step.owner)}.{steps[-1]}"
+        return queries.join(steps)
 
     def _imported(self, path: Sequence[str], names: Sequence[str]) -> Answer:
         """Says absent only what the dotted name does not, since an attribute stands where the module would."""

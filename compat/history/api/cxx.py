@@ -7,7 +7,7 @@ from functools import cached_property
 
 from compat.frameworks import Framework
 from compat.history.api.modules import Modules
-from compat.history.queries import PERHAPS, Answer, Presence
+from compat.history.queries import PERHAPS, STANDARD, Answer, Presence
 from compat.index import Wheel
 from compat.system import cache
 from compat.system.textfile import write_atomically
@@ -67,20 +67,39 @@ class Headers:
     def mentions(self, word: str) -> bool:
         return word in self._words(only_common=True) or word in self._words(only_common=False)
 
+    def _text(self, header: str) -> bytes:
+        own, name = self.modules.own, f"{self.framework.module}/include/{header}"
+        return own.read(name) if name in own.members else b""
+
+    def _accepts(self, standard: str) -> Answer:
+        text = b"".join(map(self._text, self.framework.cxx_standard_in[:1]))
+        demands = re.findall(rb"#error C\+\+(\d\d)", text)
+        is_too_old = any(int(standard.removeprefix(STANDARD)) < int(year) for year in demands)
+        return _said(text, not is_too_old, standard)
+
     def name(self, query: str) -> Answer:
+        if query.startswith(STANDARD):
+            return self._accepts(query)
+        if query in self.framework.cxx_adopts:
+            header, words = self.framework.cxx_adopts[query]
+            text = self._text(header)
+            return _said(text, words.encode() in text, query)
         owner, _, member = query.rpartition("::")
         if owner in self.framework.cxx_classes:
-            own = self.modules.own
-            files = (f"{self.framework.module}/include/{name}" for name in self.framework.cxx_classes[owner][1])
-            text = b"".join(own.read(name) for name in files if name in own.members)
-            if not text:
-                return PERHAPS
-            return Answer(Presence.PRESENT if re.search(rb"\b%b\b" % member.encode(), text) else Presence.ABSENT, query)
+            text = b"".join(map(self._text, self.framework.cxx_classes[owner][1]))
+            return _said(text, bool(re.search(rb"\b%b\b" % member.encode(), text)), query)
         if not (self._words(only_common=True).words or self._words(only_common=False).words):
             return PERHAPS
         parts = query.split("::")
         lacking = next((count for count, part in enumerate(parts[1:], 2) if not self.mentions(part)), None)
         return Answer(Presence.ABSENT, "::".join(parts[:lacking])) if lacking else Answer(Presence.PRESENT, query)
+
+
+def _said(text: bytes, is_present: bool, query: str) -> Answer:
+    """Returns what a header's text says, if the release has the header."""
+    if not text:
+        return PERHAPS
+    return Answer(Presence.PRESENT if is_present else Presence.ABSENT, query)
 
 
 def _words_of(package: Wheel, common: str, *, is_common: bool) -> set[bytes]:

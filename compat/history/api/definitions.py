@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -22,6 +22,8 @@ class Class:
     open: bool = True
     """Whether it may have members that its source does not spell out."""
     has_metaclass: bool = False
+    types: dict[str, str] = field(default_factory=dict)
+    """The class of each annotated field and property, as written."""
 
 
 @cache
@@ -39,14 +41,15 @@ def class_of(definition: Definition) -> Class:
     members = set(re.findall(r"self\.(\w+)(?::[^=\n]+| )=[^=]", text))
     methods: dict[str, list[Signature]] = {}
     pending: list[ast.AST] = list(node.body)
-    is_open = "locals()" in text or bool(re.search(r"setattr\((self|cls), *[^\s\"']", text))
+    is_open = "locals()" in text or _fills_itself(node, lines)
+    types = {written(one.target): written(one.annotation) for one in node.body if isinstance(one, ast.AnnAssign)}
     for one in pending:
         members.update(name for name, _ in bindings(one, ""))
         if not isinstance(one, Function | ast.ClassDef):
             pending += [*getattr(one, "body", ()), *getattr(one, "orelse", ())]
-        elif isinstance(one, Function) and not any(
-            re.search(r"property|\.[gs]etter", written(decorator)) for decorator in one.decorator_list
-        ):
+        elif isinstance(one, Function) and any(name.endswith("property") for name in signatures.decorators_of(one)):
+            types[one.name] = written(one.returns)
+        elif isinstance(one, Function) and {"getter", "setter"}.isdisjoint(signatures.decorators_of(one)):
             methods.setdefault(one.name, []).append(signatures.of_function(one, lines, is_method=True))
     bases = [written(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
     fields = tuple(written(one.target) for one in node.body if isinstance(one, ast.AnnAssign))
@@ -59,7 +62,17 @@ def class_of(definition: Definition) -> Class:
     is_open |= bool(forwarding) or any(name.startswith("use_cpp") for name in decorators)
     perhaps = {word for start in (r"self\.", r"cls\.", "'", '"') for word in re.findall(rf"{start}(\w+)", text)}
     has_metaclass = any(one.arg == "metaclass" and not written(one.value).endswith("ABCMeta") for one in node.keywords)
-    return Class(bases, members, methods, perhaps - members, is_open, has_metaclass)
+    return Class(bases, members, methods, perhaps - members, is_open, has_metaclass, types)
+
+
+def _fills_itself(node: ast.ClassDef, lines: Sequence[str]) -> bool:
+    """Returns whether members with computed names are set while the class or an instance is being made."""
+    texts = {getattr(one, "name", ""): "\n".join(lines[one.lineno - 1 : one.end_lineno]) for one in node.body}
+    making = "".join(texts.get(name, "") for name in ("__new__", "__init__", "__post_init__", "__init_subclass__"))
+    for name, text in texts.items():
+        if "setattr(cls" in text or (f"{name}(" in making and re.search(r"setattr\(self, *[^\s\"']", text)):
+            return True
+    return False
 
 
 def absolute(node: ast.ImportFrom, package: str) -> str:

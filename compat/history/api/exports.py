@@ -101,7 +101,7 @@ class Exports:
             for name, target in bound:
                 if name == "*":
                     self.stars.append(target)
-                elif name in self.functions and signatures.wraps_itself(node, name):
+                elif self._only_wraps(node, name):
                     continue
                 elif certain:
                     self._bind(name, target or self._alias(node), node)
@@ -119,6 +119,11 @@ class Exports:
             for_checkers = isinstance(node, ast.If) and written(node.test).endswith("TYPE_CHECKING")
             for part in outline.BLOCKS:
                 self._statements(getattr(node, part, ()), certain=certain and not (for_checkers and part == "body"))
+
+    def _only_wraps(self, node: Statement, name: str) -> bool:
+        if name in self.classes:
+            return signatures.is_decorated_again(node, name)
+        return name in self.functions and signatures.wraps_itself(node, name)
 
     def _bind(self, name: str, target: str, node: Statement) -> None:
         """A name that is bound in two ways stands for nothing that can be followed."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ContextDecorator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -9,10 +10,11 @@ from functools import cached_property
 from compat.history.api.modules import Modules
 from compat.history.api.natives import NativeApi
 from compat.history.api.signatures import Signature
-from compat.history.queries import CALLED, Presence
+from compat.history.queries import CALLED, INDEXED, Presence
 
 _MAX_HOPS = 12
 _EMPTY_BASES = ("object", "Generic", "ABC", "Protocol")
+_STANDARD_BASES = {one.__name__: one for one in (tuple, list, dict, str, ContextDecorator, AbstractContextManager)}
 
 
 class Kind(Enum):
@@ -25,6 +27,12 @@ class Kind(Enum):
     FUNCTION = auto()
     NATIVE = auto()
     """A function of the native table."""
+    FIELD = auto()
+    """An instance of the class whose name is written in a module. It is not followed until it has to be."""
+    INDEXER = auto()
+    """What gives an instance of the named class when it is indexed."""
+    STANDARD = auto()
+    """A base class from Python's own library."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class Names:
             child = f"{thing.module}.{name}"
             if name == CALLED:
                 step = self._result(thing, hops)
+            elif name == INDEXED:
+                step = self._indexed(thing)
             elif thing.kind is Kind.MODULE and hops and count < len(steps) and self.modules.has(child):
                 step = Step(Presence.PRESENT, Thing(Kind.MODULE, child))
             elif thing.kind is Kind.MODULE:
@@ -80,6 +90,8 @@ class Names:
 
     def settled(self, step: Step, hops: int = 0) -> Step:
         """Returns the step with its alias followed."""
+        if step.thing.kind is Kind.FIELD:
+            return self._instance(self.written_in(step.thing.module, step.thing.name, hops))
         return self.follow(step.thing.name, hops + 1) if step.thing.kind is Kind.ALIAS else step
 
     def follow(self, dotted: str, hops: int = 1) -> Step:
@@ -105,7 +117,17 @@ class Names:
             returns = {signature.returns for signature in self.signatures(thing)}
             name = returns.pop() if len(returns) == 1 else ""
             thing = self.array if name and thing.kind is Kind.NATIVE else self.written_in(thing.module, name, hops)
+        return self._instance(thing)
+
+    def _instance(self, thing: Thing) -> Step:
         return Step(Presence.PRESENT, replace(thing, kind=Kind.INSTANCE)) if thing.kind is Kind.CLASS else _PERHAPS
+
+    def _indexed(self, thing: Thing) -> Step:
+        """Returns the class of an item, which the call of `__getitem__` that follows makes an instance of."""
+        if thing.kind is Kind.INDEXER:
+            return Step(Presence.PRESENT, Thing(Kind.ALIAS, name=thing.name))
+        is_array = thing.kind is Kind.INSTANCE and replace(thing, kind=Kind.CLASS) == self.array
+        return Step(Presence.PRESENT, self.array) if is_array else _PERHAPS
 
     @cached_property
     def array(self) -> Thing:
@@ -170,7 +192,7 @@ class Names:
             return Step(Presence.PRESENT)
         sources = self.natives.where.stub_filled[module]
         for source in sources:
-            if name in self.modules.read(source).bound:
+            if self.modules.read(source).bound.get(name, f"{module}.{name}") != f"{module}.{name}":
                 return self.in_module(source, name, hops + 1)
         is_plain = all(map(self.modules.has, sources)) and not self.natives.stubs_may_omit(name)
         return Step(Presence.ABSENT, is_stubbed=True) if is_plain else _PERHAPS
@@ -182,13 +204,20 @@ class Names:
             return
         yield replace(thing, kind=Kind.CLASS)
         for base in self.modules.read(thing.module).class_named(thing.name).bases:
-            if base.rpartition(".")[2] not in _EMPTY_BASES:
+            last = base.rpartition(".")[2]
+            if last in _STANDARD_BASES:
+                yield Thing(Kind.STANDARD, name=last)
+            elif last not in _EMPTY_BASES:
                 yield from self.lineage(self.written_in(thing.module, base), hops + 1)
 
     def member(self, thing: Thing, name: str, hops: int = 0, *, inherited: bool = False) -> Step:
         is_hidden = is_unsure = is_stubbed = is_array = False
         for owner in self.lineage(thing, hops):
-            if owner.kind is Kind.UNKNOWN:
+            if owner.kind is Kind.STANDARD and not hasattr(_STANDARD_BASES[owner.name], name):
+                continue
+            if owner == self.array and name in self.natives.where.indexers:
+                return Step(Presence.PRESENT, Thing(Kind.INDEXER, name=self.natives.where.indexers[name]), owner=owner)
+            if owner.kind is not Kind.CLASS:
                 is_hidden = is_unsure = True
                 continue
             exports, is_stub = self.modules.read(owner.module), self.modules.is_stub(owner.module)
@@ -196,13 +225,14 @@ class Names:
             if name in found.members and not (inherited and (owner.module, owner.name) == (thing.module, thing.name)):
                 is_known = name in found.methods and not is_hidden
                 defined = Thing(Kind.FUNCTION, owner.module, method) if is_known else Thing()
+                if found.types.get(name) and not is_hidden and thing.kind is Kind.INSTANCE:
+                    defined = Thing(Kind.FIELD, owner.module, found.types[name])
                 return Step(Presence.PRESENT, defined, is_stub and not is_array, self.array if is_array else owner)
             if owner == self.array:
                 is_array, native = True, f"{self.natives.where.array}.{name}"
                 if self._declares(native):
                     return Step(Presence.PRESENT, Thing(Kind.NATIVE, name=native), owner=owner)
-                stub = self.modules.stub_beside(owner.module)
-                if owner.name in stub.classes and name in stub.class_named(owner.name).members:
+                if self._array_has(name):
                     return Step(Presence.PRESENT, owner=owner)
             is_open = found.open or (found.has_metaclass and thing.kind is Kind.CLASS)
             is_unsure |= name in found.perhaps or (is_open and not is_array)
@@ -214,6 +244,12 @@ class Names:
         ):
             return _PERHAPS
         return Step(Presence.ABSENT, is_stubbed=is_stubbed, may_be_native=is_stubbed)
+
+    def _array_has(self, name: str) -> bool:
+        """Returns whether the array class's stub, or the class that implements it, has a member."""
+        module, _, concrete = self.natives.where.concrete_array.rpartition(".")
+        places = [(self.modules.stub_beside(self.array.module), self.array.name), (self.modules.read(module), concrete)]
+        return any(own in exports.classes and name in exports.class_named(own).members for exports, own in places)
 
     def public_name(self, thing: Thing) -> str:
         """Returns the shortest dotted name of a class."""

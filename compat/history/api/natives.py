@@ -95,7 +95,8 @@ class NativeApi:
 
     @cached_property
     def _array_words(self) -> set[str]:
-        return set(re.findall(r"""(?:[."']|def )(\w+)""", "".join(map(self._text, self.where.array_files))))
+        text = "".join(map(self._text, self.where.array_files))
+        return set(re.findall(rf"""(?:["']|def |\b(?:[A-Z]\w*|self|cls|{self.module})\.)(\w+)""", text))
 
     def array_may_have(self, member: str) -> bool:
         is_listed = any(name in self.package.members for name in self.where.array_files[:1])

@@ -91,6 +91,12 @@ def wraps_itself(node: object, name: str) -> bool:
     return bool(_KEEPS_ARGUMENTS.fullmatch(written(call.func).rpartition(".")[2]))
 
 
+def is_decorated_again(node: object, name: str) -> bool:
+    """Returns whether a statement is `name = decorator(...)(name)`."""
+    call = node.value if isinstance(node, ast.Assign) else None
+    return isinstance(call, ast.Call) and isinstance(call.func, ast.Call) and list(map(written, call.args)) == [name]
+
+
 def of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[str], *, is_method: bool) -> Signature:
     given = node.args
     decorators = decorators_of(node)

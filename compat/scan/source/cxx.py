@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from compat.frameworks import Framework
@@ -68,6 +68,19 @@ class CxxFile:
         for owner, (spellings, _) in framework.cxx_classes.items():
             for member, offset in _members(code, spellings):
                 yield f"{owner}::{member}", self._site(offset)
+
+    def registered(self, framework: Framework) -> set[str]:
+        """Returns the functions that it registers as operators, among other words."""
+        code = re.sub(r"(?ms)^PYBIND11_MODULE\b.*?^}", "", self._code)
+        if not re.search(framework.cxx_registers, code):
+            return set()
+        return {word for call in re.findall(r"\.(?:def|impl|op)\(([^;]*);", code) for word in re.findall(r"\w+", call)}
+
+    def parameters(self, kind: str, functions: Collection[str]) -> Iterator[Site]:
+        """Yields the places where one of these functions takes a type."""
+        for found in re.finditer(r"\b(\w+)\s*\(([^(){};]*)\)", self._code):
+            if found[1] in functions and kind in found[2]:
+                yield self._site(found.start(2) + found[2].index(kind))
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from compat.frameworks import Framework
+from compat.history.queries import STANDARD
 from compat.project import extensions, folders
 from compat.project.names import HEADERS
 from compat.results.scan import Skipped
@@ -21,6 +22,8 @@ _BACK_END = re.compile(
     r"(?i)(?<![a-z])(xpu|sycl|ipex|mps|metal|npu|ascend|hpu|gaudi|habana|mlu|musa|mtia|neuron|rocm|hip)(?![a-z])"
 )
 """Hardware that users have to ask for. What CMake compiles cannot be read, and `verify` does not go by this guess."""
+_STANDARD_FLAG = re.compile(r"^--?std=(?:c|gnu)\+\+([12]\d$)?")
+_COMPUTED = "?"
 _SOURCE_PATH = re.compile(r"\w/|\.(c|cu|cc|cpp)$")
 
 
@@ -63,7 +66,12 @@ class NativeSources:
         if not any(is_theirs(header) for file in files.values() for header, _, _ in file.includes):
             return
         defined = {word for file in files.values() for word in file.may_define(framework)}
+        registered = {word for name in compiled for word in files[name].registered(framework)}
+        if any(header in framework.cxx_standard_in for name in compiled for header, _, _ in files[name].includes):
+            yield from _standard(self.project)
         for name in sorted(compiled):
+            for kind in framework.cxx_adopts if registered else ():
+                yield from (Use(kind, name, [site]) for site in files[name].parameters(kind, registered))
             for header, line, guarded in files[name].includes:
                 if not guarded and is_theirs(header):
                     yield Use(header, name, [Site(line, 0, line, 0)])
@@ -111,14 +119,25 @@ def _paths(texts: Sequence[str]) -> list[str]:
     return [start for start in starts if not start.startswith(".") and len(start) > 1]
 
 
+def _in_script(project: Path) -> Iterator[ast.AST]:
+    with contextlib.suppress(UsageError):
+        yield from ast.walk(parse_python(TextFile.read(project / "setup.py")))
+
+
+def _standard(project: Path) -> Iterator[Use]:
+    """Yields the newest standard that setup.py names. An older one beside it is for some other compiler or release."""
+    sites: dict[str, list[Site]] = {}
+    for node in _in_script(project):
+        if isinstance(node, ast.Constant) and (flag := _STANDARD_FLAG.search(str(node.value))):
+            sites.setdefault(flag[1] or _COMPUTED, []).append(Site.of(node))
+    if sites and _COMPUTED not in sites:
+        yield Use(f"{STANDARD}{max(sites)}", "setup.py", sites[max(sites)])
+
+
 def _chosen_by_version(project: Path) -> list[str]:
-    try:
-        script = parse_python(TextFile.read(project / "setup.py"))
-    except UsageError:
-        return []
     return [
         inner.value
-        for node in ast.walk(script)
+        for node in _in_script(project)
         if isinstance(node, ast.If | ast.IfExp)
         and re.search(r"(?i)version|major|minor|_ver\b|hasattr", ast.unparse(node.test))
         for inner in ast.walk(node)
