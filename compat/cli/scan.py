@@ -9,6 +9,7 @@ from compat.report import scans
 from compat.results import model
 from compat.results.model import Exit
 from compat.system import cache
+from compat.system.errors import UNREADABLE
 
 
 def run(args: Namespace) -> int:
@@ -28,7 +29,7 @@ def run(args: Namespace) -> int:
     text = "\n".join(lines or ["Neither torch nor jax is declared or imported."]) + "\n"
     problems = [f"could not tell: {error}. {error.remedy}".strip() for error in errors]
     for file in dict.fromkeys(file for _, scan in found.values() for file in scan.unreadable):
-        problems.append(f"could not tell: {file} cannot be parsed. Mend it, or name it in `imports-exclude`.")
+        problems.append(f"could not tell: {file} cannot be parsed. {UNREADABLE}")
     output.result(args, {"format": model.FORMAT, "frameworks": documents, "errors": problems}, lambda: text)
     report.annotate(
         args, (one for name, (_, scan) in found.items() for one in scans.annotations(name, scan)), matrix.root

@@ -30,8 +30,7 @@ class Settled:
     weak: Weak
     outcome: Outcome
     first: Version | None = None
-    last: Version | None = None
-    """The oldest and the newest release on which it fails. The last is not sought for a name that was removed."""
+    """The oldest release on which it fails."""
 
 
 class Failing:
@@ -59,23 +58,23 @@ class Failing:
     def is_excluded(self, file: str) -> bool:
         return file in self.source.modules and self.settings.excludes(self.source.modules[file])
 
+    def last_failing(self, failing: Sequence[Settled], releases: Sequence[Version]) -> Version | None:
+        """Returns the newest of the releases that are too old for one of these uses."""
+        early = [one.weak for one in failing if one.weak.since]
+        for release in reversed(releases):
+            if any(weak.fails_on(release) and self._way(weak, release) is Way.OPEN for weak in early):
+                return release
+        return None
+
     def _settled(self, name: str, weak: Weak, releases: Sequence[Version]) -> Settled:
-        lacking = [release for release in releases if weak.fails_on(release)]
-        ways: dict[Version, Way] = {}
-
-        def first_open(among: Sequence[Version]) -> Version | None:
-            for release in among:
-                ways[release] = ways.get(release) or self._way(weak, release)
-                if ways[release] is Way.OPEN:
-                    return release
-            return None
-
-        first = first_open(lacking)
-        if not first:
-            return Settled(name, weak, Outcome.TRUSTED if Way.TRUSTED in ways.values() else Outcome.GUARDED)
-        if self._is_silenced(name, weak):
-            return Settled(name, weak, Outcome.SILENCED)
-        return Settled(name, weak, Outcome.FAILS, first, first_open(lacking[::-1]) if weak.since else None)
+        outcome = Outcome.GUARDED
+        for release in filter(weak.fails_on, releases):
+            way = self._way(weak, release)
+            if way is Way.OPEN:
+                return Settled(name, weak, Outcome.SILENCED if self._is_silenced(name, weak) else Outcome.FAILS, release)
+            if way is Way.TRUSTED:
+                outcome = Outcome.TRUSTED
+        return Settled(name, weak, outcome)
 
     def _way(self, weak: Weak, release: Version) -> Way:
         if weak.file not in self.source.files:  # a compiler takes all that stands outside `#if`

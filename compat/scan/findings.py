@@ -91,7 +91,8 @@ class Analysis:
         """Returns what fails on any of these releases, by default all from the floor up."""
         history, source = self.history, self.request.source
         history.answer(self.floor, history.framework.module)  # raises for a floor that cannot be read
-        settled = self._failing.settle(releases or self.dating.releases)
+        releases = releases or self.dating.releases
+        settled = self._failing.settle(releases)
         failing = [one for one in settled if one.outcome is Outcome.FAILS]
         always = [one for one in failing if not one.weak.in_function]
         counted = failing if self.request.settings.on_unproved == "fail" else always
@@ -100,8 +101,8 @@ class Analysis:
         skipped += [Skipped(f"{self._shown(name)}/", "another distribution") for name in source.nested]
         return Scan(
             self.floor,
-            at_least=self._after(counted),
-            imports_from=self._after(always),
+            at_least=self._after(counted, releases),
+            imports_from=self._after(always, releases),
             missing=self._findings(one for one in always if one.weak.since),
             removed=self._findings(one for one in always if one.weak.removed),
             in_functions=self._findings(one for one in failing if one.weak.in_function),
@@ -160,9 +161,9 @@ class Analysis:
             return query.partition(".")[0] in self.history.framework.modules
         return not (self.request.will_build and queries.is_cxx(query))
 
-    def _after(self, failing: Iterable[Settled]) -> Version | None:
+    def _after(self, failing: Sequence[Settled], releases: Sequence[Version]) -> Version | None:
         """Returns the release after the last that lacks what one of these needs."""
-        last = max((one.last for one in failing if one.last), default=None)
+        last = self._failing.last_failing(failing, releases)
         return next((release for release in self.history.all_releases if last and release > last), None)
 
     def _hints(self, failing: Sequence[Settled]) -> tuple[Finding, ...]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+UNREADABLE = "Run compat on a Python that has its syntax, mend it, or name it in `imports-exclude`."
+"""The remedy for a module that cannot be parsed."""
+
 
 class UsageError(Exception):
     """Bad arguments or a bad input file: exit 2. Holds every problem that was found."""

@@ -14,7 +14,7 @@ from compat.cell.environment.workspace import Workspace
 from compat.cell.subject import Subject
 from compat.judge.attempt import CheckId, Failure, Module
 from compat.results.model import CheckResult, CompilerCache, FailedImport, Verdict
-from compat.system.errors import Unavailable
+from compat.system.errors import UNREADABLE, Unavailable
 from compat.system.paths import search_path
 
 
@@ -77,7 +77,7 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
     if found.uses.unreadable:
         file = found.uses.unreadable[0]
         message = f"{file} cannot be parsed, so its uses are not known"
-        raise Unavailable("unreadable-file", message, "Mend it, or name it in `imports-exclude`.", file)
+        raise Unavailable("unreadable-file", message, UNREADABLE, file)
 
     compiles = [call for call in wrappers.calls()[calls_of_build:] if call.sources and not call.code]
     found.archs = jit.proved_archs(prepared, compiles, sorted(set(wrappers.linked()) - set(linked_by_build)))

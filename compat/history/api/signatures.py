@@ -25,7 +25,7 @@ class Signature(msgspec.Struct, omit_defaults=True):
     """Whether it has `*args`."""
     needs_instance: bool = False
     is_wrapped: bool = False
-    """Whether it may take what it does not name: a decorator rewrites its arguments, or it ignores `**kwargs`."""
+    """Whether it may take what it does not name: it is abstract, ignores `**kwargs`, or has them rewritten."""
     is_decorated: bool = False
     """Whether an unknown decorator may supply some of its arguments."""
     mentions: tuple[str, ...] = ()
@@ -113,13 +113,15 @@ def of_function(node: ast.FunctionDef | ast.AsyncFunctionDef, lines: Sequence[st
         if isinstance(call, ast.Call) and any(not one.arg and written(one.value) == rest for one in call.keywords)
     ]
     ignores_rest = rest is not None and len(re.findall(rf"\b{rest}\b", text)) < 2
+    last = node.body[-1]
+    is_abstract = is_method and isinstance(last, ast.Raise) and "NotImplementedError" in ast.unparse(last)
     return Signature(
         tuple(positional[skipped:]),
         (*positional[max(skipped, len(given.posonlyargs)) :], *(one.arg for one in given.kwonlyargs)),
         tuple(required),
         takes_more=bool(given.vararg),
         needs_instance=bool(skipped) and "classmethod" not in decorators,
-        is_wrapped=ignores_rest or any(map(_REWRITES_ARGUMENTS.search, decorators)),
+        is_wrapped=ignores_rest or is_abstract or any(map(_REWRITES_ARGUMENTS.search, decorators)),
         is_decorated=not all(map(_KEEPS_ARGUMENTS.fullmatch, decorators)),
         mentions=tuple(set(re.findall(r"\w+", text))),
         forwards=tuple(dict.fromkeys(forwards)),

@@ -182,7 +182,12 @@ class Evaluator:
         return self.definitions.attribute(self.value(node.value), node.attr, self.scope)
 
     def _Call(self, node: ast.Call) -> Value:
-        return self.definitions.call(self.value(node.func), self.arguments(node), self.scope)
+        function = self.value(node.func)
+        if self.definitions.outsiders.only_computes(function):
+            return UNKNOWN  # which spares working out the arguments, and so most of the project
+        if not function.is_known and not function.origin and not self.scope.syntax.may_name_a_version(node):
+            return UNKNOWN
+        return self.definitions.call(function, self.arguments(node), self.scope)
 
     def _Lambda(self, node: ast.Lambda) -> Value:
         return Value(Function(node, replace(self.scope, variables=self.state.variables)))

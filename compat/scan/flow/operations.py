@@ -84,6 +84,10 @@ class Method(Symbol):
     receiver: Value
     name: str
 
+    @property
+    def key(self) -> object:
+        return self.name, Arguments((self.receiver,)).key
+
     def call(self, arguments: Arguments) -> Value:
         return apply(
             lambda own, *rest, **named: getattr(own, self.name)(*rest, **named), arguments.after(self.receiver)

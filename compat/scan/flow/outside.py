@@ -78,6 +78,12 @@ class Outsiders:
         root = module.partition(".")[0]
         return root not in sys.stdlib_module_names and not self.owner(root)
 
+    def only_computes(self, function: Value) -> bool:
+        """Returns whether a function is the framework's or NumPy's, and has nothing to do with versions."""
+        if not isinstance(function.content, Outside) or "version" in function.content.name:
+            return False
+        return bool(self.owner(function.content.name)) or function.content.name.startswith("numpy.")
+
     def require(self, module: str) -> None:
         if self.is_optional(module) and self.release.rules_out(module.partition(".")[0]):
             raise errors.Refusal(errors.NO_MODULE)

@@ -34,7 +34,8 @@ class Program:
         self._scopes: dict[tuple[ast.AST, Scope | None], Scope] = {}
         self._failures: dict[str, Error | None] = {}
         self._calls = 0
-        self._without_arguments = cache(self._run_without_arguments)
+        self._calls_made: dict[object, Scope] = {}
+        self._seeking: set[tuple[str, str]] = set()
         self._stored = cache(self._stored_in)
 
     # Scopes
@@ -130,6 +131,16 @@ class Program:
         return self.outsiders.attribute(module, name) if name else Value(Outside(module))
 
     def _global(self, module: str, name: str) -> Value:
+        """A name that modules only take from one another is unknown."""
+        if (module, name) in self._seeking:
+            return UNKNOWN
+        self._seeking.add((module, name))
+        try:
+            return self._look_up(module, name)
+        finally:
+            self._seeking.remove((module, name))
+
+    def _look_up(self, module: str, name: str) -> Value:
         child = f"{module}.{name}"
         is_child = child in self.project.modules or child in self.project.packages
         if module not in self.project.modules or (is_child and name not in self.project.modules[module].aliases):
@@ -254,10 +265,7 @@ class Program:
         self._calls += 1
         found = unknown_from(arguments.values)
         if caller.depth < _MAX_DEPTH and self._calls < _MAX_CALLS:
-            if arguments == Arguments():
-                scope = self._without_arguments(function, caller.depth)
-            else:
-                scope = self._computed(function, arguments, caller.depth)
+            scope = self._computed(function, arguments, caller.depth)
             if scope.refusal:
                 raise Refusal(scope.refusal)
             caller.unread += scope.may_refuse_unread
@@ -267,12 +275,14 @@ class Program:
         read = helpers.read(function.node.name, arguments, self.release)
         return read if read and read.is_known else found
 
-    def _run_without_arguments(self, function: Function, depth: int) -> Scope:
-        return self._computed(function, Arguments(), depth)
-
     def _computed(self, function: Function, arguments: Arguments, depth: int) -> Scope:
+        key = function, arguments.key
+        earlier = self._calls_made.get(key)
+        if earlier and earlier.depth <= depth + 1:
+            return earlier
         scope = Scope(function.scope.syntax, function.node, function.scope, computes=True, depth=depth + 1)
         self._run(scope, arguments)
+        self._calls_made[key] = scope
         return scope
 
     def _result(self, scope: Scope) -> Value:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from compat.scan.flow import syntax
 from compat.scan.flow.errors import Catch, Error
 from compat.scan.flow.syntax import Syntax
-from compat.scan.flow.values import UNKNOWN, Cell, Origin, Symbol, Value, merged
+from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Origin, Symbol, Value, merged
 
 Variables = Mapping[str, Cell]
 """An attribute that is set or tested is one too, as `self.name`. They are copied, and never changed."""
@@ -107,6 +107,10 @@ class Partial(Symbol):
     function: Value
     positional: tuple[Value, ...]
     named: tuple[tuple[str, Value], ...] = ()
+
+    @property
+    def key(self) -> object:
+        return Arguments((self.function, *self.positional), dict(self.named)).key
 
 
 @dataclass(eq=False)

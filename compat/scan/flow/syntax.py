@@ -65,10 +65,16 @@ class Syntax:
 
     def yields(self, function: ast.AST) -> bool:
         """Returns whether a function, or one inside it, is a generator."""
-        lines = self._text.line_starts
-        start, end = getattr(function, "lineno", 1) - 1, getattr(function, "end_lineno", len(lines))
-        may = self._text.text.find("yield", lines[start], lines[end] if end < len(lines) else None) >= 0
+        may = "yield" in self._lines_of(function)
         return may and any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
+
+    def may_name_a_version(self, node: ast.AST) -> bool:
+        return "ver" in self._lines_of(node).lower()
+
+    def _lines_of(self, node: ast.AST) -> str:
+        starts = self._text.line_starts
+        first, last = getattr(node, "lineno", 1), getattr(node, "end_lineno", len(starts))
+        return self._text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
 
 
 def is_about_all(node: ast.Assign | ast.AugAssign) -> bool:

@@ -34,6 +34,10 @@ class Outside:
 class Symbol:
     """The base of what stands for an object that is not data, such as one of the project's functions."""
 
+    @property
+    def key(self) -> object:
+        return self
+
 
 class Value(NamedTuple):
     content: Any
@@ -85,8 +89,24 @@ class Arguments:
     def values(self) -> list[Value]:
         return [*self.positional, *self.named.values()]
 
+    @property
+    def key(self) -> object:
+        """The same for two calls that are given the same."""
+        return tuple(map(_key, self.values)), tuple(self.named), self.is_spread
+
     def after(self, *first: Value) -> "Arguments":
         return replace(self, positional=(*first, *self.positional))
+
+
+def _key(value: Value) -> object:
+    content = value.content
+    if type(content) in (tuple, list):
+        return type(content), value.origin, *map(_key, content)
+    if type(content) is dict:
+        return value.origin, *content, *map(_key, content.values())
+    if isinstance(content, Unknown | Outside | Symbol):
+        return value.origin, content if isinstance(content, Unknown | Outside) else content.key
+    return type(content), value.origin, repr(content)
 
 
 class Cell:

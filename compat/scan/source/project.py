@@ -80,6 +80,7 @@ class Source:
                 if uses := python.of(name, parsed):
                     found.uses += uses
                     found.untyped += python.untyped(name, parsed)
+            found.uses += python.keywords(found.untyped, framework.receivers)
         return found
 
 

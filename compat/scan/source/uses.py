@@ -67,6 +67,17 @@ class PythonUses:
                 uses.append(Use(module, file, mention.sites, mention.in_function, mention.how, _before(module)))
         return uses
 
+    def keywords(self, untyped: Sequence[Use], receivers: Sequence[str]) -> Iterator[Use]:
+        """Yields the uses that keywords of unknown values' methods are, where the method's name tells whose it is.
+
+        A method of several words, such as `load_state_dict`, is the framework's, or passes its keywords on to that.
+        """
+        for use in untyped:
+            method, arguments = split_call(use.query)
+            for receiver in receivers if arguments and "_" in method.strip("._") else ():
+                name = f"{receiver}{CALLED}{method}"
+                yield Use(name + arguments, use.file, use.sites, use.in_function, given=len(queries.steps(name)))
+
     def untyped(self, file: str, found: FileUses) -> Iterator[Use]:
         """Yields the members of values whose class is not plain."""
         for mention in found.untyped:
