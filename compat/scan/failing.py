@@ -68,10 +68,15 @@ class Failing:
 
     def _settled(self, name: str, weak: Weak, releases: Sequence[Version]) -> Settled:
         outcome = Outcome.GUARDED
-        for release in filter(weak.fails_on, releases):
+        lacking = list(filter(weak.fails_on, releases))
+        for count, release in enumerate(lacking):
+            if count == 1:
+                self._way(weak, lacking[-1])  # the tests that both ends ignore need not be worked out between them
             way = self._way(weak, release)
             if way is Way.OPEN:
-                return Settled(name, weak, Outcome.SILENCED if self._is_silenced(name, weak) else Outcome.FAILS, release)
+                return Settled(
+                    name, weak, Outcome.SILENCED if self._is_silenced(name, weak) else Outcome.FAILS, release
+                )
             if way is Way.TRUSTED:
                 outcome = Outcome.TRUSTED
         return Settled(name, weak, outcome)

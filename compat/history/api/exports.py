@@ -87,7 +87,7 @@ class Exports:
         declared = re.findall(r"\w+", " ".join(re.findall(r"  global ([\w, ]+)", self._text)))
         perhaps = self._for_checkers.union(declared)
         is_open = self._is_unread or (any(word in source for word in _SIGNS) and bool(_WRITES_ITSELF.search(source)))
-        if not is_open and "__getattr__" not in self.bound:
+        if not is_open and "__getattr__" not in self.bound and "sys.modules[" not in self._text:
             return perhaps, False
         try:
             served, removed, forwards = _lazy(syntax_tree(self._text))

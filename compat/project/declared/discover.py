@@ -76,8 +76,7 @@ def read(
 
 def in_manifests(framework: Framework, project: Path) -> tuple[Declaration, ...]:
     """Returns only those that the project's own build reads."""
-    files = [name for name in OwnFiles(project).files if name.count("/") <= 1]
-    return tuple(_distinct(list(_manifests(project, files, Listings(framework)))))
+    return tuple(_distinct(list(_manifests(project, OwnFiles(project).near_top, Listings(framework)))))
 
 
 def may_declare(path: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Protocol
 from compat.scan.flow import operations
 from compat.scan.flow.errors import Refusal
 from compat.scan.flow.outside import Listing, Outsiders
-from compat.scan.flow.state import UNSET, Function, Scope, State, joined
+from compat.scan.flow.state import Function, Scope, State, joined
 from compat.scan.flow.syntax import targets_in, variable_of
 from compat.scan.flow.values import (
     NONE,
@@ -36,6 +36,10 @@ class Definitions(Protocol):
     """What the project defines elsewhere."""
 
     outsiders: Outsiders
+
+    def is_plain(self, node: ast.AST, scope: Scope) -> bool: ...
+
+    def note_plain(self, node: ast.AST, scope: Scope) -> None: ...
 
     def starred(self, scope: Scope, name: str) -> Value | None: ...
 
@@ -85,12 +89,20 @@ class Evaluator:
             return self.branches(test.operand)[::-1]
         if isinstance(test, ast.BoolOp):
             return self._branches_of_several(test)
-        value = self.value_or_unknown(test)
+        value = self._tested(test)
         truth = self.truth(value)
         here = self.at(self._after_walruses(test))
         if truth is not None:
             return (here.state, None) if truth else (None, here.state)
         return here._assuming(test, value, True), here._assuming(test, value, False)
+
+    def _tested(self, test: ast.expr) -> Value:
+        if self.definitions.is_plain(test, self.scope):
+            return UNKNOWN
+        value = self.value_or_unknown(test)
+        if not value.origin:
+            self.definitions.note_plain(test, self.scope)
+        return value
 
     def _branches_of_several(self, test: ast.BoolOp) -> tuple[State | None, State | None]:
         is_and = isinstance(test.op, ast.And)
@@ -115,23 +127,23 @@ class Evaluator:
     def _assuming(self, test: ast.expr, value: Value, truth: bool) -> State:
         """Returns the state with what the outcome of an open test shows of the variable in it."""
         state = self.state.trusted() if value.is_trusted(truth) else self.state
-        if name := variable_of(test):
-            shown = value if value.truth == truth else _narrowed(value, Unknown(truth))
-            return state.with_variable(name, Cell(lambda: shown, is_assumed=True))
-        if not isinstance(test, ast.Compare) or len(test.ops) > 1 or not (name := variable_of(test.left)):
+        subject = test.left if isinstance(test, ast.Compare) else test
+        name = variable_of(subject)
+        if not name or (isinstance(test, ast.Compare) and not _is_about_identity(test)):
             return state
+        return state.with_variable(name, Cell(lambda: self._shown(test, subject, truth), is_assumed=True))
+
+    def _shown(self, test: ast.expr, subject: ast.expr, truth: bool) -> Value:
+        before = self.value_or_unknown(subject)
+        if not isinstance(test, ast.Compare):
+            return before if before.truth == truth else _narrowed(before, Unknown(truth))
         kind, other = test.ops[0], self.value_or_unknown(test.comparators[0])
         listed = operations.items(other) if isinstance(kind, ast.In | ast.NotIn) else [other]
-        if isinstance(kind, ast.Lt | ast.LtE | ast.Gt | ast.GtE) or not listed or not all(map(_is_constant, listed)):
-            return state
-        before = self.value_or_unknown(test.left)
-        if truth != isinstance(kind, ast.Eq | ast.Is | ast.In):
-            shown = _narrowed(before, Unknown(excluded=frozenset(one.content for one in listed)))
-        elif len(listed) == 1 and not before.is_unread:
-            shown = Value(listed[0].content)
-        else:
-            return state
-        return state.with_variable(name, Cell(lambda: shown, is_assumed=True))
+        if not listed or before.is_unread:
+            return before
+        if truth == isinstance(kind, ast.Eq | ast.Is | ast.In):
+            return Value(listed[0].content) if len(listed) == 1 and listed[0].is_known else before
+        return _narrowed(before, Unknown(excluded=frozenset(one.content for one in listed if _is_constant(one))))
 
     def bound(self, target: ast.expr, cell: Cell) -> State:
         """Returns the state after an assignment."""
@@ -336,10 +348,14 @@ class Evaluator:
 
     def looping(self, source: ast.expr, target: ast.expr) -> State | None:
         """Returns the state in the body of a loop, or None if the release leaves it nothing to go through."""
-        value = self.value_or_unknown(source)
+        value = self._tested(source)
         if value.origin and self.truth(value) is False:
             return None
-        return self.bound(target, UNSET)
+        return self.bound(target, Cell.of(UNREAD if value.origin is Origin.VERSION else UNKNOWN))
+
+
+def _is_about_identity(test: ast.Compare) -> bool:
+    return len(test.ops) == 1 and not isinstance(test.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
 
 
 def _is_constant(value: Value) -> bool:

@@ -50,7 +50,7 @@ _ALSO_KNOWN_AS = re.compile(r"^.*\.(?=packaging\.|distutils\.)")
 """What stands before the name of a library that another one carries a copy of."""
 _SETTINGS = re.compile(r"\.(version|backends|config)\.")
 """The framework's names that hold what a build or a user has chosen."""
-_LISTS_PARAMETERS = ("inspect.signature", "inspect.getfullargspec", "inspect.getargspec")
+_LISTS_PARAMETERS = ("inspect.signature", "inspect.getfullargspec", "inspect.getargspec", "dataclasses.fields")
 
 
 @dataclass(frozen=True)

@@ -43,14 +43,14 @@ class Program:
     def module(self, file: str) -> Scope:
         parsed = self.project.syntax(file)
         if (parsed.tree, None) not in self._scopes:
-            scope = self._scopes[parsed.tree, None] = Scope(parsed, parsed.tree, None)
+            scope = self._scopes[parsed.tree, None] = Scope(parsed, parsed.tree, None, is_general=True)
             Runner(self, scope).run(parsed.tree.body, State({}))
         return self._scopes[parsed.tree, None]
 
     def inside(self, node: syntax.Definition, outer: Scope) -> Scope:
         """Returns the run through a class, or through a function whose arguments may be any."""
         if (node, outer) not in self._scopes:
-            scope = self._scopes[node, outer] = Scope(outer.syntax, node, outer)
+            scope = self._scopes[node, outer] = Scope(outer.syntax, node, outer, is_general=outer.is_general)
             self._run(scope, Arguments(self._receiver(node, outer), is_spread=True))
         return self._scopes[node, outer]
 
@@ -75,6 +75,17 @@ class Program:
             body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
             around = Evaluator(self, scope.outer, State(scope.outer.variables))
             Runner(self, scope).run(body, State(_parameters(node.args, arguments, around)))
+
+    def is_plain(self, node: ast.AST, scope: Scope) -> bool:
+        """Returns whether a test or a call was found to ignore the release, on an older and on a newer one."""
+        seen = self.project.plain.get(node) if scope.is_general else None
+        return seen is not None and seen[0] <= self.release.number <= seen[1]
+
+    def note_plain(self, node: ast.AST, scope: Scope) -> None:
+        if scope.is_general:
+            number = self.release.number
+            oldest, newest = self.project.plain.get(node, (number, number))
+            self.project.plain[node] = min(oldest, number), max(newest, number)
 
     def visit(self, scope: Scope, path: Sequence[ast.AST]) -> Visit | None:
         """Returns how a run comes to the last of these nodes, which hold one another, or None if it does not."""
@@ -210,12 +221,9 @@ class Program:
     def _stored_in(self, owner: Class, name: str) -> list[Value]:
         """Returns what each of a class's methods leaves in an attribute."""
         found = []
-        for method in owner.node.body:
-            if isinstance(method, syntax.Function) and method.args.args:
-                key = f"{method.args.args[0].arg}.{name}"
-                if any(key in owner.scope.syntax.stored(statement) for statement in method.body):
-                    scope = self.inside(method, self.inside(owner.node, owner.scope))
-                    found.append(scope.variables.get(key, UNSET).value)
+        for method, variable in owner.scope.syntax.setters(owner.node).get(name, ()):
+            scope = self.inside(method, self.inside(owner.node, owner.scope))
+            found.append(scope.variables.get(variable, UNSET).value)
         return found
 
     def _method(self, function: Value, of: Instance | Class, caller: Scope) -> Value:

@@ -51,6 +51,9 @@ class Project:
         self.weak: dict[str, list[Weak]] = {}
         for one in weak:
             self.weak.setdefault(one.file, []).append(one)
+        self.plain: dict[ast.AST, tuple[Version, Version]] = {}
+        """The oldest and the newest release that a test or a call was found to ignore. Those between are spared it."""
+        self.reading = cache(self._reading)
         self.syntax = cache(self._parse)
         self.modules_behind = cache(self._modules_behind)
         self.loaded_with = cache(self._loaded_with)
@@ -174,6 +177,6 @@ class Project:
         stars = [star for star in uses.stars if star in self.modules and hops < _MAX_HOPS]
         return any(self.may_define(star, name, hops + 1) for star in stars)
 
-    def reading(self, attribute: str) -> list[str]:
+    def _reading(self, attribute: str) -> list[str]:
         """Returns the files that read an attribute of this name from anything."""
         return [file for file, uses in self.source.files.items() if f" {attribute} " in uses.attributes]

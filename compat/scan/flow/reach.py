@@ -231,7 +231,7 @@ class Reach:
         return _each_of([lambda: _any_of(ways), lambda: above() or Way.OPEN])
 
     def _of_parent(self, package: str, error: Error) -> _Found:
-        if self.program.module(self.project.file_of[package]).refusal:
+        if not self.project.is_core(package) and self.program.module(self.project.file_of[package]).refusal:
             return Way.CLOSED
         return self._module(package, error)
 

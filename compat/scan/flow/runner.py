@@ -11,7 +11,7 @@ from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
 from compat.scan.flow.syntax import changed_in_place, variable_of
-from compat.scan.flow.values import NONE, Cell, Outside, Value
+from compat.scan.flow.values import NONE, Cell, Outside, Value, decided
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
 _MAX_EFFECT_DEPTH = 3
@@ -110,30 +110,38 @@ class Runner:
             return state.forgetting([name])
         if errors.ends_in_error(node):
             return self._raise(errors.named("SystemExit"), state)
-        if not isinstance(node.value, ast.Call) or self.scope.depth >= _MAX_EFFECT_DEPTH:
+        if not isinstance(node.value, ast.Call) or not self._minds_errors(node.value):
             return state
-        at, call = self._at(state), node.value
+        is_trusted = self._may_refuse_unread(node.value, self._at(state))
+        if is_trusted:
+            return state.trusted()
+        if not self._catches:  # where a call may be an import, which its handler has to hear of
+            self.world.note_plain(node.value, self.scope)
+        return state
+
+    def _minds_errors(self, call: ast.Call) -> bool:
+        """Returns whether it is worth finding out if the release makes a call raise."""
+        is_near = self.scope.depth < _MAX_EFFECT_DEPTH
+        return is_near and bool(self._may_refuse or self._catches) and not self.world.is_plain(call, self.scope)
+
+    def _may_refuse_unread(self, call: ast.Call, at: Evaluator) -> bool:
+        """Makes a call for its effect. Raises Refusal if the release makes it raise."""
         function = at.value(call.func)
-        if not function.is_known:
-            return state
         name = variable_of(call.func).rpartition(".")[2]
-        if isinstance(function.content, Outside) and not helpers.insists(name) and "import" not in name:
-            return state
+        is_foreign = isinstance(function.content, Outside)
+        if not function.is_known or (is_foreign and not helpers.insists(name) and "import" not in name):
+            return False
         arguments = at.arguments(call)
         unread = self.scope.unread
         found = self.world.call(function, arguments, self.scope)
-        is_a_test = helpers.insists(name) and isinstance(function.content, Outside)
-        if is_a_test and found.origin and found.content is False:
+        if is_foreign and found == decided(False):
             raise Refusal(errors.NO_MODULE)
-        return state.trusted() if self.scope.unread > unread or (is_a_test and found.is_unread) else state
+        return found.is_unread if is_foreign else self.scope.unread > unread
 
     def _cell(self, node: ast.expr | None, state: State) -> Cell:
         """Returns the value of an expression. It is worked out at once if it may well raise on some release."""
-        if isinstance(node, ast.Call) and self.scope.depth < _MAX_EFFECT_DEPTH:
-            given = [*node.args, *(keyword.value for keyword in node.keywords)]
-            is_fixed = all(isinstance(one, ast.Constant) for one in given)
-            if is_fixed or self._catches or (self.scope.computes and "import" in variable_of(node.func)):
-                return Cell.of(self._at(state).value(node))
+        if isinstance(node, ast.Call) and (self._catches or _may_import(node)) and self._minds_errors(node):
+            return Cell.of(self._at(state).value(node))
         return self._at(state).later(node)
 
     def _Assign(self, node: ast.Assign, state: State) -> State:
@@ -234,8 +242,14 @@ class Runner:
 
     def _While(self, node: ast.While, state: State) -> State | None:
         outer, self._breaks = self._breaks, []
-        true, false = self._at(state.forgetting(self.scope.syntax.stored(node))).branches(node.test)
-        self._turn(node.body, true)
+        true, false = self._at(state).branches(node.test) if self.scope.computes else (state, state)
+        for _ in range(_MAX_TURNS):
+            if true and not false:
+                end = self._turn(node.body, true)
+                true, false = self._at(end).branches(node.test) if end else (None, None)
+        if true:
+            true, false = self._at(true.forgetting(self.scope.syntax.stored(node))).branches(node.test)
+            self._turn(node.body, true)
         breaks, self._breaks = self._breaks, outer
         return joined([self._block(node.orelse, false), *breaks])
 
@@ -314,6 +328,13 @@ class Runner:
             if name and self.world.outsiders.owner(name):
                 return True
         return False
+
+
+def _may_import(call: ast.Call) -> bool:
+    """Returns whether a call has the form of one that fetches an optional package, or insists on a release."""
+    name = variable_of(call.func).rpartition(".")[2]
+    first = getattr(call.args[0], "value", None) if call.args else None
+    return "import" in name or helpers.insists(name) or (isinstance(first, str) and first.isidentifier())
 
 
 def _as_test(subject: ast.expr, case: ast.match_case) -> ast.expr:

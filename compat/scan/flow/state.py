@@ -10,7 +10,7 @@ from typing import NamedTuple
 from compat.scan.flow import syntax
 from compat.scan.flow.errors import Catch, Error
 from compat.scan.flow.syntax import Syntax
-from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Origin, Symbol, Value, merged
+from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Origin, Symbol, Value, merged, unknown_from
 
 Variables = Mapping[str, Cell]
 """An attribute that is set or tested is one too, as `self.name`. They are copied, and never changed."""
@@ -39,7 +39,9 @@ class State(NamedTuple):
         return State(variables, self.way)
 
     def forgetting(self, names: Iterable[str]) -> "State":
-        return State({**self.variables, **dict.fromkeys(names, UNSET)}, self.way)
+        """Returns the state with these unknown. One that came from a version is then a test that cannot be read."""
+        fresh = {name: _forgotten(self.variables.get(name, UNSET)) for name in names}
+        return State({**self.variables, **fresh}, self.way)
 
     def trusted(self) -> "State":
         return State(self.variables, Way.TRUSTED)
@@ -61,6 +63,8 @@ class Scope:
     outer: "Scope | None"
     computes: bool = False
     """Whether it works out a call. Otherwise it stands for every call, and only the release settles a branch."""
+    is_general: bool = False
+    """Whether it is the one run that stands for its code, so that other releases have one like it."""
     depth: int = 0
     variables: Variables = field(default_factory=dict)
     """As they are at its end, or so far."""
@@ -154,6 +158,10 @@ def chosen_by_release(state: State, before: State, stored: Iterable[str]) -> Sta
     if not names:
         return state
     return State({**state.variables, **{name: _chosen(state.variables[name]) for name in names}}, state.way)
+
+
+def _forgotten(cell: Cell) -> Cell:
+    return cell if cell is UNSET else Cell(lambda: unknown_from([cell.value]))
 
 
 def _chosen(cell: Cell) -> Cell:

@@ -24,6 +24,7 @@ class Syntax:
         self._text = TextFile.read(path)
         self.tree = tree_of(self._text)
         self._stored: dict[ast.AST, frozenset[str]] = {}
+        self._setters: dict[ast.ClassDef, dict[str, list[tuple[Function, str]]]] = {}
         self._paths: dict[Point, list[ast.AST]] = {}
 
     def path_to(self, point: Point) -> list[ast.AST]:
@@ -40,6 +41,18 @@ class Syntax:
         if node not in self._stored:
             self._stored[node] = frozenset(_stored(node, self))
         return self._stored[node]
+
+    def setters(self, owner: ast.ClassDef) -> dict[str, list[tuple[Function, str]]]:
+        """Returns the methods that set each attribute of an instance, with the variable that it is there."""
+        if owner not in self._setters:
+            found = self._setters[owner] = {}
+            for method in owner.body:
+                if isinstance(method, Function) and method.args.args:
+                    for variable in {name for statement in method.body for name in self.stored(statement)}:
+                        receiver, _, attribute = variable.partition(".")
+                        if receiver == method.args.args[0].arg:
+                            found.setdefault(attribute, []).append((method, variable))
+        return self._setters[owner]
 
     def naming(self, name: str) -> Iterator[tuple[Point, list[ast.AST]]]:
         """Yields each variable, attribute, imported name and text that is this word, with the nodes that hold it."""

@@ -53,6 +53,11 @@ class KeywordDicts:
         elif name == "pop" and call.args:
             self._remove(variable, call.args[0])
 
+    def only_replaced(self, test: ast.expr) -> None:
+        """Forgets a key that was set under `if "name" in keywords`, since it is then the caller's."""
+        if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In) and _key(test.left):
+            self._remove(getattr(test.comparators[0], "id", ""), test.left)
+
     def _given_to(self, call: ast.Call) -> dict[str, Written]:
         found = self.keys_of(call.args[0]) if call.args else {}
         for keyword in call.keywords:

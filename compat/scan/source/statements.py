@@ -159,6 +159,7 @@ class _Reader(Expressions):
         before = self.is_for_checkers
         self.is_for_checkers = before or (asks_for_checkers and not is_negated)
         self.branch(node.body)
+        self.dicts.only_replaced(node.test)
         self.is_for_checkers = before or (asks_for_checkers and is_negated)
         self.branch(node.orelse)
         self.is_for_checkers = before
