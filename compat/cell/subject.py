@@ -12,7 +12,7 @@ from compat.matrix import bounds, indexes
 from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix, Settings
 from compat.project import extensions, nvidia, shipped, tree
-from compat.project.declared import Bound, Declaration, Manifest, in_manifests
+from compat.project.declared import Bound, Declaration, Manifest, every_requirement
 from compat.project.shipped import Shipped
 from compat.project.tree import Tree
 from compat.system.paths import relative
@@ -125,9 +125,9 @@ class Subject:
             self._declarations[name, project] = bounds.declarations(self.matrix, name, project)
         return self._declarations[name, project]
 
-    def requirements(self, package: Framework, project: Path) -> tuple[Declaration, ...]:
+    def requirements(self, project: Path) -> tuple[Declaration, ...]:
         """Returns what installing the project, or one of its extras, asks of any package."""
-        return in_manifests(package, project)
+        return every_requirement(project)
 
     def bound(self, cell: Cell, python: str | None) -> Bound:
         found = self._restated.get(_scope(cell)) or self.declarations(cell.framework.name, cell.settings.project)
@@ -162,8 +162,9 @@ class WheelSubject(Subject):
     def declarations(self, name: str, project: Path) -> tuple[Declaration, ...]:
         return tuple(shipped.declarations(self.given.wheel, frameworks.get(name)))
 
-    def requirements(self, package: Framework, project: Path) -> tuple[Declaration, ...]:
-        return self.declarations(package.name, project)
+    def requirements(self, project: Path) -> tuple[Declaration, ...]:
+        wheel = self.given.wheel
+        return tuple(shipped.declarations(wheel, frameworks.named_in(" ".join(wheel.requires))))
 
     def has_native_sources(self, project: Path) -> bool:
         return False

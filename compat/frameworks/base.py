@@ -161,3 +161,14 @@ class Framework:
     @property
     def spellings(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.name, self.module, *self.aliases)))
+
+
+@dataclass(frozen=True)
+class Several(Framework):
+    """Any number of distributions, so that what a project requires of them all is read in one pass."""
+
+    names: tuple[str, ...] = ()
+
+    @property
+    def distributions(self) -> tuple[str, ...]:
+        return self.names

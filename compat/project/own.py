@@ -33,16 +33,6 @@ class OwnFiles:
         return [file for file in self.with_nested if not file.startswith(others)]
 
     @cached_property
-    def near_top(self) -> list[str]:
-        """Those of `files` that are in the project's folder, or in a folder of that."""
-
-        def enter(folder: str, inside: Collection[str]) -> bool:
-            is_other = folders.is_a_project(self.project / folder, inside)
-            return "/" not in folder and self._is_own(folder, inside) and not is_other
-
-        return list(folders.walk(self.project, enter=enter))
-
-    @cached_property
     def with_nested(self) -> list[str]:
         """`files`, and those of the other distributions."""
         return list(folders.walk(self.project, enter=self._is_own))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compat import frameworks
@@ -15,30 +16,34 @@ from compat.history.releases import History
 from compat.project.declared import Declaration, Kind
 from compat.scan.dating import Dating
 
-Declared = Callable[[Framework], Sequence[Declaration]]
-"""Returns what the project's manifests say of a package."""
+Declared = Callable[[], Sequence[Declaration]]
+"""Returns all that the project's manifests require."""
 
 
 class Facts:
     def __init__(self, dating: Dating, beside: Framework | None, declared: Declared) -> None:
         self.dating = dating
         self.own = dating.history.framework
-        self.declared = cache(lambda name: declared(frameworks.get(name)))
+        self._declared = cache(declared)
         family = [self.own, beside] if beside else [self.own, *map(frameworks.get, self.own.partners)]
         self.family = {name: one for one in family for name in (*one.spellings, *one.modules, *one.distributions)}
         self.floor_with = cache(self._floor_with)
+
+    def _for_users(self, package: str) -> list[Declaration]:
+        name = canonicalize_name(package)
+        return [one for one in self._declared() if one.package == name and one.is_for_users]
 
     def _floor_with(self, package: str) -> Version | None:
         """Returns the lowest release beside which an extra of the project's can install a package."""
         if not package.isidentifier() or package in sys.stdlib_module_names:
             return None
-        wanted = [one for one in self.declared(package) if one.is_for_users]
+        wanted = self._for_users(package)
         if not wanted or any(one.kind is Kind.RUNTIME for one in wanted):
             return None
         return min(map(self._floor_of_extra, wanted))
 
     def _floor_of_extra(self, wanted: Declaration) -> Version:
-        floors = [one.version for one in self.declared(self.own.name) if one.extra == wanted.extra and not one.marker]
+        floors = [one.version for one in self._for_users(self.own.name) if one.extra == wanted.extra and not one.marker]
         if wanted.floor:
             history = History(self.dating.history.index.general, frameworks.get(wanted.package))
             for oldest in list(wanted.specifier.filter(history.releases))[:1]:

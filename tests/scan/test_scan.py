@@ -44,7 +44,7 @@ def scanned(project, index, monkeypatch):
     def run(files, name="fakefw"):
         project.pure(dependencies=[f"{name}>=1.0"]).write({"demo/names.py": "import fakefw as fw", **files})
         bound = bounds.bound(bounds.bare_matrix(project.root, [name]), name)
-        request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound, lambda _: ())
+        request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound, tuple)
         return scan.scan(History(Index(project.root, Place(index.url)), frameworks.get(name)), request)
 
     return run

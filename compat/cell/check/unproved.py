@@ -44,7 +44,7 @@ def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: Co
         return Uses()
     release = Version(workspace.choice.release.base_version)
     source = scan.Source.installed(workspace.site, contents.wheel.files)
-    declared = partial(subject.requirements, project=project)
+    declared = partial(subject.requirements, project)
     request = scan.Request(source, cell.settings, workspace.site, workspace.choice.bound, declared, will_build=True)
     with scan.started(history, request, including=release) as analysis:
         guarded = {module for module in failed if analysis.is_guarded(module, release)}

@@ -178,7 +178,7 @@ def _scan(history: History, cell: Cell, bound: Bound, engine: Engine) -> Scan | 
     engine.progress(f"{cell.framework.name}: scanning the source")
     with contextlib.suppress(Unavailable):
         source = scan.Source.of(cell.settings.project)
-        declared = partial(engine.subject.requirements, project=cell.settings.project)
+        declared = partial(engine.subject.requirements, cell.settings.project)
         request = scan.Request(source, cell.settings, engine.subject.matrix.root, bound, declared, will_build=True)
         with scan.started(history, request) as analysis:
             return analysis.scan() if analysis.may_fail(analysis.floor) else None
