@@ -35,7 +35,7 @@ class Facts:
 
     def _floor_with(self, package: str) -> Version | None:
         """Returns the lowest release beside which an extra of the project's can install a package."""
-        if not package.isidentifier() or package in sys.stdlib_module_names:
+        if package in self.family or package in sys.stdlib_module_names:
             return None
         wanted = self._for_users(package)
         if not wanted or any(one.kind is Kind.RUNTIME for one in wanted):

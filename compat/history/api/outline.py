@@ -47,16 +47,32 @@ def statements(text: str) -> list[Statement]:
         return _parsed(text)
 
 
-def _split(text: str) -> Iterator[Statement]:
-    start = end = 0  # of the statements since the last definition; decorators may follow them
+class Span(NamedTuple):
+    """Where a function or a class stands at the top of a module, with its decorators."""
+
+    start: int
+    end: int
+    name: str
+    is_class: bool
+
+
+def spans(text: str) -> Iterator[Span]:
+    """One of them is cut short if a line inside brackets is not indented. The text after it then does not parse."""
+    start = 0
     for block in _BLOCK.finditer(text):
         if head := _HEAD.match(text, block.start()):
-            yield from _parsed(text[start:end]) if start < end else ()
-            yield Definition(head[2], bool(head[1]), text[end : block.end()])
-            start = block.end()
+            yield Span(start, block.end(), head[2], is_class=bool(head[1]))
         if not text.startswith("@", block.start()):
-            end = block.end()
-    yield from _parsed(text[start:])
+            start = block.end()
+
+
+def _split(text: str) -> Iterator[Statement]:
+    done = 0
+    for span in spans(text):
+        yield from _parsed(text[done : span.start]) if done < span.start else ()
+        yield Definition(span.name, span.is_class, text[span.start : span.end])
+        done = span.end
+    yield from _parsed(text[done:])
 
 
 def _parsed(text: str) -> list[Statement]:

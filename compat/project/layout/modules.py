@@ -82,7 +82,8 @@ def _matches(file: str, glob: str) -> bool:
         pattern = pattern.lstrip("/").removeprefix("**/")
     elif "/" in pattern:
         pattern = "/" + pattern.lstrip("/")
-    if not PurePosixPath(pattern).name:
+    literal = re.split(r"[*?[]", pattern)[0].rpartition("/")[2]
+    if literal not in file or not PurePosixPath(pattern).name:
         return False
     path = PurePosixPath("/", file)
     is_for_folders = glob.endswith(("/", "/**"))

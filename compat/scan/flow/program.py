@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from compat.history.api.signatures import decorators_of
 from compat.scan.flow import helpers, operations, syntax
-from compat.scan.flow.errors import Error, Refusal, is_forgiven
+from compat.scan.flow.errors import NO_MODULE, Error, Refusal, is_forgiven
 from compat.scan.flow.evaluator import Evaluator
 from compat.scan.flow.operations import Method
 from compat.scan.flow.outside import Distribution, Listing, Outsiders
@@ -36,6 +36,7 @@ class Program:
         self._calls = 0
         self._calls_made: dict[object, Scope] = {}
         self._seeking: set[tuple[str, str]] = set()
+        self._needs_ruled_out = cache(self._any_ruled_out)
         self._stored = cache(self._stored_in)
 
     # Scopes
@@ -111,6 +112,15 @@ class Program:
                 is_deferred = weak.in_function and isinstance(statement, syntax.Definition)
                 if not is_deferred and self._descend(scope, state, path):
                     yield weak.error
+
+    def require(self, name: str) -> None:
+        """Raises Refusal if importing a name needs a package that the release rules out."""
+        own = self.project.modules_behind(name)
+        if self._needs_ruled_out(own[-1]) if own else self.release.rules_out(name.partition(".")[0]):
+            raise Refusal(NO_MODULE)
+
+    def _any_ruled_out(self, module: str) -> bool:
+        return any(map(self.release.rules_out, self.project.packages_behind(module)))
 
     def failure(self, module: str) -> Error | None:
         """Returns the error with which importing one of the project's modules fails on this release."""

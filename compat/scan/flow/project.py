@@ -54,6 +54,8 @@ class Project:
         self.plain: dict[ast.AST, tuple[Version, Version]] = {}
         """The oldest and the newest release that a test or a call was found to ignore. Those between are spared it."""
         self.reading = cache(self._reading)
+        self._next_to = cache(self._always_imported)
+        self._packages_of = cache(self._always_imported_packages)
         self.syntax = cache(self._parse)
         self.modules_behind = cache(self._modules_behind)
         self.loaded_with = cache(self._loaded_with)
@@ -76,20 +78,21 @@ class Project:
         """The names above its modules, those of namespace packages too."""
         return {module[:at] for module in self.modules for at, letter in enumerate(module) if letter == "."}
 
-    def _closure(self, starts: Collection[str], without: Collection[str]) -> set[str]:
-        found, pending = set(), list(starts)
-        while pending:
-            module = pending.pop()
-            if module not in found and module not in without:
-                found.add(module)
-                for name in (module, *self.modules[module].always_imports):
-                    pending += self.modules_behind(name)
+    def _always_imported(self, module: str) -> set[str]:
+        return {one for name in (module, *self.modules[module].always_imports) for one in self.modules_behind(name)}
+
+    def _closure(self, starts: Collection[str], without: set[str]) -> set[str]:
+        found: set[str] = set()
+        fresh = set(starts) - without
+        while fresh:
+            found |= fresh
+            fresh = set().union(*map(self._next_to, fresh)) - found - without
         return found
 
     @cached_property
     def _core(self) -> set[str]:
         tops = [module for module in self.modules if len(self.modules_behind(module)) == 1]
-        return self._closure([top for top in tops if top in self.packages or top not in self.importers], ())
+        return self._closure([top for top in tops if top in self.packages or top not in self.importers], set())
 
     def is_core(self, module: str) -> bool:
         """Returns whether importing an outermost package always runs the module."""
@@ -101,7 +104,10 @@ class Project:
 
     def _packages_behind(self, module: str) -> set[str]:
         """Returns the other packages that importing the module needs."""
-        names = (name for one in self.loaded_with(module) for name in self.modules[one].always_imports)
+        return set().union(*map(self._packages_of, self.loaded_with(module)))
+
+    def _always_imported_packages(self, module: str) -> set[str]:
+        names = self.modules[module].always_imports
         return {name.partition(".")[0] for name in names if not self.modules_behind(name)}
 
     def weak_at_import(self, module: str) -> Iterator[Weak]:

@@ -10,7 +10,7 @@ from compat.scan.flow.errors import Catch, Error, Refusal
 from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
-from compat.scan.flow.syntax import changed_in_place, variable_of
+from compat.scan.flow.syntax import Definition, changed_in_place, variable_of
 from compat.scan.flow.values import NONE, Cell, Outside, Value, decided
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
@@ -23,6 +23,8 @@ class World(Definitions, Protocol):
     project: Project
 
     def imported(self, module: str, name: str | None = None) -> Value: ...
+
+    def require(self, name: str) -> None: ...
 
     def failure(self, module: str) -> Error | None: ...
 
@@ -163,13 +165,14 @@ class Runner:
             state = state.with_variable(name, self._at(state).cell_of(name) or UNSET)
         return state
 
-    def _FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef, state: State) -> State:
-        return state.with_variable(node.name, Cell.of(Value(Function(node, self.scope))))
+    def _FunctionDef(self, node: Definition, state: State) -> State:
+        def define() -> Value:
+            self.scope.syntax.complete(node)
+            return Value(Class(node, self.scope) if isinstance(node, ast.ClassDef) else Function(node, self.scope))
 
-    _AsyncFunctionDef = _FunctionDef
+        return state.with_variable(node.name, Cell(define))
 
-    def _ClassDef(self, node: ast.ClassDef, state: State) -> State:
-        return state.with_variable(node.name, Cell.of(Value(Class(node, self.scope))))
+    _AsyncFunctionDef = _ClassDef = _FunctionDef
 
     def _Import(self, node: ast.Import, state: State) -> State:
         for alias in node.names:
@@ -195,8 +198,8 @@ class Runner:
     def _load(self, name: str) -> None:
         project = self.world.project
         own = project.modules_behind(name)
-        for package in project.packages_behind(own[-1]) if own else [name]:
-            self.world.outsiders.require(package)
+        if self._may_refuse or self._catches:
+            self.world.require(name)
         if not own:
             self.scope.optional_imports += self.world.outsiders.is_optional(name)
         elif self._catches:

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from compat.history.api.signatures import written
+from compat.scan.flow.skeleton import Skeleton
 from compat.scan.source.mentions import Point
-from compat.scan.source.parsing import tree_of
 from compat.system.textfile import TextFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -22,7 +22,8 @@ class Syntax:
         self.is_package = file.endswith("__init__.py")
         self.package = module if self.is_package else module.rpartition(".")[0]
         self._text = TextFile.read(path)
-        self.tree = tree_of(self._text)
+        skeleton = Skeleton(self._text.text)
+        self.tree, self.complete = skeleton.tree, skeleton.complete
         self._stored: dict[ast.AST, frozenset[str]] = {}
         self._setters: dict[ast.ClassDef, dict[str, list[tuple[Function, str]]]] = {}
         self._paths: dict[Point, list[ast.AST]] = {}
@@ -32,6 +33,7 @@ class Syntax:
         if point not in self._paths:
             path: list[ast.AST] = [self.tree]
             while inner := next((one for one in ast.iter_child_nodes(path[-1]) if _holds(one, point)), None):
+                self.complete(inner)
                 path.append(inner)
             self._paths[point] = path
         return self._paths[point]

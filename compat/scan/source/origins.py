@@ -47,8 +47,10 @@ class Origins:
         for mention in (*found.imports, *found.mentions, *self._looped(found)):
             callee, arguments = split_call(mention.name)
             name, kept = self.of(callee, found)
+            if not name.startswith(self._starts):
+                continue
             written = min(mention.written, kept)
-            if name.startswith(self._starts) and mention.how is not How.LISTED and (written or arguments):
+            if mention.how is not How.LISTED and (written or arguments):
                 yield Resolved(mention, name, arguments, written)
 
     def _looped(self, found: FileUses) -> Iterator[Mention]:

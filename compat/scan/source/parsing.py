@@ -3,7 +3,6 @@
 Run as a program, it parses the files in each list that it is given, and prints a line after each list.
 """
 
-import ast
 import contextlib
 import hashlib
 import itertools
@@ -87,12 +86,9 @@ def _each(folder: Path, modules: Mapping[str, str]) -> Parsed:
         package = module if name.endswith("__init__.py") else module.rpartition(".")[0]
         with contextlib.suppress(UsageError, RecursionError), recursion.deep():
             file = TextFile.read(folder / name)
-            found[name] = statements.read(tree_of(file), file.text, module, package)
+            tree = parse_python(TextFile(file.path, tables.without_data(file.text)))
+            found[name] = statements.read(tree, file.text, module, package)
     return found
-
-
-def tree_of(file: TextFile) -> ast.Module:
-    return parse_python(TextFile(file.path, tables.without_data(file.text)))
 
 
 if __name__ == "__main__":
