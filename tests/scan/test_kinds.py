@@ -13,6 +13,9 @@ NEW = {
     "import triton, triton.language as tl\n@triton.jit\ndef kernel(x):\n    tl.erf(x)": "triton.language.erf",
     "torch.ones([1], pinned=True)": "torch.ones(pinned=)",
     "torch.uint16": "torch.uint16",
+    "torch.ones([1]).any(dim=(0, 1))": "torch.Tensor.any(dim=[])",
+    "torch.any(1, [0, 1])": "torch.any(_, [])",
+    "torch.Generator().clone_state()": "torch.Generator.clone_state",
     "for name in ['load', 'newer']:\n    globals()[name] = getattr(torch, name)": "torch.newer",
     "torch._soften": "torch._soften",
     "torch._C._hook": "torch._C._hook",
@@ -45,6 +48,8 @@ NO_ALARM = [
     "for name in ['load', 'newer']:\n    if name not in dir(torch):\n        continue\n    getattr(torch, name)",
     "for name in ['newer']:\n    name = renamed(name)\n    getattr(torch, name)",
     "torch.config.anything",
+    "torch.any(1, dim=0)",
+    "torch.ones([1, 2])",
     "from torch import config",
     "try:\n    from torch.config import config\nexcept ImportError:\n    from torch import config",
     "torch._C._stubbed_late",
@@ -179,8 +184,8 @@ def test_a_partner_is_held_against_its_own_floor_too(scan):
 
 
 def test_a_member_of_an_unknown_value_is_only_a_hint(scan):
-    run = scan("def f(x):\n    x.load_state_dict(torch.load(x), assign=True)")
-    assert (run.code, listed(run)) == (0, [("hints", "torch.nn.Module.load_state_dict(assign=)", "3.1.0")])
+    run = scan("def f(x):\n    x.detach_all(torch.load(x))")
+    assert (run.code, listed(run)) == (0, [("hints", "torch.Tensor.detach_all", "3.1.0")])
 
 
 def test_cxx_names(scan):
@@ -190,6 +195,63 @@ def test_cxx_names(scan):
         ("missing", "at::Tensor::const_data", "3.1.0"),
         ("missing", "c10::newer", "3.1.0"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "found"),
+    [
+        ("['-std=c++14']", [("removed", "-std=c++14", "3.2.0")]),
+        ("['-std=c++17']", []),
+        ("['-std=c++14'] if torch.__version__ < '3.2' else []", []),
+        ("['-std=c++17' if new_compiler() else '-std=c++14']", []),
+    ],
+)
+def test_a_fixed_standard_is_held_against_the_headers(scan, flags, found):
+    files = {"setup.py": f"import torch\nflags = {flags}", "a.cpp": "#include <ATen/ATen.h>"}
+    assert listed(scan(files=files)) == found
+
+
+@pytest.mark.parametrize(("macro", "counts"), [("TORCH_LIBRARY", True), ("PYBIND11_MODULE", False)])
+def test_std_optional_counts_in_an_operator(scan, macro, counts):
+    source = f'#include <c10/api.h>\nint f(std::optional<int> by);\n{macro}(a, m) {{\n  m.def("f", &f);\n}}'
+    assert listed(scan(files={"a.cpp": source})) == [("missing", "std::optional", "3.1.0")] * counts
+
+
+def test_options_decorators_and_members_of_jax(project, published):
+    for version, new in (("0.1.0", False), ("0.2.0", True)):
+        files = {
+            "jax/__init__.py": "from ._src.basearray import Array\nfrom ._src.config import config\n"
+            f"def register(kind, fields{'=None' * new}): pass\nclass Spec(tuple):\n    a = 1\n"
+            + "    def update(self): pass"
+            * new,
+            "jax/_src/basearray.py": "class Array: pass\n" + "Array = use_cpp_class(x)(Array)" * new,
+            "jax/_src/array.py": "class ArrayImpl:\n    said = text.format()\n" + "    format = 1" * new,
+            "jax/_src/numpy/array_methods.py": f"class _IndexUpdateRef:\n    def get(self{', wrap=True' * new}): pass",
+            "jax/_src/config.py": "config = 'jax_kept'\n" + "'jax_gone', 'jax_moved'" * (not new),
+            "jax/_src/other.py": "'jax_moved'" * new,
+        }
+        wheels.wheel(published, "jax", version, files)
+    code = "import jax\n@jax.register\ndef f(x: jax.Array):\n    x.format\n    x.at[0].get(wrap=False)\n"
+    code += "jax.Spec().update()\njax.Spec().count(1)\n"
+    code += "".join(f"jax.config.update('jax_{name}', 1)\n" for name in ("kept", "gone", "moved"))
+    found = listed(project.pure(code, ["jax>=0.1"], "jax").compat("scan", "--json"), "jax")
+    names = ["jax.register(_)", "jax.Spec.update", "jax.config.jax_gone", "jax.Array.format"]
+    assert [name for _, name, _ in found] == [*names, "jax.Array.at[...].get(wrap=)"]
+    project.write({"log": "AttributeError: Unrecognized config option: jax_gone"})
+    assert project.compat("explain", "log", "--json").json["removed"] == "0.2.0"
+
+
+@pytest.mark.parametrize(
+    ("error", "dates"),
+    [
+        ("#error C++17 or later compatible compiler is required to use PyTorch.", (None, "3.2.0")),
+        ("'optional' is not a member of 'std'", ("3.1.0", None)),
+    ],
+)
+def test_explain_dates_what_the_headers_demand(scan, project, error, dates):
+    scan(files={"log": f"a.cpp:1:2: error: {error}"})
+    found = project.compat("explain", "log", "--json").json
+    assert (found["blame"], found["since"], found["removed"]) == ("release", *dates)
 
 
 def test_a_cxx_name_counts_whichever_header_has_it(scan):

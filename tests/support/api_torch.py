@@ -37,7 +37,10 @@ def publish(folder):
         table = [
             f"ones(int[] size{', *, bool pinned=False' * new}) -> Tensor",
             *["_soften(Tensor self) -> Tensor", "fold(Tensor self) -> Tensor\n  variants: method"] * new,
-            *["dim(Tensor self) -> int\n  variants: method"] * new,
+            *["dim(Tensor self) -> int\n  variants: method", "detach_all(Tensor self) -> Tensor\n  variants: method"]
+            * new,
+            "any(Tensor self, int dim) -> Tensor\n  variants: function, method",
+            *["any.dims(Tensor self, int[] dim) -> Tensor\n  variants: function, method"] * new,
         ]
         members = "int size() const;" + "const void* const_data() const;" * new
         files = {
@@ -52,15 +55,16 @@ def publish(folder):
             "torch/nn/__init__.py": "from .layers import Linear, Module",
             "torch/nn/layers.py": _LAYERS.format(assign=", assign=False" * new, verbose=", verbose=False" * old),
             "torch/_C/__init__.pyi": "class TensorBase: ...\nclass StorageBase: ...\n"
+            + f"class Generator:\n    def seed(self): ...\n{'    def clone_state(self): ...' * new}\n"
             + "def _hook(): ...\ndef _stubbed_late(): ...\nclass BFloat16Tensor: ...\n" * new,
             **({"torch/_C/_distributed_c10d.pyi": "class Store: ..."} if new else {}),
             "torch/distributed/__init__.py": _GROUP[new]
             + "from torch._C._distributed_c10d import Store\ndef gather(): pass\n" * new,
             "torch/storage.py": "import torch\nclass Storage(torch._C.StorageBase):\n    size = 0\n"
             + "    def from_buffer(): pass\n    def untyped(self): pass" * new,
-            "torch/_C/_VariableFunctions.pyi": "",
+            "torch/_C/_VariableFunctions.pyi": "from torch import Generator",
             "torch/lib/libtorch_python.so": b"\0_stubbed_late\0_distributed_c10d\0Store\0from_buffer\0"
-            + b"_hook\0" * new,
+            + b"_hook\0clone_state\0" * new,
             "torchgen/packaged/ATen/native/native_functions.yaml": "".join(f"\n- func: {one}\n" for one in table),
             "torch/include/c10/core/ScalarType.h": "_(float, Float32)" + " _(uint16_t, UInt16)" * new,
             "torch/include/c10/api.h": f"namespace c10 {{ int base(); {'int newer();' * new} }}",
@@ -70,6 +74,8 @@ def publish(folder):
             "torch/include/torch/csrc/rare.h": "DEFINE(Rare) int always();"
             + "int late();" * new
             + "int moved();" * (not new),
+            "torch/include/ATen/ATen.h": f"#error C++{14 if old else 17} or later is required",
+            "torch/include/c10/util/Optional.h": "using std::optional;" if new else "class optional;",
             "torch/include/c10/moved.h": "int moved(); int kRare;" * new,
         }
         wheel(folder, "torch", version, files, [f"triton=={triton}"])

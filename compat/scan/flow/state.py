@@ -10,7 +10,7 @@ from typing import NamedTuple
 from compat.scan.flow import syntax
 from compat.scan.flow.errors import Catch, Error
 from compat.scan.flow.syntax import Syntax
-from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Origin, Symbol, Value, merged, unknown_from
+from compat.scan.flow.values import UNKNOWN, UNREAD, Arguments, Cell, Origin, Symbol, Value, merged, unknown_from
 
 Variables = Mapping[str, Cell]
 """An attribute that is set or tested is one too, as `self.name`. They are copied, and never changed."""
@@ -137,7 +137,9 @@ def _join(one: State, other: State, is_unread: bool) -> State:
     variables = {**one.variables, **other.variables}
     for name, _ in one.variables.items() ^ other.variables.items():
         first, second = one.variables.get(name), other.variables.get(name)
-        if first and second:
+        if first and second and one.way is not other.way:
+            variables[name] = _partly_trusted(*((first, second) if one.way is way else (second, first)))
+        elif first and second:
             variables[name] = _either(first, second, is_unread)
         elif variables[name].is_assumed:
             del variables[name]
@@ -149,6 +151,16 @@ def _join(one: State, other: State, is_unread: bool) -> State:
 def _either(one: Cell, other: Cell, is_unread: bool) -> Cell:
     is_assumed = one.is_assumed and other.is_assumed
     return Cell(lambda: merged(one.value, other.value, is_unread=is_unread), is_assumed=is_assumed)
+
+
+def _partly_trusted(open_side: Cell, trusted_side: Cell) -> Cell:
+    """Returns a variable that an unread version test lets be more than it is known to be without that test."""
+
+    def compute() -> Value:
+        found = merged(open_side.value, trusted_side.value)
+        return found if found.content == open_side.value.content else UNREAD
+
+    return Cell(compute, is_assumed=open_side.is_assumed and trusted_side.is_assumed)
 
 
 def chosen_by_release(state: State, before: State, stored: Iterable[str]) -> State:
