@@ -158,6 +158,8 @@ CLOSED = [
     "def f():\n    other.require_version('torch>=3.1')\n    torch.newer()",
     "@other.requires('torch>=3.1')\ndef f():\n    torch.newer()",
     "def f(given):\n    if 'mmap' in given:\n        given['mmap'] = False\n    torch.load('f', **given)",
+    "def f(on):\n    if on:\n        given = {'mmap': 1}\n    else:\n        given = {}\n        torch.load('f', **given)",
+    "def f():\n    given = {'mmap': 1}\n    if not h.FROM_1:\n        del given['mmap']\n    torch.load('f', **given)",
     "def f(x: 'torch.distributed.Newer'):\n    x.step()",
     "def f():\n    x = torch._soften()  # compat: ignore\n    x.dim()",
     "match h.MINOR:\n    case 0:\n        pass\n    case _:\n        torch.newer()",

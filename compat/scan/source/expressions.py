@@ -119,7 +119,7 @@ class Expressions:
         base = self.visit(node.value)
         self.visit(node.slice)
         if type(node.ctx) is not ast.Load:
-            self.dicts.subscript(node, self.branches)
+            self.dicts.subscript(node)
         elif CALLED in base and base.count(CALLED) <= _MAX_CALLS:
             return f"{base}.{INDEXED}{CALLED}"
         return ""
@@ -136,7 +136,7 @@ class Expressions:
         if function in _TAKES_A_NAME:
             self._by_string(function, node)
         if type(called) is ast.Attribute and type(called.value) is ast.Name:
-            self.dicts.method(called.value.id, function, node, self.branches)
+            self.dicts.method(called.value.id, function, node)
         if not callee:
             if node.keywords and type(called) is ast.Attribute and _is_distinctive(function):
                 self._keywords(f"{UNTYPED}.{function}", node)

@@ -1,55 +1,58 @@
 """The keywords that a function collects in a dict, to pass them on with `**`."""
 
 import ast
-from typing import NamedTuple
 
 Written = ast.expr | ast.keyword
-
-
-class _Key(NamedTuple):
-    node: Written
-    depth: int
-    """How many branches stand around it."""
+Keys = dict[str, Written]
+"""Each with where it is written."""
 
 
 class KeywordDicts:
-    def __init__(self) -> None:
-        self._keys: dict[str, dict[str, _Key]] = {}
+    def __init__(self, keys: dict[str, Keys] | None = None) -> None:
+        self._keys = dict(keys or {})
+        """By variable. What it holds is replaced, and never changed."""
 
-    def keys_of(self, node: ast.expr) -> dict[str, Written]:
-        """Returns the keys that an expression plainly has, each with where it is written."""
+    def for_a_branch(self) -> "KeywordDicts":
+        return KeywordDicts(self._keys)
+
+    def join(self, one: "KeywordDicts", other: "KeywordDicts") -> None:
+        """Takes what either of two branches added. What one of them took out may be just what a release lacks."""
+        for variable in {*self._keys, *one._keys, *other._keys}:
+            first, second = one._keys.get(variable, {}), other._keys.get(variable, {})
+            removed = self._keys.get(variable, {}).keys() - (first.keys() & second.keys())
+            self._keys[variable] = {name: where for name, where in (first | second).items() if name not in removed}
+
+    def keys_of(self, node: ast.expr) -> Keys:
+        """Returns the keys that an expression plainly has."""
         if isinstance(node, ast.Name):
-            return {name: key.node for name, key in self._keys.get(node.id, {}).items()}
+            return self._keys.get(node.id, {})
         if isinstance(node, ast.IfExp):
             return self.keys_of(node.body) | self.keys_of(node.orelse)
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "dict":
             return self._given_to(node)
-        found: dict[str, Written] = {}
+        found: Keys = {}
         if isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
                 found |= _key(key) if key else self.keys_of(value)
         return found
 
-    def assign(self, variable: str, value: ast.expr | None, depth: int) -> None:
-        """What another branch put in stays. What was put in before the branch may be just what it leaves out."""
-        fresh = self.keys_of(value) if value else {}
-        before = self._keys.pop(variable, {})
-        if depth and before:
-            self._keys[variable] = {name: key for name, key in before.items() if key.depth >= depth}
-        self._add(variable, fresh, depth)
+    def assign(self, variable: str, value: ast.expr | None) -> None:
+        keys = self.keys_of(value) if value else {}
+        if keys or variable in self._keys:
+            self._keys[variable] = keys
 
-    def subscript(self, node: ast.Subscript, depth: int) -> None:
+    def subscript(self, node: ast.Subscript) -> None:
         """Notes `keywords["name"] = value`, and its `del`."""
         if isinstance(node.value, ast.Name) and isinstance(node.ctx, ast.Store):
-            self._add(node.value.id, _key(node.slice), depth)
+            self._add(node.value.id, _key(node.slice))
         elif isinstance(node.value, ast.Name):
             self._remove(node.value.id, node.slice)
 
-    def method(self, variable: str, name: str, call: ast.Call, depth: int) -> None:
+    def method(self, variable: str, name: str, call: ast.Call) -> None:
         if name == "update":
-            self._add(variable, self._given_to(call), depth)
+            self._add(variable, self._given_to(call))
         elif name == "setdefault" and call.args:
-            self._add(variable, _key(call.args[0]), depth)
+            self._add(variable, _key(call.args[0]))
         elif name == "pop" and call.args:
             self._remove(variable, call.args[0])
 
@@ -58,25 +61,24 @@ class KeywordDicts:
         if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In) and _key(test.left):
             self._remove(getattr(test.comparators[0], "id", ""), test.left)
 
-    def _given_to(self, call: ast.Call) -> dict[str, Written]:
-        found = self.keys_of(call.args[0]) if call.args else {}
+    def _given_to(self, call: ast.Call) -> Keys:
+        found = dict(self.keys_of(call.args[0])) if call.args else {}
         for keyword in call.keywords:
             found |= {keyword.arg: keyword} if keyword.arg else self.keys_of(keyword.value)
         return found
 
-    def _add(self, variable: str, keys: dict[str, Written], depth: int) -> None:
-        for name, node in keys.items():
-            self._keys.setdefault(variable, {})[name] = _Key(node, depth)
+    def _add(self, variable: str, keys: Keys) -> None:
+        if keys:
+            self._keys[variable] = self._keys.get(variable, {}) | keys
 
     def _remove(self, variable: str, key: ast.expr) -> None:
-        named = _key(key)
-        if not named:
-            self._keys.pop(variable, None)
-        for name in named:
-            self._keys.get(variable, {}).pop(name, None)
+        """A key that is not plain may be any."""
+        if variable in self._keys:
+            gone = _key(key) or self._keys[variable]
+            self._keys[variable] = {name: where for name, where in self._keys[variable].items() if name not in gone}
 
 
-def _key(node: ast.expr) -> dict[str, Written]:
+def _key(node: ast.expr) -> Keys:
     if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isidentifier():
         return {node.value: node}
     return {}

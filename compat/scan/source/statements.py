@@ -138,7 +138,7 @@ class _Reader(Expressions):
 
     def _assign(self, place: ast.expr, value: ast.expr | None, target: str) -> None:
         if isinstance(place, ast.Name):
-            self.dicts.assign(place.id, value, self.branches)
+            self.dicts.assign(place.id, value)
             texts = texts_in(getattr(value, "elts", ()))
             if texts and self.is_module_level and not self.class_body and not self.branches:
                 self.found.texts[place.id] = texts
@@ -156,13 +156,18 @@ class _Reader(Expressions):
         self.visit(node.test)
         is_negated = isinstance(node.test, ast.UnaryOp) and isinstance(node.test.op, ast.Not)
         asks_for_checkers = written(getattr(node.test, "operand", node.test)).endswith("TYPE_CHECKING")
-        before = self.is_for_checkers
-        self.is_for_checkers = before or (asks_for_checkers and not is_negated)
-        self.branch(node.body)
-        self.dicts.only_replaced(node.test)
-        self.is_for_checkers = before or (asks_for_checkers and is_negated)
-        self.branch(node.orelse)
-        self.is_for_checkers = before
+        taken = self._side(node.body, is_for_checkers=asks_for_checkers and not is_negated)
+        taken.only_replaced(node.test)
+        self.dicts.join(taken, self._side(node.orelse, is_for_checkers=asks_for_checkers and is_negated))
+
+    def _side(self, body: Sequence[ast.stmt], *, is_for_checkers: bool) -> KeywordDicts:
+        """Visits one branch of an `if`, and returns the dicts as it leaves them."""
+        before = self.dicts, self.is_for_checkers
+        inside = self.dicts = self.dicts.for_a_branch()
+        self.is_for_checkers |= is_for_checkers
+        self.branch(body)
+        self.dicts, self.is_for_checkers = before
+        return inside
 
     visit_While = visit_If
 
