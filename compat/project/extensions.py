@@ -57,14 +57,14 @@ def meant(project: Path, manifest: Manifest, env: Mapping[str, str], *, has_tool
     return bool(_NATIVE_BACKEND.search(manifest.backend) or any(map(_NATIVE_SETTING.search, texts)))
 
 
-def texts_on_request(project: Path, env: Mapping[str, str]) -> list[str]:
-    """Returns the strings that setup.py only reaches with other variables or options, even on a machine with a GPU."""
+def texts(project: Path, env: Mapping[str, str]) -> dict[str, bool]:
+    """Returns setup.py's strings, each with whether it is reached without other variables or options, given a GPU."""
     flow = Flow(project, ())
     script = flow.module(project / "setup.py")
     reader = _Reader(flow, env, has_toolkit=True, has_gpu=True)
     if script:
         list(reader.block(script.node, script, True))
-    return [text for text, is_reached in reader.texts.items() if not is_reached]
+    return reader.texts
 
 
 class _Unknown(Exception):

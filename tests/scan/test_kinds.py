@@ -276,6 +276,15 @@ def test_another_distribution_and_the_sources_of_an_opt_in_back_end_are_skipped_
     assert {one["path"] for one in run.framework["skipped"] if one["why"]} == {"other/", "csrc/xpu/a.cpp"}
 
 
+def test_what_the_default_build_takes_by_glob_counts(scan):
+    script = (
+        "sources = glob('csrc/*.cpp')\nif os.getenv('MORE'):\n    sources += glob('csrc/*.cu') + glob('csrc/more/*')"
+    )
+    names = ["csrc/a.cpp", "csrc/hip_joint.cpp", "csrc/b.cu", "csrc/more/c.cpp"]
+    run = scan(files={"setup.py": script, **dict.fromkeys(names, "#include <c10/api.h>\nint x = c10::newer();")})
+    assert [one["file"] for one in run.framework["missing"]] == names[:2]
+
+
 def test_the_matrix_silences_names(scan):
     run = scan(
         "torch.newer\ntorch.load('f', mmap=True)\ntorch.uint16", matrix='ignore-names = ["torch.load", "*.uint*"]'

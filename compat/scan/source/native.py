@@ -5,12 +5,12 @@ import contextlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from compat.frameworks import Framework
 from compat.history.queries import STANDARD
 from compat.project import extensions, folders
-from compat.project.names import HEADERS
+from compat.project.names import HEADERS, NATIVE_SOURCES
 from compat.results.scan import Skipped
 from compat.scan.source.cxx import CxxFile
 from compat.scan.source.mentions import Site
@@ -91,17 +91,25 @@ def _always_compiled(
         tail = re.sub(r"^(\.\.?/)+", "", header)
         return [name for name in by_base.get(header.rpartition("/")[2], ()) if f"/{name}".endswith(f"/{tail}")]
 
+    texts = extensions.texts(project, env)
+    by_version = _chosen_by_version(project)
+    by_default = [text for text, is_reached in texts.items() if is_reached and text not in by_version]
     left_out = {
-        "that setup.py chooses by version": _paths(_chosen_by_version(project)),
-        "that setup.py builds only on request": _paths(extensions.texts_on_request(project, env)),
+        "that setup.py chooses by version": by_version,
+        "that setup.py builds only on request": [text for text, is_reached in texts.items() if not is_reached],
     }
     has_importer = {name for file in files.values() for header, _, _ in file.includes for name in own(header)}
     pending = []
-    for name in (name for name in files if name not in has_importer):
-        reasons = [why for why, parts in left_out.items() if any(part in name for part in parts)]
+    for name in files:
+        reasons = [why for why, named in left_out.items() if any(_names(text, name) for text in named)]
         if _BACK_END.search(name):
             reasons.append("of an opt-in back end")
-        if reasons:
+        is_named = any(f"/{name}".endswith(f"/{text}") for named in left_out.values() for text in named)
+        if any(_is_glob_of(text, name) for text in by_default) and not is_named:
+            pending.append(name)
+        elif name in has_importer:
+            continue
+        elif reasons:
             skipped.append(Skipped(name, f"source {reasons[0]}"))
         else:
             pending.append(name)
@@ -114,9 +122,20 @@ def _always_compiled(
     return always
 
 
-def _paths(texts: Sequence[str]) -> list[str]:
-    starts = (text.partition("*")[0].removeprefix("./") for text in texts if _SOURCE_PATH.search(text))
-    return [start for start in starts if not start.startswith(".") and len(start) > 1]
+def _names(text: str, file: str) -> bool:
+    """Returns whether one of setup.py's strings may be a file, a folder above it, or a glob for it."""
+    start = text.partition("*")[0].removeprefix("./")
+    if not _SOURCE_PATH.search(text) or start.startswith(".") or len(start) < 2:
+        return False
+    return start in file and file.endswith(text.rpartition("*")[2] if "*" in text else "")
+
+
+def _is_glob_of(text: str, file: str) -> bool:
+    """A glob with no folder, which is joined to one elsewhere, says too little."""
+    folder, _, pattern = text.removeprefix("./").rpartition("/")
+    if not folder or "*" not in pattern or not file.endswith(NATIVE_SOURCES):
+        return False
+    return PurePosixPath("/", file).match(f"/{folder.removesuffix('/**')}/{pattern}")
 
 
 def _in_script(project: Path) -> Iterator[ast.AST]:
