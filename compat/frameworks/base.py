@@ -139,6 +139,8 @@ class Framework:
     """Module attributes to set to None in a `cpu` build, where no variable can hide a toolkit."""
     natives: Natives = Natives()
     options: Options = Options()
+    plug_ins: Mapping[str, str] = field(default_factory=dict)
+    """For a device, the package that supplied it, and its module, before the framework had both itself."""
     lenient_version_from: Version | None = None
     """From this release on, its `__version__` compares as a version, and not as text."""
     patches_only_mend: bool = False

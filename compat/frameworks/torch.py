@@ -131,6 +131,7 @@ TORCH = Framework(
     cpu_edits=_CMAKE_WITHOUT_CUDA,
     cpu_patches={"torch.utils.cpp_extension": ("CUDA_HOME", "ROCM_HOME")},
     natives=_NATIVES,
+    plug_ins={"xpu": "intel_extension_for_pytorch"},
     lenient_version_from=Version("1.10"),
     patches_only_mend=True,
     stand_in=_STAND_IN,

@@ -73,6 +73,12 @@ class OneRelease:
         arrivals = (self.facts.dating.dates(member).came for member in members)
         return any(came and self.number < came.release for came in arrivals)
 
+    def lacks_device(self, name: str) -> bool:
+        own = self.facts.own
+        return name in own.plug_ins and self.has(f"{own.module}.{name}") is False
+
     def rules_out(self, package: str) -> bool:
+        if any(self.lacks_device(device) for device, name in self.facts.own.plug_ins.items() if name == package):
+            return True
         floor = self.facts.floor_with(package)
         return floor is not None and self.number < floor

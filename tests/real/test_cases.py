@@ -29,7 +29,7 @@ def test_scan(online, name):
         assert (case["list"], case["name"], case.get("since"), case.get("removed")) in found
     else:
         assert (found, scan["at_least"]) == ([], None)
-    assert run.code == (case.get("list") in ("missing", "removed"))
+    assert run.code == ("list" in case)
 
 
 @pytest.mark.parametrize("name", DATED)

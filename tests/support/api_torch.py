@@ -48,6 +48,7 @@ def publish(folder):
             "torch/_tensor.py": "import torch\nclass Tensor(torch._C.TensorBase): pass",
             "torch/_state.py": "config = object()",
             **({"torch/config.py": "from ._state import config\n" * (not new) + "level = 1"} if old else {}),
+            **({"torch/xpu.py": ""} if new else {}),
             "torch/trees.py": _TREES[version],
             "torch/overrides.py": "def get_testing_overrides(): return [Tensor.dim]",
             "torch/serialization.py": f"def load(file{', *, mmap=False' * new}, **rest): return rest\n"

@@ -23,6 +23,7 @@ from compat.scan.flow.values import (
     Unknown,
     Value,
     as_option,
+    decided,
     merged,
     origin_of,
     unknown_from,
@@ -255,6 +256,9 @@ class Evaluator:
         if isinstance(right.content, Listing) and isinstance(kind, ast.In | ast.NotIn):
             found = self.definitions.outsiders.listed(right.content, left)
             return found if isinstance(kind, ast.In) else operations.negated(found)
+        is_a_name = isinstance(kind, ast.Eq | ast.NotEq) and isinstance(right.content, str) and not left.is_known
+        if is_a_name and self.definitions.outsiders.release.lacks_device(right.content):
+            return decided(isinstance(kind, ast.NotEq))
         return operations.compare(kind, left, right)
 
     def _IfExp(self, node: ast.IfExp) -> Value:

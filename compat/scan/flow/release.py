@@ -23,5 +23,8 @@ class Release(Protocol):
     def lacks_member(self, name: str) -> bool:
         """Returns whether the framework's usual classes get this member only in a later release."""
 
+    def lacks_device(self, name: str) -> bool:
+        """Returns whether only a plug-in gives this release a device, and with it the names for that."""
+
     def rules_out(self, package: str) -> bool:
         """Returns whether an optional package, as the project asks for it, needs a later release."""
