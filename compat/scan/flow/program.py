@@ -2,28 +2,22 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import cache
 from itertools import pairwise
 
 from compat.history.api.signatures import decorators_of
-from compat.scan.flow import helpers, operations, syntax
+from compat.scan.flow import operations, syntax
+from compat.scan.flow.calls import Calls
 from compat.scan.flow.errors import NO_MODULE, Error, Refusal, is_forgiven
 from compat.scan.flow.evaluator import Evaluator
-from compat.scan.flow.operations import Method
+from compat.scan.flow.members import Members
 from compat.scan.flow.outside import Distribution, Listing, Outsiders
 from compat.scan.flow.project import Project
 from compat.scan.flow.release import Release
 from compat.scan.flow.runner import Runner
-from compat.scan.flow.state import UNSET, Class, Function, Instance, Module, Partial, Probe, Scope, State, Visit, Way
-from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Origin, Outside, Value, as_option, merged, unknown_from
+from compat.scan.flow.state import UNSET, Class, Instance, Module, Scope, State, Visit, Way
+from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Outside, Value, as_option
 from compat.scan.source.mentions import How, Point
-
-_MAX_DEPTH = 7
-_MAX_CALLS = 400
-"""For one call that a test makes, with all that it calls in turn."""
-_MAX_BASES = 20
-_PASS_THROUGH = ("functools.wraps", "functools.lru_cache", "functools.cache")
-_IMPORTS = ("importlib.import_module", "builtins.__import__")
 
 
 class Program:
@@ -33,13 +27,10 @@ class Program:
         self.outsiders = Outsiders(release)
         self._scopes: dict[tuple[ast.AST, Scope | None], Scope] = {}
         self._failures: dict[str, Error | None] = {}
-        self._calls = 0
-        self._calls_made: dict[object, Scope] = {}
         self._seeking: set[tuple[str, str]] = set()
         self._needs_ruled_out = cache(self._any_ruled_out)
-        self._stored = cache(self._stored_in)
-
-    # Scopes
+        self.members = Members(self)
+        self._calls = Calls(self)
 
     def module(self, file: str) -> Scope:
         parsed = self.project.syntax(file)
@@ -52,13 +43,13 @@ class Program:
         """Returns the run through a class, or through a function whose arguments may be any."""
         if (node, outer) not in self._scopes:
             scope = self._scopes[node, outer] = Scope(outer.syntax, node, outer, is_general=outer.is_general)
-            self._run(scope, Arguments(self._receiver(node, outer), is_spread=True))
+            self.run(scope, Arguments(self._receiver(node, outer), is_spread=True))
         return self._scopes[node, outer]
 
     def given(self, node: syntax.Function, outer: Scope, arguments: Arguments) -> Scope:
         """Returns the run through a function for one of its calls."""
         scope = Scope(outer.syntax, node, outer)
-        self._run(scope, arguments.after(*self._receiver(node, outer)))
+        self.run(scope, arguments.after(*self._receiver(node, outer)))
         return scope
 
     def _receiver(self, node: syntax.Definition, outer: Scope) -> tuple[Value, ...]:
@@ -68,7 +59,7 @@ class Program:
         owner = Class(outer.node, outer.outer)
         return (Value(owner if "classmethod" in decorators else Instance(owner)),)
 
-    def _run(self, scope: Scope, arguments: Arguments) -> None:
+    def run(self, scope: Scope, arguments: Arguments) -> None:
         node = scope.node
         if isinstance(node, ast.ClassDef):
             Runner(self, scope).run(node.body, State({}))
@@ -142,8 +133,6 @@ class Program:
         path = scope.syntax.path_to(point)
         return self.visit(scope, path) if len(path) > 1 else None
 
-    # Names
-
     def imported(self, module: str, name: str | None = None) -> Value:
         if module in self.project.modules or module in self.project.packages:
             return self._global(module, name) if name else Value(Module(module))
@@ -193,171 +182,15 @@ class Program:
         if isinstance(content, Module):
             return self._global(content.name, name)
         if isinstance(content, Instance | Class):
-            return self._member(content, name, caller)
+            return self.members.of(content, name, caller)
         if isinstance(content, Listing):
             return value
         if isinstance(content, Distribution):
             return operations.lenient(content.version) if name in ("version", "parsed_version") else UNKNOWN
         return operations.attribute(value, name)
 
-    def lineage(self, own: Class) -> list[Value]:
-        """Returns a class and its bases, each of which is a Class if it is the project's."""
-        found = [Value(own)]
-        for one in found:
-            if isinstance(one.content, Class) and len(found) < _MAX_BASES:
-                scope = one.content.scope
-                at = Evaluator(self, scope, State(scope.variables))
-                found += map(at.value_or_unknown, one.content.node.bases)
-        return found
-
-    def _member(self, of: Instance | Class, name: str, caller: Scope) -> Value:
-        own = of.of if isinstance(of, Instance) else of
-        if name == "__class__":
-            return Value(own)
-        owners = [one.content for one in self.lineage(own) if isinstance(one.content, Class)]
-        values = []
-        for owner in owners[1:] if isinstance(of, Instance) and of.is_super else owners:
-            values += self._stored(owner, name)
-            cell = self.inside(owner.node, owner.scope).variables.get(name)
-            if cell and isinstance(cell.value.content, Function):
-                return UNKNOWN if values else self._method(cell.value, of, caller)
-            if cell:
-                values.append(cell.value)
-                break
-        found = reduce(merged, values) if values else UNKNOWN
-        is_set_by_callers = isinstance(of, Instance) and found.is_data and not found.origin and len(values) > 1
-        return UNKNOWN if is_set_by_callers else as_option(found)
-
-    def _stored_in(self, owner: Class, name: str) -> list[Value]:
-        """Returns what each of a class's methods leaves in an attribute."""
-        found = []
-        for method, variable in owner.scope.syntax.setters(owner.node).get(name, ()):
-            scope = self.inside(method, self.inside(owner.node, owner.scope))
-            found.append(scope.variables.get(variable, UNSET).value)
-        return found
-
-    def _method(self, function: Value, of: Instance | Class, caller: Scope) -> Value:
-        node = function.content.node
-        decorators = [] if isinstance(node, ast.Lambda) else decorators_of(node)
-        own = of.of if isinstance(of, Instance) else of
-        if "classmethod" in decorators:
-            return Value(Partial(function, (Value(own),)))
-        if "staticmethod" in decorators or isinstance(of, Class):
-            return function
-        receiver = Value(Instance(own))
-        if any(decorator.endswith("property") for decorator in decorators):
-            return self.call(function, Arguments((receiver,)), caller)
-        return Value(Partial(function, (receiver,)))
-
-    # Calls
-
     def call(self, function: Value, arguments: Arguments, caller: Scope) -> Value:
-        """Raises Refusal if the release makes the call raise."""
-        content = function.content
-        if isinstance(content, Outside):
-            return self._call_outside(content.name, arguments, caller)
-        if isinstance(content, Function):
-            return self._call_own(content, arguments, caller).at_least(min(function.origin, Origin.DECIDED))
-        if isinstance(content, Method):
-            return content.call(arguments)
-        if isinstance(content, Partial):
-            named = {**dict(content.named), **arguments.named}
-            whole = Arguments((*content.positional, *arguments.positional), named, arguments.is_spread)
-            return self.call(content.function, whole, caller)
-        if isinstance(content, Class):
-            read = helpers.read(content.node.name, arguments, self.release)
-            return read or (
-                Value(Instance(content))
-                if unknown_from(arguments.values) is UNKNOWN
-                else unknown_from(arguments.values)
-            )
-        if isinstance(content, Probe):
-            content.is_called = True
-        if isinstance(content, Listing) or function.origin is Origin.VERSION:
-            return function  # as `get_torch_version()` is, where only the name could be read
-        return unknown_from(arguments.values)
-
-    def _call_own(self, function: Function, arguments: Arguments, caller: Scope) -> Value:
-        if not caller.depth:
-            self._calls = 0
-        self._calls += 1
-        found = unknown_from(arguments.values)
-        if caller.depth < _MAX_DEPTH and self._calls < _MAX_CALLS:
-            scope = self._computed(function, arguments, caller.depth)
-            if scope.refusal:
-                raise Refusal(scope.refusal)
-            caller.unread += scope.may_refuse_unread
-            found = self._result(scope)
-        if found.is_known or found.origin is Origin.DECIDED or isinstance(function.node, ast.Lambda):
-            return found
-        read = helpers.read(function.node.name, arguments, self.release)
-        return read if read and read.is_known else found
-
-    def _computed(self, function: Function, arguments: Arguments, depth: int) -> Scope:
-        key = function, arguments.key
-        earlier = self._calls_made.get(key)
-        if earlier and earlier.depth <= depth + 1:
-            return earlier
-        scope = Scope(function.scope.syntax, function.node, function.scope, computes=True, depth=depth + 1)
-        self._run(scope, arguments)
-        self._calls_made[key] = scope
-        return scope
-
-    def _result(self, scope: Scope) -> Value:
-        if not scope.returns or scope.syntax.yields(scope.node):
-            return UNKNOWN
-        is_decided, is_unread = bool(scope.decisions), bool(scope.unread)
-        values = [cell.value for _, cell in scope.returns]
-        found = reduce(lambda one, other: merged(one, other, is_unread=is_unread), values)
-        return found.at_least(Origin.DECIDED) if is_decided else found
-
-    def _call_outside(self, name: str, arguments: Arguments, caller: Scope) -> Value:
-        first, *rest = arguments.positional or (UNKNOWN,)
-        if name in ("builtins.hasattr", "builtins.getattr") and rest:
-            return self._by_name(first, rest, caller, only_asks=name == "builtins.hasattr")
-        if name in _IMPORTS and isinstance(first.content, str) and not first.content.startswith("."):
-            caller.optional_imports += self.outsiders.is_optional(first.content)
-            is_own = self.project.modules_behind(first.content)
-            return self.imported(first.content) if is_own else self.outsiders.module(first.content)
-        if name == "builtins.super":
-            return self._super(caller)
-        if name == "functools.partial":
-            return Value(Partial(first, tuple(rest), tuple(arguments.named.items())))
-        if name in _PASS_THROUGH:
-            is_decorating = name != "functools.wraps" and isinstance(first.content, Function | Partial | Probe)
-            return first if is_decorating else Value(Outside("functools.cache"))
-        listed = operations.items(rest[0] if rest else first)
-        if listed is not None and name == "builtins.map" and len(rest) == 1:
-            return Value([self.call(first, Arguments((item,)), caller) for item in listed])
-        if listed is not None and name in ("builtins.all", "builtins.any"):
-            return Evaluator(self, caller, State({})).combined(iter(listed), is_and=name == "builtins.all")
-        return self.outsiders.call(name, arguments)
-
-    def _by_name(self, receiver: Value, rest: Sequence[Value], caller: Scope, *, only_asks: bool) -> Value:
-        """Returns the value of `hasattr` or of `getattr`."""
-        name, default = rest[0].content, rest[1] if len(rest) > 1 else None
-        content = receiver.content
-        if isinstance(content, Outside) and self.outsiders.owner(content.name):
-            if not isinstance(name, str):
-                return UNKNOWN
-            return (
-                self.outsiders.has(content.name, name)
-                if only_asks
-                else self.outsiders.member_or(content.name, name, default)
-            )
-        if not isinstance(name, str):
-            return unknown_from([receiver])
-        if only_asks:
-            is_lacking = not receiver.is_data and self.release.lacks_member(name)
-            return Value(False, Origin.DECIDED) if is_lacking else UNKNOWN
-        is_optional = default is not None and isinstance(content, Outside)
-        return UNKNOWN if is_optional else self.attribute(receiver, name, caller)
-
-    def _super(self, caller: Scope) -> Value:
-        body = caller.outer
-        if body and body.outer and isinstance(body.node, ast.ClassDef):
-            return Value(Instance(Class(body.node, body.outer), is_super=True))
-        return UNKNOWN
+        return self._calls.call(function, arguments, caller)
 
 
 def _parameters(given: ast.arguments, arguments: Arguments, around: Evaluator) -> dict[str, Cell]:

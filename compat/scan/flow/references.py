@@ -91,7 +91,7 @@ def _to_method(program: Program, node: syntax.Definition, body: Scope) -> Iterat
         return None
     project = program.project
     if _is_public(node.name):
-        bases = program.lineage(Class(body.node, body.outer))
+        bases = program.members.lineage(Class(body.node, body.outer))
         # The framework calls what its classes define, such as `forward`.
         if not all(isinstance(one.content, Class) for one in bases) or _is_class_offered(
             program, body.node, body.outer

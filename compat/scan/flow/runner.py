@@ -11,7 +11,7 @@ from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
 from compat.scan.flow.syntax import Definition, changed_in_place, variable_of
-from compat.scan.flow.values import NONE, Cell, Outside, Value, decided
+from compat.scan.flow.values import NONE, Arguments, Cell, Outside, Value, decided
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
 _MAX_EFFECT_DEPTH = 3
@@ -21,6 +21,10 @@ _COMPOUND = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, 
 
 class World(Definitions, Protocol):
     project: Project
+
+    def inside(self, node: Definition, outer: Scope) -> Scope: ...
+
+    def run(self, scope: Scope, arguments: Arguments) -> None: ...
 
     def imported(self, module: str, name: str | None = None) -> Value: ...
 

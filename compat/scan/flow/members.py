@@ -1,0 +1,67 @@
+"""The attributes and methods of a project's classes, as they are on one release."""
+
+import ast
+from functools import cache, reduce
+
+from compat.history.api.signatures import decorators_of
+from compat.scan.flow.evaluator import Evaluator
+from compat.scan.flow.runner import World
+from compat.scan.flow.state import UNSET, Class, Function, Instance, Partial, Scope, State
+from compat.scan.flow.values import UNKNOWN, Arguments, Value, as_option, merged
+
+_MAX_BASES = 20
+
+
+class Members:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._stored = cache(self._stored_in)
+
+    def lineage(self, own: Class) -> list[Value]:
+        """Returns a class and its bases, each of which is a Class if it is the project's."""
+        found = [Value(own)]
+        for one in found:
+            if isinstance(one.content, Class) and len(found) < _MAX_BASES:
+                scope = one.content.scope
+                at = Evaluator(self.world, scope, State(scope.variables))
+                found += map(at.value_or_unknown, one.content.node.bases)
+        return found
+
+    def of(self, holder: Instance | Class, name: str, caller: Scope) -> Value:
+        own = holder.of if isinstance(holder, Instance) else holder
+        if name == "__class__":
+            return Value(own)
+        owners = [one.content for one in self.lineage(own) if isinstance(one.content, Class)]
+        values = []
+        for owner in owners[1:] if isinstance(holder, Instance) and holder.is_super else owners:
+            values += self._stored(owner, name)
+            cell = self.world.inside(owner.node, owner.scope).variables.get(name)
+            if cell and isinstance(cell.value.content, Function):
+                return UNKNOWN if values else self._method(cell.value, holder, caller)
+            if cell:
+                values.append(cell.value)
+                break
+        found = reduce(merged, values) if values else UNKNOWN
+        is_set_by_callers = isinstance(holder, Instance) and found.is_data and not found.origin and len(values) > 1
+        return UNKNOWN if is_set_by_callers else as_option(found)
+
+    def _stored_in(self, owner: Class, name: str) -> list[Value]:
+        """Returns what each of a class's methods leaves in an attribute."""
+        found = []
+        for method, variable in owner.scope.syntax.setters(owner.node).get(name, ()):
+            scope = self.world.inside(method, self.world.inside(owner.node, owner.scope))
+            found.append(scope.variables.get(variable, UNSET).value)
+        return found
+
+    def _method(self, function: Value, holder: Instance | Class, caller: Scope) -> Value:
+        node = function.content.node
+        decorators = [] if isinstance(node, ast.Lambda) else decorators_of(node)
+        own = holder.of if isinstance(holder, Instance) else holder
+        if "classmethod" in decorators:
+            return Value(Partial(function, (Value(own),)))
+        if "staticmethod" in decorators or isinstance(holder, Class):
+            return function
+        receiver = Value(Instance(own))
+        if any(decorator.endswith("property") for decorator in decorators):
+            return self.world.call(function, Arguments((receiver,)), caller)
+        return Value(Partial(function, (receiver,)))
