@@ -66,6 +66,9 @@ class OneRelease:
         presence = self.facts.dating.presence(query, self.number)
         return None if presence is Presence.PERHAPS else presence is Presence.PRESENT
 
+    def refuses(self, function: str, keyword: str) -> bool:
+        return bool(self.has(function)) and self.facts.dating.lacks_any(self.number, [function + keyword])
+
     def lacks_member(self, name: str) -> bool:
         members = [f"{receiver}{CALLED}.{name}" for receiver in self.facts.own.receivers if name.isidentifier()]
         if any(self.has(member) for member in members):

@@ -14,6 +14,7 @@ from compat.scan.dating import Dates
 from compat.scan.facts import Facts, OneRelease
 from compat.scan.flow import Project, Reach, Way, Weak, errors
 from compat.scan.source import Source, Use
+from compat.scan.source.mentions import How, split_call
 
 
 class Outcome(Enum):
@@ -105,6 +106,8 @@ def _weak(use: Use, dates: Dates) -> Iterator[tuple[Weak, str]]:
         error = errors.named(use.raises(change.query).__name__)
         if ".ops." in change.query:  # old releases of torch raise this for an operator that they lack
             error |= errors.named("RuntimeError")
-        when = (change.release, None) if change is dates.came else (None, change.release)
+        since, removed = (change.release, None) if change is dates.came else (None, change.release)
+        arguments = split_call(use.query)[1] if use.how is How.CHOSEN else ""
+        name = use.query if arguments else change.name
         for site in use.sites:
-            yield Weak(use.file, site, use.in_function, use.how, error, *when), change.name
+            yield Weak(use.file, site, use.in_function, use.how, error, since, removed, arguments), name

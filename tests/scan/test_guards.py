@@ -118,6 +118,13 @@ SHAPES = [
     "    def f(self):\n        torch.newer()",
     "def gate(function):\n    def wrapper(*given):\n        if not (TEST):\n            raise RuntimeError\n"
     "        return function(*given)\n    return wrapper\n@gate\ndef f():\n    torch.newer()",
+    "class A:\n    def __init__(self):\n        assert TEST\nclass B(A):\n    def f(self):\n        torch.newer()",
+    "class A:\n    on: bool = True\n    def __post_init__(self):\n        assert not self.on or TEST\n"
+    "def f(a: A):\n    if a.on:\n        torch.newer()",
+    "def need():\n    assert TEST\n    yield\ndef f():\n    with need():\n        torch.newer()",
+    "ON = False\ndef _start():\n    global ON\n    ON = TEST\n_start()\ndef f():\n    if ON:\n        torch.newer()",
+    "def f(parser):\n    if not (TEST):\n        parser.error('too old')\n    torch.newer()",
+    "def f():\n    errors = []\n    if not (TEST):\n        errors.append(1)\n    if not errors:\n        torch.newer()",
     "def f():\n    given = {}\n    if TEST:\n        given['mmap'] = True\n    torch.load('f', **given)",
 ]
 OPEN = [
@@ -143,6 +150,16 @@ OPEN = [
     "def f(model):\n    torch.load\n    model.load_state_dict({}, assign=True)",
     "import dataclasses\n@dataclasses.dataclass\nclass A:\n    x: torch.Tensor\n    def f(self):\n        self.x[0].fold()",
     "def f(x):\n    if x.device.type == 'cuda':\n        torch.xpu.empty_cache()",
+    "import functools\nf = functools.partial(torch.load, mmap=True)",
+    "try:\n    from torch import newer\nexcept ImportError:\n    newer = None\nclass A(newer): pass",
+    "new = getattr(torch, 'newer', None)\ndef f():\n    new()",
+    "try:\n    from torch import load\nexcept ImportError:\n    load = None\nif load:\n    load('f', mmap=True)",
+    "read = torch.load if h.FROM_1 else torch.save\nread('f', mmap=True)",
+    "def f():\n    read = torch.load\n    read('f', mmap=True)",
+    "def swap():\n    before = torch._soften\n    torch._soften = print\n    torch._soften()",
+    "import importlib.util\nif importlib.util.find_spec('torch.xpu.memory'):\n    pass",
+    "def f(x: 'torch.Tensor | None'):\n    (x * 2 > 0).any(dim=tuple(range(2)))",
+    "class A(torch.nn.Linear): pass\nA(1, verbose=True)",
     "def make() -> torch.Tensor: ...\ndef f():\n    make().fold()",
     "from .names import NAMES\ndef f():\n    for name in NAMES:\n        getattr(torch, name)",
     "x = 0\nif x == 0: pass\n" + "".join(f"elif x == {n}: pass\n" for n in range(1, 300)) + "else: torch.newer()",
@@ -163,6 +180,12 @@ CLOSED = [
     "def f():\n    given = {'mmap': 1}\n    if not h.FROM_1:\n        del given['mmap']\n    torch.load('f', **given)",
     "def f(x):\n    if x.device.type == 'xpu':\n        torch.xpu.empty_cache()",
     "def f():\n    import intel_extension_for_pytorch\n    torch.xpu.empty_cache()",
+    "read = torch.load if h.FROM_1 else torch.save\nif h.FROM_1:\n    read('f', mmap=True)",
+    "def patch():\n    torch._C._hook = print\npatch()\ntorch._C._hook()",
+    "try:\n    from torch import newer\nexcept ImportError as e:\n    ERROR = e\nelse:\n    ERROR = None\n"
+    "def f():\n    if ERROR is not None:\n        raise ERROR\n    newer()",
+    "def f(x):\n    if isinstance(x, getattr(torch, 'uint16', ())):\n        torch.newer()",
+    "match h.NOW.release[:2]:\n    case (3, 0):\n        pass\n    case _:\n        torch.newer()",
     "def f(x: 'torch.distributed.Newer'):\n    x.step()",
     "def f():\n    x = torch._soften()  # compat: ignore\n    x.dim()",
     "match h.MINOR:\n    case 0:\n        pass\n    case _:\n        torch.newer()",

@@ -17,6 +17,8 @@ _WRITES_ITSELF = re.compile(
     rb"|modules\[__name__\]|modules\.get\(__name__|(?m:^\s{0,8}(exec\(|(locals|vars)\(\)[.\[]))|__path__\s*(=|\+=|\.)"
 )
 _SIGNS = (b"globals()", b"vars()", b"locals()", b"modules", b"exec(", b"__path__")
+_WRAPS_ITSELF = re.compile(rb"(?m)^sys\.modules\[__name__\] = (\w+)\(sys\.modules\[__name__\], __name__\)")
+"""How a module of torch's gives itself the properties of a class."""
 _SAME_OBJECT = ("_add_docstr", "_add_doc", "export")
 """Functions that return their first argument."""
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError)
@@ -46,6 +48,10 @@ class Exports:
             self._statements(outline.statements(self._text), certain=True)
         except _UNPARSABLE:
             self._is_unread = True
+        wrapper = _WRAPS_ITSELF.search(self._source) if b"[__name__]" in self._source else None
+        if wrapper and wrapper[1].decode() in self.classes:
+            self.bound = dict.fromkeys(self.class_named(wrapper[1].decode()).members, "") | self.bound
+            self._source = self._source.replace(wrapper[0], b"")
         if self._source.count(b"__all__") > 1 and len(re.findall(rb"(?m)^ *__all__", self._source)) > 1:
             self.public = None
 

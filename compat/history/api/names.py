@@ -192,7 +192,8 @@ class Names:
             return Step(Presence.PRESENT)
         sources = self.natives.where.stub_filled[module]
         for source in sources:
-            if self.modules.read(source).bound.get(name, f"{module}.{name}") != f"{module}.{name}":
+            target = self.modules.read(source).bound.get(name)
+            if target == "" or (target or "").startswith(sources):  # what a stub imports is for its annotations
                 return self.in_module(source, name, hops + 1)
         is_plain = all(map(self.modules.has, sources)) and not self.natives.stubs_may_omit(name)
         return Step(Presence.ABSENT, is_stubbed=True) if is_plain else _PERHAPS

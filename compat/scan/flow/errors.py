@@ -11,6 +11,7 @@ from compat.history.api.signatures import written
 Error = frozenset[str]
 """The names of an exception's class and of its bases."""
 _ASKS_FOR_NEWER = re.compile(r"\d\.\d|newer|later|recent|upgrad|updat|version|nightly")
+_EXITS = (".exit", ".quit", "parser.error", ".pytest.skip", ".pytest.fail")
 _IMPORTS_LENIENTLY = re.compile(r"(?i)import|optional|lazy")
 
 
@@ -72,7 +73,7 @@ def of_manager(manager: ast.expr) -> Catch | None:
 
 def ends_in_error(node: ast.stmt) -> bool:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        return written(node.value.func) in ("exit", "quit", "sys.exit")
+        return f".{written(node.value.func)}".endswith(_EXITS)
     return isinstance(node, ast.Raise)
 
 

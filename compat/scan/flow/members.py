@@ -10,6 +10,7 @@ from compat.scan.flow.state import UNSET, Class, Function, Instance, Partial, Sc
 from compat.scan.flow.values import UNKNOWN, Arguments, Value, as_option, merged
 
 _MAX_BASES = 20
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 
 
 class Members:
@@ -27,19 +28,33 @@ class Members:
                 found += map(at.value_or_unknown, one.content.node.bases)
         return found
 
+    def constructors(self, own: Class) -> list[Scope]:
+        """Returns the runs through those of the project's methods that make an instance of a class."""
+        bodies = [self.world.inside(one.node, one.scope) for one in self._own_lineage(own)]
+        found = []
+        for name in _CONSTRUCTORS:
+            method = next((body.variables[name].value.content for body in bodies if name in body.variables), None)
+            if isinstance(method, Function) and not isinstance(method.node, ast.Lambda):
+                found.append(self.world.inside(method.node, method.scope))
+        return found
+
+    def _own_lineage(self, own: Class) -> list[Class]:
+        return [one.content for one in self.lineage(own) if isinstance(one.content, Class)]
+
     def of(self, holder: Instance | Class, name: str, caller: Scope) -> Value:
         own = holder.of if isinstance(holder, Instance) else holder
         if name == "__class__":
             return Value(own)
-        owners = [one.content for one in self.lineage(own) if isinstance(one.content, Class)]
+        owners = self._own_lineage(own)
         values = []
         for owner in owners[1:] if isinstance(holder, Instance) and holder.is_super else owners:
             values += self._stored(owner, name)
             cell = self.world.inside(owner.node, owner.scope).variables.get(name)
             if cell and isinstance(cell.value.content, Function):
                 return UNKNOWN if values else self._method(cell.value, holder, caller)
-            if cell:
+            if cell and not any(value.origin for value in values):  # a default that the release has not overruled
                 values.append(cell.value)
+            if cell:
                 break
         found = reduce(merged, values) if values else UNKNOWN
         is_set_by_callers = isinstance(holder, Instance) and found.is_data and not found.origin and len(values) > 1

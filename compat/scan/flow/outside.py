@@ -201,6 +201,8 @@ class Outsiders:
 
 
 def _is_instance(value: Value, classes: Value) -> Value:
+    if classes.content == ():
+        return Value(False, classes.origin)
     named = [getattr(one.content, "name", "") for one in operations.items(classes) or [classes]]
     if not value.is_data or not all(name in _CLASSES for name in named):
         return UNKNOWN

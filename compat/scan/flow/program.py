@@ -17,7 +17,7 @@ from compat.scan.flow.release import Release
 from compat.scan.flow.runner import Runner
 from compat.scan.flow.state import UNSET, Class, Instance, Module, Scope, State, Visit, Way
 from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Outside, Value, as_option
-from compat.scan.source.mentions import How, Point
+from compat.scan.source.mentions import Point
 
 
 class Program:
@@ -37,7 +37,23 @@ class Program:
         if (parsed.tree, None) not in self._scopes:
             scope = self._scopes[parsed.tree, None] = Scope(parsed, parsed.tree, None, is_general=True)
             Runner(self, scope).run(parsed.tree.body, State({}))
+            set_later = {
+                name: self._set_later(scope, name) for name in parsed.global_setters if name in scope.variables
+            }
+            scope.variables = {**scope.variables, **set_later}
         return self._scopes[parsed.tree, None]
+
+    def _set_later(self, module: Scope, name: str) -> Cell:
+        """Returns a global that one function sets from the release, as that leaves it. Any other stays as it is."""
+        initial, setters = module.variables[name], module.syntax.global_setters[name]
+
+        def compute() -> Value:
+            if len(setters) > 1:
+                return initial.value
+            later = self.inside(setters[0], module).variables.get(name, UNSET).value
+            return later if later.origin else initial.value
+
+        return Cell(compute, initial=initial)
 
     def inside(self, node: syntax.Definition, outer: Scope) -> Scope:
         """Returns the run through a class, or through a function whose arguments may be any."""
@@ -97,7 +113,7 @@ class Program:
         if not hasattr(statement, "lineno"):  # the body of a lambda
             return
         for weak in self.project.weak_in(scope.syntax.file, [statement]):
-            if weak.how is not How.UNBOUND and weak.fails_on(self.release.number):
+            if weak.is_direct and weak.fails_on(self.release.number):
                 path = scope.syntax.path_to(weak.site.start)
                 path = path[path.index(statement) :]
                 is_deferred = weak.in_function and isinstance(statement, syntax.Definition)
@@ -122,7 +138,7 @@ class Program:
 
     def _failure(self, module: str) -> Error | None:
         for weak in self.project.weak_at_import(module):
-            if weak.how is not How.UNBOUND and weak.fails_on(self.release.number):
+            if weak.is_direct and weak.fails_on(self.release.number):
                 visit = self._at_module_level(weak.file, weak.site.start)
                 if visit and visit.state.way is Way.OPEN and not is_forgiven(weak.error, visit.catches):
                     return weak.error
@@ -198,12 +214,13 @@ def _parameters(given: ast.arguments, arguments: Arguments, around: Evaluator) -
     defaults = dict(zip(positional[::-1], given.defaults[::-1], strict=False))
     defaults |= {one.arg: default for one, default in zip(given.kwonlyargs, given.kw_defaults, strict=True) if default}
     values = {**arguments.named, **dict(zip(positional, arguments.positional, strict=False))}
+    annotations = {one.arg: one.annotation for one in (*given.posonlyargs, *given.args, *given.kwonlyargs)}
     found = {}
-    for name in (*positional, *(one.arg for one in given.kwonlyargs)):
+    for name in annotations:
         if name in values:
             found[name] = Cell.of(values[name])
         elif name not in defaults:
-            found[name] = UNSET
+            found[name] = _of_class(around.later(annotations[name])) if arguments.is_spread else UNSET
         elif arguments.is_spread:
             found[name] = _if_chosen(around.later(defaults[name]))
         else:
@@ -215,6 +232,16 @@ def _parameters(given: ast.arguments, arguments: Arguments, around: Evaluator) -
         others = Value({name: value for name, value in arguments.named.items() if name not in found})
         found[given.kwarg.arg] = UNSET if arguments.is_spread else Cell.of(others)
     return found
+
+
+def _of_class(annotation: Cell) -> Cell:
+    """Returns a parameter with this annotation, if that is one of the project's classes."""
+
+    def compute() -> Value:
+        named = annotation.value.content
+        return Value(Instance(named)) if isinstance(named, Class) else UNKNOWN
+
+    return Cell(compute)
 
 
 def _if_chosen(default: Cell) -> Cell:

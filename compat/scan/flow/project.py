@@ -29,6 +29,13 @@ class Weak:
     since: Version | None = None
     removed: Version | None = None
     """One of these two is set."""
+    arguments: str = ""
+    """The keyword that a variable with fallbacks is called with, as `(name=)`."""
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it names what it needs. Otherwise it depends on what a variable holds."""
+        return self.how not in (How.UNBOUND, How.CHOSEN)
 
     def fails_on(self, release: Version) -> bool:
         return release < self.since if self.since else self.removed is not None and release >= self.removed

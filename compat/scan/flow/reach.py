@@ -13,8 +13,8 @@ from compat.scan.flow.program import Program
 from compat.scan.flow.project import Project, Weak
 from compat.scan.flow.references import Reference
 from compat.scan.flow.release import Release
-from compat.scan.flow.state import Function, Probe, Scope, State, Visit, Way
-from compat.scan.flow.values import Arguments, Origin, Value, origin_of
+from compat.scan.flow.state import Class, Function, Probe, Scope, State, Visit, Way
+from compat.scan.flow.values import Arguments, Origin, Outside, Value, origin_of
 from compat.scan.source.mentions import How, Point
 
 _Path = Sequence[ast.AST]
@@ -40,6 +40,8 @@ class Reach:
     def of_use(self, weak: Weak) -> Way:
         """Returns the way to a use on which it fails in front of the user."""
         if weak.how is How.UNBOUND and not self._is_unbound(weak.file, weak.site.point):
+            return Way.CLOSED
+        if weak.how is How.CHOSEN and not self._is_unfit(weak):
             return Way.CLOSED
         # A keyword may be put into a dict under one condition, and passed under another.
         written = self._place(weak.file, weak.site.point)
@@ -98,6 +100,19 @@ class Reach:
             return False
         return not Evaluator(self.program, place.scope, place.visit.state).cell_of(place.path[-1].id)
 
+    def _is_unfit(self, weak: Weak) -> bool:
+        """Returns whether the release has left None in a variable, or a function that refuses the keyword."""
+        place = self._place(weak.file, weak.site.start)
+        if not place:
+            return False
+        at = Evaluator(self.program, place.scope, place.visit.state)
+        spelt = [node for node in place.path if isinstance(node, ast.Name | ast.Attribute) and syntax.variable_of(node)]
+        values = list(map(at.value_or_unknown, spelt))
+        if not weak.arguments:
+            return Value(None, Origin.DECIDED) in values
+        chosen = values[0].content if values else None
+        return isinstance(chosen, Outside) and self.program.release.refuses(chosen.name, weak.arguments)
+
     def _to(self, file: str, point: Point, error: Error) -> _Found:
         place = self._place(file, point)
         if not place or errors.is_forgiven(error, place.visit.catches):
@@ -138,21 +153,22 @@ class Reach:
         return _each_of([partial(self._standing, owner, around), used, partial(self._constructed, node, outer)])
 
     def _constructed(self, method: syntax.Definition, body: Scope) -> Way:
-        """Returns the way past a class's constructor, for a method that needs an instance."""
-        cell = body.variables.get("__init__")
-        constructor = cell.value.content if cell else None
+        """Returns the way past a class's constructors, for a method that needs an instance."""
         first = [one.arg for one in method.args.args[:1]] if isinstance(method, syntax.Function) else []
-        if first != ["self"] or not isinstance(constructor, Function) or isinstance(constructor.node, ast.Lambda):
+        if first != ["self"] or not isinstance(body.node, ast.ClassDef) or not body.outer:
             return Way.OPEN
-        if constructor.node is method:
+        constructors = self.program.members.constructors(Class(body.node, body.outer))
+        if any(run.node is method for run in constructors):
             return Way.OPEN
-        run = self.program.inside(constructor.node, body)
+        return max(map(self._past, constructors), default=Way.OPEN)
+
+    def _past(self, run: Scope) -> Way:
         if run.refusal:
             return Way.CLOSED
-        if run.may_refuse_unread:
-            return Way.TRUSTED
-        state = State(body.variables)
-        return max((self._gate(one, body, state) for one in constructor.node.decorator_list), default=Way.OPEN)
+        assert isinstance(run.node, syntax.Function)
+        assert run.outer
+        gates = [self._gate(one, run.outer, State(run.outer.variables)) for one in run.node.decorator_list]
+        return max([Way.TRUSTED if run.may_refuse_unread else Way.OPEN, *gates])
 
     def _gate(self, decorator: ast.expr, outer: Scope, state: State) -> Way:
         """Returns whether a decorator lets the release through to what it decorates."""

@@ -20,6 +20,9 @@ class Release(Protocol):
     def has(self, query: str) -> bool | None:
         """Returns None if the release's files do not settle it."""
 
+    def refuses(self, function: str, keyword: str) -> bool:
+        """Returns whether it plainly has a function, and that plainly lacks a keyword, written as `(name=)`."""
+
     def lacks_member(self, name: str) -> bool:
         """Returns whether the framework's usual classes get this member only in a later release."""
 

@@ -1,7 +1,7 @@
 """Goes through the statements of one scope on one release, and notes how it comes to each."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from compat.history.api.definitions import absolute
@@ -11,12 +11,15 @@ from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
 from compat.scan.flow.syntax import Definition, changed_in_place, variable_of
-from compat.scan.flow.values import NONE, Arguments, Cell, Outside, Value, decided
+from compat.scan.flow.values import NONE, Arguments, Cell, Origin, Outside, Unknown, Value, decided
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
 _MAX_EFFECT_DEPTH = 3
 _MAX_TURNS = 16
-_COMPOUND = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.Match, ast.Try)
+_ADDS = (".append", ".add")
+_ASSERTS = ("torch._assert", "torch._check")
+_SOMETHING = Cell.of(Value(Unknown(truth=True), Origin.PLAIN))
+_COMPOUND = ast.If | ast.For | ast.AsyncFor | ast.While | ast.With | ast.AsyncWith | ast.Match | ast.Try
 
 
 class World(Definitions, Protocol):
@@ -69,13 +72,16 @@ class Runner:
         return state
 
     def _statement(self, node: ast.stmt, state: State) -> State | None:
-        handler = getattr(self, f"_{type(node).__name__}", None)
+        decisions = self.scope.decisions
+        after = self._step(node, state)
+        if after and self.scope.decisions > decisions and isinstance(node, _COMPOUND | ast.Assert | ast.Expr):
+            return chosen_by_release(after, state, self.scope.syntax.stored(node))
+        return after
+
+    def _step(self, node: ast.stmt, state: State) -> State | None:
+        handler: Callable[[Any, State], State | None] | None = getattr(self, f"_{type(node).__name__}", None)
         if isinstance(node, _COMPOUND) and handler:
-            decisions = self.scope.decisions
-            after: State | None = handler(node, state)
-            if after and self.scope.decisions > decisions:
-                return chosen_by_release(after, state, self.scope.syntax.stored(node))
-            return after
+            return handler(node, state)
         for error in self.world.lacking_in(self.scope, node, state) if self._catches else ():
             if errors.is_forgiven(error, self._catches):
                 self.scope.decisions += 1
@@ -112,8 +118,11 @@ class Runner:
         self._continues.append(state)
 
     def _Expr(self, node: ast.Expr, state: State) -> State | None:
+        called = variable_of(getattr(node.value, "func", node))
         if name := changed_in_place(node):
-            return state.forgetting([name])
+            return state.with_variable(name, _SOMETHING) if called.endswith(_ADDS) else state.forgetting([name])
+        if isinstance(node.value, ast.Call) and node.value.args and called.endswith(_ASSERTS):
+            return self._Assert(ast.Assert(node.value.args[0]), state)
         if errors.ends_in_error(node):
             return self._raise(errors.named("SystemExit"), state)
         if not isinstance(node.value, ast.Call) or not self._minds_errors(node.value):
@@ -166,7 +175,7 @@ class Runner:
     def _Global(self, node: ast.Global, state: State) -> State:
         """A helper that keeps its answer in a global is worked out as on its first call."""
         for name in node.names if self.scope.computes else ():
-            state = state.with_variable(name, self._at(state).cell_of(name) or UNSET)
+            state = state.with_variable(name, (self._at(state).cell_of(name) or UNSET).initial)
         return state
 
     def _FunctionDef(self, node: Definition, state: State) -> State:
@@ -268,6 +277,11 @@ class Runner:
 
     def _With(self, node: ast.With | ast.AsyncWith, state: State) -> State | None:
         for item in node.items:
+            try:
+                state = self._Expr(ast.Expr(item.context_expr), state) or state
+            except Refusal as refusal:
+                self.scope.decisions += 1
+                return self._raise(refusal.error, state)
             if item.optional_vars:
                 state = self._at(state).bound(item.optional_vars, UNSET)
         catches = filter(None, (errors.of_manager(item.context_expr) for item in node.items))
@@ -279,7 +293,9 @@ class Runner:
         spellings = self.world.project.spellings
         handlers = [(errors.of_handler(one, spellings, may_refuse=self._may_refuse), one.body) for one in node.handlers]
         named = [handler.name for handler in node.handlers if handler.name]
-        after = self._attempt(node.body, handlers, node.orelse, state.forgetting(named) if named else state)
+        for name in named:
+            state = state.with_variable(name, _SOMETHING)
+        after = self._attempt(node.body, handlers, node.orelse, state)
         if after:
             return self._block(node.finalbody, after)
         self._block(node.finalbody, state.forgetting(self.scope.syntax.stored(node)))
@@ -360,6 +376,8 @@ def _matches(subject: ast.expr, pattern: ast.pattern) -> ast.expr:
         return _matches(subject, pattern.pattern) if pattern.pattern else ast.Constant(True)
     if isinstance(pattern, ast.MatchSequence):
         parts = [_matches(ast.Subscript(subject, ast.Constant(n)), one) for n, one in enumerate(pattern.patterns)]
-        # The length has to fit too, which is left open.
-        return ast.BoolOp(ast.And(), [*parts, ast.Await(subject)])
+        if not any(isinstance(one, ast.MatchStar) for one in pattern.patterns):
+            length = ast.Call(ast.Name("len"), [subject], [])
+            return ast.BoolOp(ast.And(), [ast.Compare(length, [ast.Eq()], [ast.Constant(len(parts))]), *parts])
+        return ast.BoolOp(ast.And(), parts[: [type(one) for one in pattern.patterns].index(ast.MatchStar)])
     return ast.Await(subject)

@@ -102,6 +102,7 @@ class Class(Symbol):
 class Instance(Symbol):
     of: Class
     is_super: bool = False
+    is_true = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A Python file's syntax tree, with the ways to find a place and a name in it."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -50,11 +51,26 @@ class Syntax:
             found = self._setters[owner] = {}
             for method in owner.body:
                 if isinstance(method, Function) and method.args.args:
-                    for variable in {name for statement in method.body for name in self.stored(statement)}:
+                    variables = {name for statement in method.body for name in self.stored(statement)}
+                    if method.name == "__post_init__":  # it can refuse a field's value without setting it
+                        variables.update(map(variable_of, ast.walk(method)))
+                    for variable in variables:
                         receiver, _, attribute = variable.partition(".")
                         if receiver == method.args.args[0].arg:
                             found.setdefault(attribute, []).append((method, variable))
         return self._setters[owner]
+
+    @cached_property
+    def global_setters(self) -> dict[str, list[Function]]:
+        """The functions at the top that declare each global."""
+        found: dict[str, list[Function]] = {}
+        for declaration in re.finditer(r"\n[ \t]+(global) ", self._text.text):
+            line = self._text.line_at(declaration.start(1))
+            path = self.path_to((line, declaration.start(1) - declaration.start() - 1))
+            if isinstance(path[-1], ast.Global) and isinstance(path[1], Function):
+                for name in path[-1].names:
+                    found.setdefault(name, []).append(path[1])
+        return found
 
     def naming(self, name: str) -> Iterator[tuple[Point, list[ast.AST]]]:
         """Yields each variable, attribute, imported name and text that is this word, with the nodes that hold it."""

@@ -34,6 +34,9 @@ class Outside:
 class Symbol:
     """The base of what stands for an object that is not data, such as one of the project's functions."""
 
+    is_true = True
+    """False if it may also be None, or be empty."""
+
     @property
     def key(self) -> object:
         return self
@@ -63,7 +66,7 @@ class Value(NamedTuple):
         if isinstance(self.content, Outside):
             # A name that a release test chose is a function or a class. Any other may be a setting.
             return True if self.origin else None
-        return bool(self.content)
+        return None if isinstance(self.content, Symbol) and not self.content.is_true else bool(self.content)
 
     def is_trusted(self, truth: bool) -> bool:
         """Returns whether it only has this truth with the consent of a version test that cannot be read."""
@@ -112,11 +115,15 @@ def _key(value: Value) -> object:
 class Cell:
     """A variable's value, which is worked out when it is first needed. Most never are."""
 
-    __slots__ = ("_compute", "_value", "is_assumed")
+    __slots__ = ("_compute", "_value", "initial", "is_assumed")
 
-    def __init__(self, compute: Callable[[], Value], *, is_assumed: bool = False) -> None:
+    def __init__(
+        self, compute: Callable[[], Value], *, is_assumed: bool = False, initial: "Cell | None" = None
+    ) -> None:
         self._compute = compute
         self._value: Value | None = None
+        self.initial = initial or self
+        """A global before any function has set it."""
         self.is_assumed = is_assumed
         """Whether it only holds what a branch's test has shown of a variable."""
 
@@ -169,7 +176,7 @@ def merged(one: Value, other: Value, *, is_unread: bool = False) -> Value:
     if origin is Origin.VERSION and Origin.PLAIN in (one.origin, other.origin):
         # The plain one stands in for a framework that is not installed, as "0.0" does.
         return one if one.origin else other
-    if origin is Origin.VERSION or (is_unread and one.is_data and other.is_data):
+    if origin is Origin.VERSION or (is_unread and None not in (one.truth, other.truth)):
         return UNREAD
     truth = one.truth if one.truth == other.truth else None
     trusted = frozenset(wanted for wanted in (True, False) if _is_trusted_in_both(one, other, wanted))

@@ -1,6 +1,7 @@
 """Follows the expressions of one Python file to the dotted names and calls that they stand for."""
 
 import ast
+import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -11,16 +12,18 @@ from compat.history.api.definitions import absolute
 from compat.history.queries import CALLED, INDEXED, SEQUENCE
 from compat.scan.source.keywords import KeywordDicts, Written
 from compat.scan.source.mentions import SPREAD, SUPER, UNTYPED, Binding, FileUses, How, Looped, OwnClass, Site
+from compat.system.textfile import syntax_tree
 
 UNKNOWN = Binding()
 WHOLE = 99
 """More steps than any name has."""
 _MAX_CALLS = 2
+_ITEM = f".{INDEXED}{CALLED}"
 _NODES = {kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)} - {ast.Constant}
 _is_distinctive = lru_cache(maxsize=2**14)(re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}").fullmatch)
 _ATTRIBUTE = How.ATTRIBUTE
 _NAMES_A_MEMBER = ("setattr", "register_buffer", "register_parameter", "add_module", "register_module")
-_TAKES_A_NAME = frozenset(("hasattr", "getattr", "import_module", *_NAMES_A_MEMBER))
+_TAKES_A_NAME = frozenset(("hasattr", "getattr", "import_module", "find_spec", *_NAMES_A_MEMBER))
 _SETS_AN_OPTION = ("config.update", "config.read")
 _NOT_CODE = ("ctx", "op", "ops", "id", "attr", "name", "arg", "kind", "type_comment", "conversion", "is_async")
 _MAY_SKIP = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.comprehension, ast.Break, ast.Return)
@@ -48,6 +51,8 @@ class Expressions:
         self.loops: dict[str, _Loop] = {}
         """Those around this point, by their variables."""
         self.dicts = KeywordDicts()
+        self.patched: set[str] = set()
+        """The attributes of other modules that the current function has set."""
 
     def __init_subclass__(cls) -> None:
         cls._handlers = {kind: getattr(cls, f"visit_{kind.__name__}", None) or _visitor_of(kind) for kind in _NODES}
@@ -89,14 +94,20 @@ class Expressions:
         name, written = self._attribute(node)
         if type(node.ctx) is not ast.Load:
             self.found.defined.add(node.attr)
-            if name and CALLED not in name:
-                self.found.assigned.add(name)
+            self._patch(name)
         elif not name:
             if _is_distinctive(node.attr):
                 self.use(f"{UNTYPED}.{node.attr}", _ATTRIBUTE, 1, _site(node))
-        elif written:
+        elif written and name not in self.patched:
             self.use(name, _ATTRIBUTE, written, _site(node))
         return name
+
+    def _patch(self, name: str) -> None:
+        if name and CALLED not in name and self.is_module_level:
+            self.found.assigned.add(name)
+        elif name and CALLED not in name:
+            self.found.patches.add(name)
+            self.patched.add(name)
 
     def _attribute(self, node: ast.Attribute) -> tuple[str, int]:
         """Returns the query, and how many of its last steps are written here."""
@@ -120,9 +131,21 @@ class Expressions:
         self.visit(node.slice)
         if type(node.ctx) is not ast.Load:
             self.dicts.subscript(node)
-        elif CALLED in base and base.count(CALLED) <= _MAX_CALLS:
-            return f"{base}.{INDEXED}{CALLED}"
-        return ""
+            return ""
+        return _if_an_array(base)
+
+    def visit_BinOp(self, node: ast.BinOp) -> str:
+        left, right = self.visit(node.left), self.visit(node.right)
+        return _if_an_array(left) or _if_an_array(right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> str:
+        operand = self.visit(node.operand)
+        return "" if type(node.op) is ast.Not else _if_an_array(operand)
+
+    def visit_Compare(self, node: ast.Compare) -> str:
+        left = self.visit(node.left)
+        self.visit_all(node.comparators)
+        return "" if isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn) else _if_an_array(left)
 
     def visit_Call(self, node: ast.Call) -> str:
         called = node.func
@@ -133,8 +156,14 @@ class Expressions:
             self.visit(keyword.value)
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
-        if function in _TAKES_A_NAME:
-            self._by_string(function, node)
+        if self.is_module_level:
+            self.found.called_at_import.add(function)
+        if function in _TAKES_A_NAME and (module := self._by_string(function, node)):
+            return module
+        if function == "partial" and node.args and (wrapped := self.dotted(node.args[0])):
+            self._keywords(wrapped, node)
+        if function == "isinstance" and len(node.args) == 2:
+            self.needed(node.args[1])
         if type(called) is ast.Attribute and type(called.value) is ast.Name:
             self.dicts.method(called.value.id, function, node)
         if not callee:
@@ -142,9 +171,14 @@ class Expressions:
                 self._keywords(f"{UNTYPED}.{function}", node)
         elif callee[-1] != ")":
             self._arguments(callee, node)
-            if callee.count(CALLED) < _MAX_CALLS:
+            if callee.count(CALLED) - callee.count(INDEXED) < _MAX_CALLS:
                 return f"{callee}{CALLED}"
         return ""
+
+    def needed(self, node: ast.expr) -> None:
+        """Notes a name that has to be a class, so that a None in its place fails."""
+        if (name := self.dotted(node)) and name[-1] != ")":
+            self.use(f"{name}({SPREAD})", _ATTRIBUTE, 0, Site.of(node))
 
     def decorator(self, node: ast.expr) -> None:
         callee = self.visit(node)
@@ -159,7 +193,7 @@ class Expressions:
             return
         self.use(f"{callee}({', '.join(['_'] * len(node.args) + named)})", _ATTRIBUTE, 0, _site(node.func))
         for count, argument in enumerate(node.args):
-            if type(argument) is ast.Tuple or type(argument) is ast.List:
+            if _is_sequence(argument):
                 self.use(f"{callee}({'_, ' * count}{SEQUENCE})", _ATTRIBUTE, 0, _within(argument, node))
         if callee.endswith(_SETS_AN_OPTION):
             for option in filter(str.isidentifier, texts_in(node.args[:1])):
@@ -170,10 +204,11 @@ class Expressions:
             given = {keyword.arg: keyword} if keyword.arg else self.dicts.keys_of(keyword.value)
             for name, where in given.items():
                 self.use(f"{callee}({name}=)", _ATTRIBUTE, 0, _within(where, node))
-            if keyword.arg and type(keyword.value) in (ast.Tuple, ast.List):
+            if keyword.arg and _is_sequence(keyword.value):
                 self.use(f"{callee}({keyword.arg}={SEQUENCE})", _ATTRIBUTE, 0, _within(keyword, node))
 
-    def _by_string(self, function: str, node: ast.Call) -> None:
+    def _by_string(self, function: str, node: ast.Call) -> str:
+        """Returns the module that the call imports, if it does."""
         texts = texts_in(node.args[:2])[:1]
         if function == "getattr" and len(node.args) == 2 and (listed := self._looped_over(node.args[1])):
             texts = texts_in(getattr(listed, "elts", ()))
@@ -183,6 +218,8 @@ class Expressions:
         for text in texts:
             if re.fullmatch(r"[\w.]+", text):
                 self._by_text(function, node, text)
+        is_an_import = function == "import_module" and texts_in(node.args[:1])
+        return texts[0] if is_an_import and not texts[0].startswith(".") else ""
 
     def _looped_over(self, node: ast.expr) -> ast.expr | None:
         """Returns what a loop's variable goes through, unless the body may pass over or change one of its values."""
@@ -201,9 +238,12 @@ class Expressions:
             if isinstance(node.args[0], ast.Constant):
                 relative = ast.ImportFrom(text.lstrip("."), [], len(text) - len(text.lstrip(".")))
                 self.use(absolute(relative, self.package), How.IMPORT, WHOLE, Site.of(node))
+        elif function == "find_spec":
+            if parent := text.rpartition(".")[0]:  # it imports that
+                self.use(parent, How.IMPORT, WHOLE, Site.of(node))
         elif function in _NAMES_A_MEMBER:
             self.found.defined.add(text)
-            self.found.assigned.add(f"{base}.{text}")
+            self._patch(f"{base}.{text}")
         elif function == "getattr" and len(node.args) == 2:
             self.use(f"{base}.{text}", _ATTRIBUTE, 1, Site.of(node))
         else:
@@ -230,15 +270,32 @@ class Expressions:
             is_optional = self.dotted(annotation.value).endswith(".Optional")
             return self.instance(annotation.slice) if is_optional else ""
         if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
-            head, dot, tail = annotation.value.partition(".")
-            name = self.binding(head).target if re.fullmatch(r"[\w.]+", annotation.value) else ""
-            return f"{name}{dot}{tail}{CALLED}" if name else ""
+            return self.instance(_quoted(annotation.value))
         return f"{name}{CALLED}" if annotation and (name := self.dotted(annotation)) else ""
 
 
 def texts_in(nodes: Sequence[ast.expr]) -> list[str]:
     """Returns the values of those that are string literals."""
     return [one.value for one in nodes if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+
+
+def _quoted(annotation: str) -> ast.expr | None:
+    with contextlib.suppress(SyntaxError, ValueError):
+        return next((getattr(one, "value", None) for one in syntax_tree(annotation).body), None)
+    return None
+
+
+def _if_an_array(value: str) -> str:
+    """Returns the query for an item of a value, or for the result of an operator: an array if the value is one."""
+    if CALLED not in value:
+        return ""
+    return value if value.endswith(_ITEM) else value + _ITEM
+
+
+def _is_sequence(node: ast.expr) -> bool:
+    if type(node) is ast.Call:
+        return getattr(node.func, "id", "") in ("tuple", "list")
+    return type(node) is ast.Tuple or type(node) is ast.List
 
 
 def _site(node: ast.expr) -> Site:

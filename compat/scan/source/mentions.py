@@ -23,6 +23,8 @@ class How(IntEnum):
     ATTRIBUTE = auto()
     UNBOUND = auto()
     """The use of a variable whose import may not have run."""
+    CHOSEN = auto()
+    """The use of a variable that stands for one of several things, as an import with a fallback does."""
     LISTED = auto()
     """A key in the table of a package that imports its submodules lazily."""
 
@@ -87,6 +89,8 @@ class FileUses(msgspec.Struct):
     looped: list[Looped] = []
     aliases: dict[str, Binding] = {}
     """What the file's importers can take from it."""
+    choices: dict[str, list[str]] = {}
+    """What each variable that is bound in several ways may stand for, where that is plain."""
     texts: dict[str, list[str]] = {}
     """Its constants that list texts."""
     returns: dict[str, str] = {}
@@ -96,7 +100,13 @@ class FileUses(msgspec.Struct):
     always_imports: set[str] = set()
     """The names that it imports outside every block."""
     assigned: set[str] = set()
-    """Attributes of other modules that the file sets."""
+    """Attributes of other modules that the file sets when it is imported."""
+    patches: set[str] = set()
+    """Those that it sets in functions."""
+    functions: set[str] = set()
+    """Its own, at its top level."""
+    called_at_import: set[str] = set()
+    """The last names of what it calls outside functions."""
     tested: set[str] = set()
     """Members that it passes to `hasattr`, or to `getattr` with a default."""
     defined: set[str] = set()

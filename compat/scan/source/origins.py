@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+import msgspec
+
 from compat.history import queries
 from compat.history.queries import CALLED
 from compat.scan.source.expressions import WHOLE
@@ -35,6 +37,7 @@ class Origins:
         self._starts = tuple(f"{root}." for root in roots)
         self._tops = {module.partition(".")[0] for module in modules}
         self._followed = cache(self._follow)
+        self._choices = {name: choices for found in modules.values() for name, choices in found.choices.items()}
         self._theirs: dict[str, list[Resolved]] = {}
 
     def theirs(self, file: str, found: FileUses) -> list[Resolved]:
@@ -48,10 +51,26 @@ class Origins:
             callee, arguments = split_call(mention.name)
             name, kept = self.of(callee, found)
             if not name.startswith(self._starts):
+                yield from self._through_own(mention, name, arguments)
                 continue
             written = min(mention.written, kept)
             if mention.how is not How.LISTED and (written or arguments):
                 yield Resolved(mention, name, arguments, written)
+
+    def _through_own(self, mention: Mention, name: str, arguments: str) -> Iterator[Resolved]:
+        """Yields what a name that ends in the project leads to: a variable with fallbacks, or a constructor."""
+        if mention.how is not How.ATTRIBUTE:
+            return
+        keyword = arguments if arguments.endswith("=)") else ""
+        variable = name if arguments else name.rpartition(".")[0]
+        for choice in self._choices.get(variable, ()):
+            target = self._followed(choice, 0).name
+            if target.startswith(self._starts):
+                yield Resolved(msgspec.structs.replace(mention, how=How.CHOSEN), target, keyword, WHOLE)
+        if keyword and name.partition(".")[0] in self._tops:
+            constructor = self._followed(f"{name}{CALLED}.__init__", 0).name
+            if constructor.startswith(self._starts):
+                yield Resolved(mention, constructor, keyword, 0)
 
     def _looped(self, found: FileUses) -> Iterator[Mention]:
         for looped in found.looped:

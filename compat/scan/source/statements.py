@@ -71,15 +71,37 @@ class _Reader(Expressions):
         return member != "__init__" and member in self.found.defined
 
     def bind(self, name: str, target: str, *, may_be_unbound: bool = False) -> None:
-        """A name that can stand for two things stands for nothing that can be checked."""
         known = self.scope.get(name) if self.branches else None
         if self.class_body:
             self.class_body.members[name] = target if target.endswith(CALLED) and not known else ""
             self.found.defined.add(name)
-        if not target or (known and known.target != target):
+        if known and known.target != target:
+            self.scope[name] = Binding(self._one_of(name, [known.target, target]))
+        elif not target:
             self.scope[name] = UNKNOWN
         elif not known:
             self.scope[name] = Binding(target, may_be_unbound)
+
+    def _one_of(self, name: str, targets: Sequence[str]) -> str:
+        """Returns what stands for a variable that is any of these. Each release may choose another."""
+        choices = self.found.choices
+        named = [one for target in targets for one in choices.get(target, [target]) if one and "(" not in one]
+        if not named or self.class_body:
+            return ""
+        whole = f"{self.module}.{name}" if self.is_module_level else f"{self.module}.{name}__{len(choices)}"
+        choices[whole] = list(dict.fromkeys(named))
+        return whole
+
+    def _alternatives(self, value: ast.expr | None) -> list[str]:
+        if isinstance(value, ast.IfExp):
+            return [*self._alternatives(value.body), *self._alternatives(value.orelse)]
+        if isinstance(value, ast.BoolOp):
+            return [one for operand in value.values for one in self._alternatives(operand)]
+        if isinstance(value, ast.Call) and written(value.func) == "getattr" and len(value.args) == 3:
+            receiver, member, default = value.args
+            named = [f"{self.dotted(receiver)}.{text}" for text in texts_in([member]) if self.dotted(receiver)]
+            return [*named, *self._alternatives(default)]
+        return [self.dotted(value)] if value else []
 
     def branch(self, body: Sequence[ast.AST]) -> None:
         self.branches += 1
@@ -143,7 +165,7 @@ class _Reader(Expressions):
             if texts and self.is_module_level and not self.class_body and not self.branches:
                 self.found.texts[place.id] = texts
                 target = f"{self.module}.{place.id}"
-            self.bind(place.id, target)
+            self.bind(place.id, target or self._one_of(place.id, self._alternatives(value)))
             return
         if isinstance(place, ast.Attribute) and (own := self.instance_of_own_class(self.dotted(place.value))):
             is_plain = not self.branches and own.members.get(place.attr, target) == target
@@ -204,6 +226,8 @@ class _Reader(Expressions):
         for decorator in node.decorator_list:
             self.decorator(decorator)
         self.visit_all(node.keywords)
+        for base in node.bases:
+            self.needed(base)
         own = OwnClass([self.visit(base) for base in node.bases], {})
         self.found.classes[node.name] = own
         outer = self.scope, self.class_body, self.own_class
@@ -241,6 +265,8 @@ class _Reader(Expressions):
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef, decorators: Sequence[str]) -> None:
         """Binds a function's name, so that what it is annotated to return can be followed."""
+        if self.is_module_level and not self.class_body:
+            self.found.functions.add(node.name)
         returned = self.instance(node.returns)
         is_followed = self.is_module_level and not self.branches and isinstance(node, ast.FunctionDef)
         if not (returned and is_followed) or any(one.endswith(("contextmanager", "overload")) for one in decorators):
@@ -257,6 +283,6 @@ class _Reader(Expressions):
 
     def function_body(self, function: _Deferred) -> None:
         self.scope, self.own_class, self.in_function = function.scope, function.own_class, not function.is_kernel
-        self.is_module_level, self.dicts = False, KeywordDicts()
+        self.is_module_level, self.dicts, self.patched = False, KeywordDicts(), set()
         body = function.node.body
         self.visit_all(body if isinstance(body, list) else [body])

@@ -30,6 +30,8 @@ class Use(msgspec.Struct, frozen=True, gc=False):
         """Returns the error on a release that lacks this start of the query."""
         if self.how is How.UNBOUND:
             return NameError
+        if self.how is How.CHOSEN:
+            return TypeError
         if self.how is How.ATTRIBUTE:
             return TypeError if part.endswith(")") else AttributeError
         return ImportError if self.how is How.FROM and part == self.query else ModuleNotFoundError
@@ -50,7 +52,8 @@ class PythonUses:
         self.origins = origins
         self.roots = roots
         self.defined = {name for found in files for name in found.defined}
-        patched = {origins.of(name, found).name for found in files for name in found.assigned}
+        called = {name for found in files for name in found.called_at_import}
+        patched = {origins.of(name, found).name for found in files for name in _patches(found, called)}
         self.patched = tuple(f"{name}." for name in patched if name.partition(".")[0] in roots)
         self._query_of = cache(self._query)
 
@@ -100,6 +103,13 @@ class PythonUses:
         else:
             is_own = any(step in self.defined for step in held if step != queries.INDEXED)
         return "" if is_own else name + arguments, held, len(queries.steps(name))
+
+
+def _patches(found: FileUses, called_at_import: set[str]) -> set[str]:
+    """Returns what a file sets in other modules for all users. A function that nothing calls at import does not."""
+    if found.patches and not called_at_import.isdisjoint(found.functions):
+        return found.assigned | found.patches
+    return found.assigned
 
 
 def _as_import(mention: Mention, name: str) -> str:
