@@ -181,7 +181,7 @@ CLOSED = [
     "def f(x):\n    if x.device.type == 'xpu':\n        torch.xpu.empty_cache()",
     "def f():\n    import intel_extension_for_pytorch\n    torch.xpu.empty_cache()",
     "read = torch.load if h.FROM_1 else torch.save\nif h.FROM_1:\n    read('f', mmap=True)",
-    "def patch():\n    torch._C._hook = print\npatch()\ntorch._C._hook()",
+    "def _one():\n    torch._C._hook = print\ndef patch():\n    _one()\npatch()\ntorch._C._hook()",
     "try:\n    from torch import newer\nexcept ImportError as e:\n    ERROR = e\nelse:\n    ERROR = None\n"
     "def f():\n    if ERROR is not None:\n        raise ERROR\n    newer()",
     "def f(x):\n    if isinstance(x, getattr(torch, 'uint16', ())):\n        torch.newer()",

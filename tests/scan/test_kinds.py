@@ -231,7 +231,7 @@ def test_options_decorators_and_members_of_jax(project, published):
             "jax/_src/other.py": "'jax_moved'" * new,
         }
         wheels.wheel(published, "jax", version, files)
-    code = "import jax\n@jax.register\ndef f(x: jax.Array):\n    x.format\n    x.at[0].get(wrap=False)\n"
+    code = "import jax\n@jax.register\ndef f(x: jax.Array):\n    x.format\n    y.at[0].get(wrap=False)\n"
     code += "jax.Spec().update()\njax.Spec().count(1)\n"
     code += "".join(f"jax.config.update('jax_{name}', 1)\n" for name in ("kept", "gone", "moved"))
     found = listed(project.pure(code, ["jax>=0.1"], "jax").compat("scan", "--json"), "jax")

@@ -18,6 +18,8 @@ UNKNOWN = Binding()
 WHOLE = 99
 """More steps than any name has."""
 _MAX_CALLS = 2
+_INDEXER = "at"
+"""As in `x.at[0].set(1)`, which tells a jax array whatever `x` is."""
 _ITEM = f".{INDEXED}{CALLED}"
 _NODES = {kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)} - {ast.Constant}
 _is_distinctive = lru_cache(maxsize=2**14)(re.compile(r"[a-z]{2,}(_[a-z\d]+)+_?|[a-z]{6,}").fullmatch)
@@ -51,6 +53,8 @@ class Expressions:
         self.loops: dict[str, _Loop] = {}
         """Those around this point, by their variables."""
         self.dicts = KeywordDicts()
+        self.called = self.found.called_at_import
+        """The last names of what the current function, or else the module, has called."""
         self.patched: set[str] = set()
         """The attributes of other modules that the current function has set."""
 
@@ -106,7 +110,6 @@ class Expressions:
         if name and CALLED not in name and self.is_module_level:
             self.found.assigned.add(name)
         elif name and CALLED not in name:
-            self.found.patches.add(name)
             self.patched.add(name)
 
     def _attribute(self, node: ast.Attribute) -> tuple[str, int]:
@@ -132,6 +135,8 @@ class Expressions:
         if type(node.ctx) is not ast.Load:
             self.dicts.subscript(node)
             return ""
+        if not base and getattr(node.value, "attr", "") == _INDEXER:
+            return f"{UNTYPED}.{_INDEXER}{_ITEM}"
         return _if_an_array(base)
 
     def visit_BinOp(self, node: ast.BinOp) -> str:
@@ -156,8 +161,7 @@ class Expressions:
             self.visit(keyword.value)
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
-        if self.is_module_level:
-            self.found.called_at_import.add(function)
+        self.called.add(function)
         if function in _TAKES_A_NAME and (module := self._by_string(function, node)):
             return module
         if function == "partial" and node.args and (wrapped := self.dotted(node.args[0])):

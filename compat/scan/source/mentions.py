@@ -101,10 +101,8 @@ class FileUses(msgspec.Struct):
     """The names that it imports outside every block."""
     assigned: set[str] = set()
     """Attributes of other modules that the file sets when it is imported."""
-    patches: set[str] = set()
-    """Those that it sets in functions."""
-    functions: set[str] = set()
-    """Its own, at its top level."""
+    patches: dict[str, set[str]] = {}
+    """Those that each of its functions sets, itself or through another."""
     called_at_import: set[str] = set()
     """The last names of what it calls outside functions."""
     tested: set[str] = set()

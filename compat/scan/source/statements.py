@@ -14,6 +14,7 @@ from compat.scan.source.keywords import KeywordDicts
 from compat.scan.source.mentions import UNTYPED, Binding, FileUses, How, Mention, OwnClass, Site, split_call
 
 SILENCED = re.compile(r"(#|//|/\*).*\bcompat: *ignore\b")
+_MAX_HOPS = 3
 _KERNELS = ("triton.jit", "triton.runtime.jit.jit")
 _SERVES_LAZILY = re.compile(r"sys\.modules\[__name__\] *=|def __getattr__\(\w+\b(?!,)")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -42,6 +43,7 @@ class _Reader(Expressions):
     def __init__(self, source: str, module: str, package: str) -> None:
         super().__init__(module, package)
         self.deferred: list[_Deferred] = []
+        self.calls: dict[str, set[str]] = {}
         self.lazy_annotations = False
         self.is_lazy = module == package and bool(_SERVES_LAZILY.search(source))
         self.class_body: OwnClass | None = None
@@ -58,6 +60,10 @@ class _Reader(Expressions):
             else:
                 kind = found.mentions
             kind.append(Mention(name, how, in_function, steps, sites))
+        for _ in range(_MAX_HOPS if found.patches else 0):
+            for caller, called in self.calls.items():
+                for callee in called & found.patches.keys():
+                    found.patches[caller] = found.patches.get(caller, set()) | found.patches[callee]
         found.names = f" {' '.join(found.aliases)} "
         found.aliases = {name: binding for name, binding in found.aliases.items() if binding.target}
         found.attributes = f" {' '.join(self.attributes)} "
@@ -265,8 +271,6 @@ class _Reader(Expressions):
 
     def _define(self, node: ast.FunctionDef | ast.AsyncFunctionDef, decorators: Sequence[str]) -> None:
         """Binds a function's name, so that what it is annotated to return can be followed."""
-        if self.is_module_level and not self.class_body:
-            self.found.functions.add(node.name)
         returned = self.instance(node.returns)
         is_followed = self.is_module_level and not self.branches and isinstance(node, ast.FunctionDef)
         if not (returned and is_followed) or any(one.endswith(("contextmanager", "overload")) for one in decorators):
@@ -285,4 +289,8 @@ class _Reader(Expressions):
         self.scope, self.own_class, self.in_function = function.scope, function.own_class, not function.is_kernel
         self.is_module_level, self.dicts, self.patched = False, KeywordDicts(), set()
         body = function.node.body
+        name = getattr(function.node, "name", "")
+        self.called = self.calls.setdefault(name, set())
         self.visit_all(body if isinstance(body, list) else [body])
+        if self.patched:
+            self.found.patches.setdefault(name, set()).update(self.patched)

@@ -107,9 +107,7 @@ class PythonUses:
 
 def _patches(found: FileUses, called_at_import: set[str]) -> set[str]:
     """Returns what a file sets in other modules for all users. A function that nothing calls at import does not."""
-    if found.patches and not called_at_import.isdisjoint(found.functions):
-        return found.assigned | found.patches
-    return found.assigned
+    return found.assigned.union(*(found.patches[function] for function in called_at_import & found.patches.keys()))
 
 
 def _as_import(mention: Mention, name: str) -> str:
