@@ -55,7 +55,7 @@ def kept():
 
 def installed(name):
     try:
-        return Version(importlib.import_module(name).__version__)
+        return Version((importlib.import_module(name) if isinstance(name, str) else name).__version__)
     except ImportError:
         return Version("0")
 
@@ -83,6 +83,7 @@ TESTS = [
     "h.within(low=3.#)",
     "h.kept() >= (3, #)",
     "h.installed('torch') >= h.Version('3.#')",
+    "h.compare(h.installed(torch), '>=', '3.#')",
     "h.Releases.has(3, #)",
     "h.functools.partial(h.signed, '>=')('3.#')",
     "other.is_torch_version('>=', '3.#')",
@@ -250,6 +251,12 @@ def test_a_version_test_that_cannot_be_read_is_trusted_and_counted(scan):
 def test_a_guard_in_another_file(scan, init, found):
     code = "def use():\n    torch.newer()"
     assert scan([code], {"demo/__init__.py": init}) == {code: found}
+
+
+@pytest.mark.parametrize(("init", "found"), [("from . import shim", []), ("", ["found"])])
+def test_a_patch_helps_other_modules_only_if_it_is_imported(scan, init, found):
+    files = {"demo/__init__.py": init, "demo/shim.py": "import torch\ntorch.newer = print"}
+    assert scan(["torch.newer()"], files) == {"torch.newer()": found}
 
 
 def test_the_floor_is_the_release_after_the_last_that_fails(project, published):

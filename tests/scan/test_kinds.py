@@ -244,12 +244,17 @@ def test_options_decorators_and_members_of_jax(project, published):
 @pytest.mark.parametrize(
     ("error", "dates"),
     [
-        ("#error C++17 or later compatible compiler is required to use PyTorch.", (None, "3.2.0")),
-        ("'optional' is not a member of 'std'", ("3.1.0", None)),
+        ("a.cpp:1:2: error: #error C++17 or later compatible compiler is required to use PyTorch.", (None, "3.2.0")),
+        ("a.cpp:1:2: error: 'optional' is not a member of 'std'", ("3.1.0", None)),
+        ("RuntimeError: Failed to import a.b:\nmodule 'torch' has no attribute 'newer'", ("3.1.0", None)),
+        (
+            "  x.any(dim=(0, 1))\nTypeError: any() received an invalid combination of arguments - got (dim=tuple, )",
+            ("3.1.0", None),
+        ),
     ],
 )
-def test_explain_dates_what_the_headers_demand(scan, project, error, dates):
-    scan(files={"log": f"a.cpp:1:2: error: {error}"})
+def test_explain_dates_standards_types_and_quoted_errors(scan, project, error, dates):
+    scan(files={"log": error})
     found = project.compat("explain", "log", "--json").json
     assert (found["blame"], found["since"], found["removed"]) == ("release", *dates)
 

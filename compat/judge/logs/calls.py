@@ -41,7 +41,9 @@ def judged(
     spelt, keyword = said.get("callee", ""), said.get("keyword", "")
     callee = [part for part in spelt.split(".") if part not in ("__init__", "__new__", "")]
     call = _refused(list(_calls(source)), callee, keyword, entered)
-    if keyword:
+    if said.get("sequence"):
+        arguments = f"{keyword}=[]"
+    elif keyword:
         arguments = f"{keyword}="
     else:
         is_method = "." in spelt or spelt.startswith("__")  # Python counts `self` among those given

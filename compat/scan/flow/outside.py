@@ -204,6 +204,7 @@ def _is_instance(value: Value, classes: Value) -> Value:
     if classes.content == ():
         return Value(False, classes.origin)
     named = [getattr(one.content, "name", "") for one in operations.items(classes) or [classes]]
-    if not value.is_data or not all(name in _CLASSES for name in named):
+    is_a_module = isinstance(value.content, Outside) and "." not in value.content.name
+    if not (value.is_data or is_a_module) or not all(name in _CLASSES for name in named):
         return UNKNOWN
     return Value(isinstance(value.content, tuple(_CLASSES[name] for name in named)))

@@ -52,16 +52,30 @@ class PythonUses:
         self.origins = origins
         self.roots = roots
         self.defined = {name for found in files for name in found.defined}
-        called = {name for found in files for name in found.called_at_import}
-        patched = {origins.of(name, found).name for found in files for name in _patches(found, called)}
-        self.patched = tuple(f"{name}." for name in patched if name.partition(".")[0] in roots)
+        self._called = {name for found in files for name in found.called_at_import}
+        patches = {module: self._patched_by(found, self._called) for module, found in origins.modules.items()}
+        shared = [names for module, names in patches.items() if names and self._runs_for_others(module)]
+        self.patched = tuple(name for names in shared for name in names)
         self._query_of = cache(self._query)
+
+    def _runs_for_others(self, module: str) -> bool:
+        """Returns whether a module is a package, or is imported by another."""
+        modules = self.origins.modules
+        imported = (one.name for found in modules.values() for one in found.imports)
+        return any(f"{name}.".startswith(f"{module}.") for name in (*(modules.keys() - {module}), *imported))
+
+    def _patched_by(self, found: FileUses, called_at_import: set[str]) -> tuple[str, ...]:
+        """Returns the starts of the names that a file sets in the framework when it is imported."""
+        names = found.assigned.union(*(found.patches[name] for name in called_at_import & found.patches.keys()))
+        followed = (self.origins.of(name, found).name for name in names)
+        return tuple(f"{name}." for name in followed if name.partition(".")[0] in self.roots)
 
     def of(self, file: str, found: FileUses) -> list[Use]:
         uses = []
+        patched = self._patched_by(found, self._called)
         for mention, name, arguments, written in self.origins.theirs(file, found):
             query, held, steps = self._query_of(name, arguments)
-            if not found.tested.isdisjoint(held):
+            if not found.tested.isdisjoint(held) or (patched and f"{name}.".startswith(patched)):
                 continue
             if query:
                 given = max(steps - written, 0)
@@ -103,11 +117,6 @@ class PythonUses:
         else:
             is_own = any(step in self.defined for step in held if step != queries.INDEXED)
         return "" if is_own else name + arguments, held, len(queries.steps(name))
-
-
-def _patches(found: FileUses, called_at_import: set[str]) -> set[str]:
-    """Returns what a file sets in other modules for all users. A function that nothing calls at import does not."""
-    return found.assigned.union(*(found.patches[function] for function in called_at_import & found.patches.keys()))
 
 
 def _as_import(mention: Mention, name: str) -> str:
