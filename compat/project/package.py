@@ -85,11 +85,6 @@ class Package:
         return {file: module for file, module in self.shipped.items() if module not in excused}
 
     @property
-    def for_developers(self) -> set[str]:
-        """The dotted names of the other modules."""
-        return set(self.shipped.values()) - set(self.modules.values())
-
-    @property
     def importable(self) -> list[str]:
         """The users' modules that a check can import. To import a `__main__` is to run it."""
         found = set()

@@ -169,7 +169,11 @@ class Analysis:
     def _hints(self, failing: Sequence[Settled]) -> tuple[Finding, ...]:
         """Returns the findings that members of unknown values would be, if the values were the framework's."""
         guesses = {query: self._guess(query) for query in {use.query for use in self._uses.untyped}}
-        uses = [Use(guess, use.file, use.sites, True) for use in self._uses.untyped if (guess := guesses[use.query])]
+        uses = []
+        for use in self._uses.untyped:
+            if guess := guesses[use.query]:
+                receiver = queries.steps(guess.removesuffix(use.query))
+                uses.append(Use(guess, use.file, use.sites, in_function=True, given=len(receiver)))
         dates = self.dating.all_dates({use.query for use in uses})
         dated = [(use, Dates(dates[use.query].came)) for use in uses if use.query in dates]
         listed = {(one.name, one.weak.file, one.weak.site.line) for one in failing}
@@ -183,7 +187,7 @@ class Analysis:
     def _guess(self, member: str) -> str | None:
         history = self.history
         guesses = [f"{receiver}{CALLED}{member}" for receiver in history.framework.receivers]
-        if any(history.has(self.floor, guess) for guess in guesses):
+        if hasattr(str, member.lstrip(".")) or any(history.has(self.floor, guess) for guess in guesses):
             return None
         return next((guess for guess in guesses if history.has(history.all_releases[-1], guess)), None)
 

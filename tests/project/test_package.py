@@ -9,6 +9,10 @@ from compat.project.own import OwnFiles
 from compat.project.package import Package
 
 
+def for_developers(found):
+    return set(found.shipped.values()) - set(found.modules.values())
+
+
 @pytest.fixture(params=["source", "wheel", "installed"])
 def package(request, tmp_path):
     def make(files, script=None):
@@ -43,7 +47,7 @@ MENTIONS = ["", "# from . import ab_test", "'''See ab_test, which is a test.'''"
 @pytest.mark.parametrize("init", [*IMPORTS, *MENTIONS])
 def test_a_developers_name_excuses_a_module_unless_a_users_module_imports_it(package, init):
     found = package({"pkg/__init__.py": init, "pkg/ab_test.py": ""})
-    assert found.for_developers == (set() if init in IMPORTS else {"pkg.ab_test"})
+    assert for_developers(found) == (set() if init in IMPORTS else {"pkg.ab_test"})
 
 
 def test_imports_are_followed_from_users_modules_only(package):
@@ -56,12 +60,12 @@ def test_imports_are_followed_from_users_modules_only(package):
         "pkg/examples/plot.py": "import pkg.tests.helper",
         "pkg/tests/helper.py": "",
     }
-    assert package(files).for_developers == {"pkg.examples.plot", "pkg.tests.helper"}
+    assert for_developers(package(files)) == {"pkg.examples.plot", "pkg.tests.helper"}
 
 
 def test_an_entry_point_is_for_users(package):
     files = dict.fromkeys(["pkg/__init__.py", "pkg/scripts/run.py", "pkg/scripts/release.py"], "")
-    assert package(files, "pkg.scripts.run:main").for_developers == {"pkg.scripts.release"}
+    assert for_developers(package(files, "pkg.scripts.run:main")) == {"pkg.scripts.release"}
 
 
 def test_other_names_excuse_nothing_inside_a_package(package):

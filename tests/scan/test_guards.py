@@ -161,6 +161,10 @@ OPEN = [
     "import importlib.util\nif importlib.util.find_spec('torch.xpu.memory'):\n    pass",
     "def f(x: 'torch.Tensor | None'):\n    (x * 2 > 0).any(dim=tuple(range(2)))",
     "class A(torch.nn.Linear): pass\nA(1, verbose=True)",
+    "def f(x):\n    try:\n        return int(x)\n    except ValueError:\n        pass\n    torch.newer()",
+    "def f(x):\n    while True:\n        try:\n            next(x)\n        except StopIteration:\n            break\n"
+    "    torch.newer()",
+    "def f(x):\n    try:\n        torch.load(x)\n    except (RuntimeError, TypeError):\n        torch.newer()",
     "def make() -> torch.Tensor: ...\ndef f():\n    make().fold()",
     "from .names import NAMES\ndef f():\n    for name in NAMES:\n        getattr(torch, name)",
     "x = 0\nif x == 0: pass\n" + "".join(f"elif x == {n}: pass\n" for n in range(1, 300)) + "else: torch.newer()",

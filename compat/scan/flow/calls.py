@@ -11,7 +11,7 @@ from compat.scan.flow.operations import Method
 from compat.scan.flow.outside import Listing
 from compat.scan.flow.runner import World
 from compat.scan.flow.state import Class, Function, Instance, Partial, Probe, Scope, State
-from compat.scan.flow.values import UNKNOWN, Arguments, Origin, Outside, Value, merged, unknown_from
+from compat.scan.flow.values import UNKNOWN, UNREAD, Arguments, Origin, Outside, Value, merged, origin_of, unknown_from
 
 _MAX_DEPTH = 7
 _MAX_CALLS = 400
@@ -42,11 +42,8 @@ class Calls:
             return self.call(content.function, whole, caller)
         if isinstance(content, Class):
             read = helpers.read(content.node.name, arguments, self.outsiders.release)
-            return read or (
-                Value(Instance(content))
-                if unknown_from(arguments.values) is UNKNOWN
-                else unknown_from(arguments.values)
-            )
+            holds_a_version = origin_of(arguments.values) is Origin.VERSION
+            return read or (UNREAD if holds_a_version else Value(Instance(content)))
         if isinstance(content, Probe):
             content.is_called = True
         if isinstance(content, Listing) or function.origin is Origin.VERSION:
@@ -116,11 +113,9 @@ class Calls:
         if isinstance(content, Outside) and self.outsiders.owner(content.name):
             if not isinstance(name, str):
                 return UNKNOWN
-            return (
-                self.outsiders.has(content.name, name)
-                if only_asks
-                else self.outsiders.member_or(content.name, name, default)
-            )
+            if only_asks:
+                return self.outsiders.has(content.name, name)
+            return self.outsiders.member_or(content.name, name, default)
         if not isinstance(name, str):
             return unknown_from([receiver])
         if only_asks:

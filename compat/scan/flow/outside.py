@@ -94,7 +94,7 @@ class Outsiders:
             return decided(False)
         if framework := self.owner(base):
             return self._of_framework(framework, base, name) or Value(Outside(whole))
-        is_constant = name.isupper() or (name.islower() and name.startswith(("is_", "has_")) and name[-1].isdigit())
+        is_constant = name.isupper() or (name.startswith(("is_", "has_")) and name[-1].isdigit())
         if is_constant and self.is_optional(base):
             return helpers.read(name, Arguments(), self.release) or Value(Outside(whole))
         return Value(Outside(whole))

@@ -99,10 +99,11 @@ class Project:
     @cached_property
     def _core(self) -> set[str]:
         tops = [module for module in self.modules if len(self.modules_behind(module)) == 1]
-        return self._closure([top for top in tops if top in self.packages or top not in self.importers], set())
+        fronts = [top for top in tops if top in self.packages or top not in self.importers]
+        return self._closure([*fronts, *(self.asked_for & self.modules.keys())], set())
 
     def is_core(self, module: str) -> bool:
-        """Returns whether importing an outermost package always runs the module."""
+        """Returns whether importing an outermost package, or one that is asked for, always runs the module."""
         return module in self._core
 
     def _loaded_with(self, module: str) -> list[str]:

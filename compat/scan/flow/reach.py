@@ -60,8 +60,8 @@ class Reach:
     def _search(self, start: Callable[[], _Found]) -> Way:
         self._searched = {}
         found = start()
-        if found:
-            self._settled |= {key: way for key, way in self._searched.items() if way is Way.CLOSED and found is way}
+        if found is Way.CLOSED:
+            self._settled |= {key: way for key, way in self._searched.items() if way is Way.CLOSED}
         return found or Way.OPEN
 
     def _once(self, key: object, search: Callable[[], _Found]) -> _Found:
@@ -177,7 +177,7 @@ class Reach:
         try:
             value = at.value(decorator)
             if value.origin and (value.is_data or value.is_unread):  # another package's, read from its arguments
-                return _of_foreign_gate(value, decorator)
+                return _of_foreign_gate(value)
             wrapped = self.program.call(value, Arguments((Value(probe),)), scope)
             if wrapped.content is probe:
                 return Way.OPEN
@@ -198,11 +198,8 @@ class Reach:
                 return Way.OPEN
             return _any_of(partial(self._through, one, node, outer, path, error) for one in found)
 
-        depends_on_arguments = isinstance(node, syntax.Function) and self._is_behind_a_test(node, path)
-        return self._once((node, error, path[-1] if depends_on_arguments else None), search)
-
-    def _is_behind_a_test(self, node: syntax.Function, path: _Path) -> bool:
-        return bool(path) and (len(node.args.args) + len(node.args.kwonlyargs) > 0)
+        # A caller's arguments may close the way to one place in the function, and not to another.
+        return self._once((node, error, *path[-1:]), search)
 
     def _through(
         self, reference: Reference, node: syntax.Definition, outer: Scope, path: _Path, error: Error
@@ -236,27 +233,25 @@ class Reach:
 
     def _imported(self, module: str, error: Error) -> _Found:
         project = self.project
-        *parents, _ = project.modules_behind(module)
-        if project.is_core(module) or any(f"{one}.".startswith(f"{module}.") for one in project.asked_for):
+        if project.is_core(module):
             return Way.OPEN
         importers = project.importers.get(module, ())
-        above = partial(self._of_parent, parents[-1], error if not importers else NO_ERROR) if parents else _open
         if not importers:
-            return above()
+            return self._of_parent(module, error)
         ways = [partial(self._to, file, site.point, error) for file, mention in importers for site in mention.sites]
-        return _each_of([lambda: _any_of(ways), lambda: above() or Way.OPEN])
+        return _each_of([partial(_any_of, ways), partial(self._of_parent, module, NO_ERROR)])
 
-    def _of_parent(self, package: str, error: Error) -> _Found:
-        if not self.project.is_core(package) and self.program.module(self.project.file_of[package]).refusal:
+    def _of_parent(self, module: str, error: Error) -> Way:
+        """Returns the way to the package that a module is in."""
+        parents = self.project.modules_behind(module)[:-1]
+        if not parents or self.project.is_core(parents[-1]):
+            return Way.OPEN
+        if self.program.module(self.project.file_of[parents[-1]]).refusal:
             return Way.CLOSED
-        return self._module(package, error)
+        return self._module(parents[-1], error) or Way.OPEN
 
 
-def _open() -> Way:
-    return Way.OPEN
-
-
-def _of_foreign_gate(value: Value, decorator: ast.expr) -> Way:
+def _of_foreign_gate(value: Value) -> Way:
     if value.is_unread:
         return Way.TRUSTED
     return Way.OPEN if value.truth else Way.CLOSED

@@ -18,6 +18,7 @@ _MAX_EFFECT_DEPTH = 3
 _MAX_TURNS = 16
 _ADDS = (".append", ".add")
 _ASSERTS = ("torch._assert", "torch._check")
+_OF_A_MISSING_NAME = {"AttributeError", "TypeError", "ImportError", "ModuleNotFoundError"}
 _SOMETHING = Cell.of(Value(Unknown(truth=True), Origin.PLAIN))
 _COMPOUND = ast.If | ast.For | ast.AsyncFor | ast.While | ast.With | ast.AsyncWith | ast.Match | ast.Try
 
@@ -315,32 +316,30 @@ class Runner:
         raised, (self._catches, self._raised) = self._raised, outer
         if scope.optional_imports > optional_imports:
             raised.append((errors.NO_MODULE, state))
-        ends = [self._block(orelse, end)]
+        ends, fallbacks = [self._block(orelse, end)], []
         for catch, block in handlers:
             taken = [one for error, one in raised if catch.takes(error)]
             raised = [(error, one) for error, one in raised if not catch.takes(error)]
             if taken:
                 ends.append(self._block(block, joined(taken)))
             else:
-                self._in_case(catch, block, body, state)
+                fallbacks.append(self._in_case(catch, block, body, state))
         self._raised += raised
-        return joined(ends)
+        return joined(ends) or joined(fallbacks)
 
-    def _in_case(self, catch: Catch, block: Sequence[ast.stmt], body: Sequence[ast.stmt], state: State) -> None:
-        """Visits a handler that nothing is known to lead to. What it sets is a fallback, and is not kept."""
+    def _in_case(self, catch: Catch, block: Sequence[ast.stmt], body: Sequence[ast.stmt], state: State) -> State | None:
+        """Visits a handler that nothing is known to lead to. What it sets only counts if no other path goes on."""
         scope = self.scope
         is_for_imports = catch.classes <= errors.NO_MODULE - errors.named("Exception")
         only_imports = all(isinstance(one, ast.Import | ast.ImportFrom | ast.Assign) for one in body)
         if self.world.project.is_weak_within(scope.syntax.file, body, catch) or (is_for_imports and only_imports):
             scope.decisions += self._names_framework(body, state)
-            return
+            return None
         if scope.computes:
-            return
-        if not catch.classes.isdisjoint(("AttributeError", "TypeError")) and self._names_framework(body, state):
+            return None
+        if catch.classes <= _OF_A_MISSING_NAME and self._names_framework(body, state):
             state = state.trusted()
-        kept = len(scope.returns), len(self._breaks), len(self._continues), len(self._raised)
-        self._block(block, state.forgetting(name for one in body for name in scope.syntax.stored(one)))
-        del scope.returns[kept[0] :], self._breaks[kept[1] :], self._continues[kept[2] :], self._raised[kept[3] :]
+        return self._block(block, state.forgetting(name for one in body for name in scope.syntax.stored(one)))
 
     def _names_framework(self, body: Sequence[ast.stmt], state: State) -> bool:
         at = self._at(state)
