@@ -59,6 +59,10 @@ def member(found: Any, name: str) -> tuple[Any, bool]:
         if isinstance(array(), found.kind) and found.kind.__name__ in ("Tensor", "Array"):
             if name not in dir(array()):
                 raise Absent
+            if name == "__getitem__":
+                return found.kind, False
+            if name == "at":
+                return types.SimpleNamespace(__getitem__=type(array().at[0])), False
             return getattr(type(array()), name, None), True
         if hasattr(found.kind, name):
             is_method = not isinstance(inspect.getattr_static(found.kind, name, None), staticmethod | classmethod)
@@ -74,7 +78,7 @@ def member(found: Any, name: str) -> tuple[Any, bool]:
         except ModuleNotFoundError as error:
             if error.name != f"{found.__name__}.{name}":
                 raise Unknown from None
-    if isinstance(found, types.ModuleType | type) or type(found).__name__ == "OpOverloadPacket":
+    if isinstance(found, types.ModuleType | type) or type(found).__name__ in ("OpOverloadPacket", "Config"):
         raise Absent
     raise Unknown
 
@@ -87,6 +91,20 @@ def result(function: Any) -> Instance:
     if isinstance(kind := typing.get_type_hints(function).get("return"), type):
         return Instance(kind)
     raise Unknown
+
+
+def native_takes_sequence(function: Any, given: list[str]) -> bool:
+    """Returns whether the last of the given arguments, which is `[]` or `name=[]`, may be a tuple."""
+    found = re.findall(rf"(?m)^{function.__name__}\((.*)\)", parser_strings())
+    if not found:
+        raise Unknown
+    keyword = given[-1].rpartition("=")[0]
+    for one in found:
+        parameters = [part.partition("=")[0].split() for part in re.sub(r"[{\[].*?[]}]", "", one).split(",")]
+        asked = [part for part in parameters if part[-1:] == [keyword]] if keyword else parameters[len(given) - 1 :][:1]
+        if any(re.search("Array|List|PyObject", "".join(part[:1])) for part in asked):
+            return True
+    return False
 
 
 def native_takes(function: Any, positional: int | None, keywords: list[str], is_method: bool) -> bool:
@@ -110,7 +128,12 @@ def takes(function: Any, arguments: str, is_method: bool) -> bool:
     given = arguments.split(", ")
     positional = None if arguments.endswith("=") else given.count("_")
     keywords = [one.partition("=")[0] for one in given if "=" in one]
-    if "torch" in sys.modules and (inspect.isbuiltin(function) or inspect.ismethoddescriptor(function)):
+    is_native = "torch" in sys.modules and (inspect.isbuiltin(function) or inspect.ismethoddescriptor(function))
+    if arguments.endswith("[]"):
+        if not is_native:
+            raise Unknown
+        return native_takes_sequence(function, given)
+    if is_native:
         return native_takes(function, positional, keywords, is_method)
     if isinstance(function, type) and isinstance(function.__init__, types.FunctionType):  # type: ignore[misc]
         function, is_method = function.__init__, True  # type: ignore[misc]
