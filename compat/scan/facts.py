@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -24,14 +24,21 @@ class Facts:
     def __init__(self, dating: Dating, beside: Framework | None, declared: Declared) -> None:
         self.dating = dating
         self.own = dating.history.framework
-        self._declared = cache(declared)
+        self._declared = declared
         family = [self.own, beside] if beside else [self.own, *map(frameworks.get, self.own.partners)]
         self.family = {name: one for one in family for name in (*one.spellings, *one.modules, *one.distributions)}
         self.floor_with = cache(self._floor_with)
 
     def _for_users(self, package: str) -> list[Declaration]:
-        name = canonicalize_name(package)
-        return [one for one in self._declared() if one.package == name and one.is_for_users]
+        return self._by_package.get(canonicalize_name(package), [])
+
+    @cached_property
+    def _by_package(self) -> dict[str, list[Declaration]]:
+        found: dict[str, list[Declaration]] = {}
+        for one in self._declared():
+            if one.is_for_users:
+                found.setdefault(one.package, []).append(one)
+        return found
 
     def _floor_with(self, package: str) -> Version | None:
         """Returns the lowest release beside which an extra of the project's can install a package."""

@@ -12,7 +12,7 @@ from compat.commands.scan.subject import Indexes, Subject
 from compat.history.releases import History
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
-from compat.project.declared import Bound, every_requirement, imports, in_manifests
+from compat.project.declared import Bound, every_requirement, imports
 from compat.project.own import OwnFiles
 from compat.results.model import FrameworkResult
 from compat.results.scan import Scan
@@ -77,7 +77,7 @@ def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> It
     for name in used or [name for name in declared if is_imported(name, indented=True)]:
         settings, bound = matrix.settings(name), declared[name]
         beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
-        files, stated = source(own(settings.project)), partial(every_requirement, settings.project)
+        files, stated = source(own(settings.project)), cache(partial(every_requirement, settings.project))
         yield Subject(name), Request(files, settings, matrix.root, bound, stated, start, beside=beside)
 
 
@@ -85,5 +85,6 @@ def _with_own_floors(partners: Iterable[str], name: str, request: Request, matri
     for partner in map(frameworks.get, partners):
         subject = Subject(partner.name, name)
         settings = subject.settings(matrix)
-        if (own := Bound.choose(partner, in_manifests(partner, settings.project), {})).source:
+        declared = [one for one in request.declared() if one.package in partner.distributions]
+        if (own := Bound.choose(partner, declared, {})).source:
             yield subject, replace(request, settings=settings, bound=own, start=None, beside=frameworks.get(name))

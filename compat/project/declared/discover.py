@@ -75,17 +75,11 @@ def read(
     )
 
 
-def in_manifests(framework: Framework, project: Path) -> tuple[Declaration, ...]:
-    """Returns only those that the project's own build reads."""
-    files = [name for name in OwnFiles(project).files if name.count("/") <= 1]
-    return tuple(_distinct(list(_manifests(project, files, Listings(framework)))))
-
-
 def every_requirement(project: Path) -> tuple[Declaration, ...]:
     """Returns what the project's own build requires of any package, in its extras too."""
     files = [name for name in folders.walk(project, depth=1) if name in MANIFESTS or _REQUIREMENTS.search(name)]
     text = b" ".join(folders.content(project / name) for name in files).decode(errors="replace")
-    return tuple(_manifests(project, files, Listings(frameworks.named_in(text))))
+    return tuple(_distinct(list(_manifests(project, files, Listings(frameworks.named_in(text))))))
 
 
 def may_declare(path: str) -> bool:

@@ -16,6 +16,7 @@ _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 class Members:
     def __init__(self, world: World) -> None:
         self.world = world
+        self._own_lineage = cache(self._own_in_lineage)
         self._stored = cache(self._stored_in)
 
     def lineage(self, own: Class) -> list[Value]:
@@ -38,7 +39,7 @@ class Members:
                 found.append(self.world.inside(method.node, method.scope))
         return found
 
-    def _own_lineage(self, own: Class) -> list[Class]:
+    def _own_in_lineage(self, own: Class) -> list[Class]:
         return [one.content for one in self.lineage(own) if isinstance(one.content, Class)]
 
     def of(self, holder: Instance | Class, name: str, caller: Scope) -> Value:

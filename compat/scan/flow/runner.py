@@ -21,6 +21,7 @@ _ASSERTS = ("torch._assert", "torch._check")
 _OF_A_MISSING_NAME = {"AttributeError", "TypeError", "ImportError", "ModuleNotFoundError"}
 _SOMETHING = Cell.of(Value(Unknown(truth=True), Origin.PLAIN))
 _COMPOUND = ast.If | ast.For | ast.AsyncFor | ast.While | ast.With | ast.AsyncWith | ast.Match | ast.Try
+_MAY_BRANCH = _COMPOUND | ast.Assert | ast.Expr
 
 
 class World(Definitions, Protocol):
@@ -75,7 +76,7 @@ class Runner:
     def _statement(self, node: ast.stmt, state: State) -> State | None:
         decisions = self.scope.decisions
         after = self._step(node, state)
-        if after and self.scope.decisions > decisions and isinstance(node, _COMPOUND | ast.Assert | ast.Expr):
+        if after and self.scope.decisions > decisions and isinstance(node, _MAY_BRANCH):
             return chosen_by_release(after, state, self.scope.syntax.stored(node))
         return after
 

@@ -13,6 +13,7 @@ from compat.system.textfile import TextFile
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
+_WITH_A_PLACE = (ast.stmt, ast.expr, ast.keyword, ast.alias, ast.arg, ast.excepthandler)
 _CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
 
 
@@ -117,7 +118,7 @@ def start_of(node: ast.stmt | ast.expr) -> Point:
 
 
 def _holds(node: ast.AST, point: Point) -> bool:
-    if not isinstance(node, ast.stmt | ast.expr | ast.keyword | ast.alias | ast.arg | ast.excepthandler):
+    if not isinstance(node, _WITH_A_PLACE):
         return any(_holds(inner, point) for inner in ast.iter_child_nodes(node))
     if (node.end_lineno or 0, node.end_col_offset or 0) <= point:
         return False
@@ -135,7 +136,9 @@ def changed_in_place(node: ast.AST) -> str:
 
 def variable_of(node: ast.AST) -> str:
     """Returns the name under which a variable, or an attribute of one, is kept; or else ""."""
-    return written(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+    if type(node) is ast.Name:
+        return node.id
+    return written(node) if type(node) is ast.Attribute else ""
 
 
 def targets_in(node: ast.AST | None) -> Iterator[str]:

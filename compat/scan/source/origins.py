@@ -36,6 +36,7 @@ class Origins:
         self.roots = roots
         self._starts = tuple(f"{root}." for root in roots)
         self._tops = {module.partition(".")[0] for module in modules}
+        self._may_lead_out = ("*", *roots, *self._tops)
         self._followed = cache(self._follow)
         self._choices = {name: choices for found in modules.values() for name, choices in found.choices.items()}
         self._theirs: dict[str, list[Resolved]] = {}
@@ -48,6 +49,8 @@ class Origins:
 
     def _leading_out(self, found: FileUses) -> Iterator[Resolved]:
         for mention in (*found.imports, *found.mentions, *self._looped(found)):
+            if not mention.name.startswith(self._may_lead_out):
+                continue
             callee, arguments = split_call(mention.name)
             name, kept = self.of(callee, found)
             if not name.startswith(self._starts):
