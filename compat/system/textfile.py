@@ -15,6 +15,7 @@ from pathlib import Path
 
 from compat.system.errors import UsageError
 from compat.system.generics import without_type_parameters
+from compat.system.tables import without_data
 
 MAX_BYTES = 16 * 2**20
 _PARSING = threading.Lock()
@@ -105,7 +106,7 @@ def syntax_tree(source: str) -> ast.Module:
 
 def parse_python(file: TextFile) -> ast.Module:
     try:
-        return syntax_tree(file.text)
+        return syntax_tree(without_data(file.text))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line, reason = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         raise UsageError(f"{file.path}:{line}: this Python cannot parse it: {reason}") from None

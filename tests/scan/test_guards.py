@@ -1,7 +1,6 @@
 """Each guard in equivalent spellings. `torch.newer` comes with 3.1.0, and `torch.older` goes in 3.2.0."""
 
 import itertools
-import resource
 import subprocess
 import sys
 
@@ -272,13 +271,13 @@ def test_the_floor_is_the_release_after_the_last_that_fails(project, published):
     assert (found["at_least"], use["since"], use["fails_from"], use["column"]) == ("3.0", "4.0", "2.0", 39)
 
 
-def test_a_generated_table_takes_little_memory_and_hides_no_use(project):
-    rows = "".join(f"    ({n}, 'row', [1.5, -2, None], {{'a': {n}}}),\n" for n in range(110_000))
+@pytest.mark.parametrize("row", ["({n}, 'row', [1.5, -2, None], {{'a': {n}}})", "Row({n}, 'some text', kind=Kind.A)"])
+def test_a_generated_table_takes_little_memory_and_hides_no_use(project, row):
+    rows = "".join(f"    {row.format(n=n)},\n" for n in range(50_000))
     project.pure(f"import fakefw\nTABLE = [\n{rows}    fakefw.newer,\n{rows}]")
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-
-    command = [sys.executable, "-m", "compat", "scan"]
-    done = subprocess.run(command, cwd=project.root, env=project.env, preexec_fn=limit, capture_output=True, text=True)
-    assert (done.returncode, "demo/__init__.py:110003:5: fakefw.newer" in done.stdout) == (1, True), done.stderr
+    # The peak of a process counts that of its parent, so a small one starts it.
+    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(-1).ru_maxrss)"
+    command = [sys.executable, "-c", measure, sys.executable, "-m", "compat", "scan"]
+    done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
+    assert "demo/__init__.py:50003:5: fakefw.newer" in done.stdout, done.stderr
+    assert int(done.stdout.split()[-1]) < 250_000

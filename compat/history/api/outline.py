@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from compat.system.tables import STRING
 from compat.system.textfile import syntax_tree
 
-_STRING = "|".join(
-    [rf"{q * 3}[^{q}\\]*(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*{q * 3}" for q in "\"'"]
-    + [rf"{q}[^{q}\\\n]*(?:\\.[^{q}\\\n]*)*{q}?" for q in "\"'"]
-)
-_BLOCK = re.compile(rf"""(?:[^"'#\n\\]+|\n(?=[\s#)\]}}])|{_STRING}|#[^\n]*|\\.?)*\n?""", re.DOTALL)
+_BLOCK = re.compile(rf"""(?:[^"'#\n\\]+|\n(?=[\s#)\]}}])|{STRING}|#[^\n]*|\\.?)*\n?""", re.DOTALL)
 """A line that is not indented, and those below it that are, or that are inside a string."""
 _HEAD = re.compile(r"(?:(class)|(?:async +)?def) +(\w+)")
 BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")

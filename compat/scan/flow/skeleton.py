@@ -3,7 +3,7 @@
 import ast
 
 from compat.history.api import outline
-from compat.scan.source import tables
+from compat.system import tables
 from compat.system.textfile import syntax_tree
 
 

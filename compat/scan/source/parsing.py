@@ -17,7 +17,7 @@ import msgspec
 
 from compat.history.api import READER
 from compat.project import folders
-from compat.scan.source import statements, tables
+from compat.scan.source import statements
 from compat.scan.source.mentions import FileUses
 from compat.system import cache, collector, process, recursion
 from compat.system.errors import UsageError
@@ -86,8 +86,7 @@ def _each(folder: Path, modules: Mapping[str, str]) -> Parsed:
         package = module if name.endswith("__init__.py") else module.rpartition(".")[0]
         with contextlib.suppress(UsageError, RecursionError), recursion.deep():
             file = TextFile.read(folder / name)
-            tree = parse_python(TextFile(file.path, tables.without_data(file.text)))
-            found[name] = statements.read(tree, file.text, module, package)
+            found[name] = statements.read(parse_python(file), file.text, module, package)
     return found
 
 
