@@ -40,7 +40,6 @@ class Failing:
     ) -> None:
         self.source = source
         self.settings = settings
-        self.facts = facts
         self._named = _named(dated)
         self._project = Project(source, framework, [weak for weak, _ in self._named], settings.imports or ())
         self._reach = cache(lambda release: Reach(self._project, OneRelease(facts, release)))

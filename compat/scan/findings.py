@@ -42,11 +42,6 @@ class Request:
     """When a partner is scanned against its own bound, the framework that it goes with."""
 
 
-def scan(history: History, request: Request) -> Scan:
-    with started(history, request) as analysis:
-        return analysis.scan()
-
-
 @contextlib.contextmanager
 def started(history: History, request: Request, including: Version | None = None) -> Iterator["Analysis"]:
     """Yields an analysis of the admitted releases. All that were started on one source read while it is parsed."""
@@ -67,8 +62,8 @@ def _releases(history: History, request: Request, including: Version | None) -> 
     if not wanted:
         message = f"the index has no readable file of a {history.framework.name} that {bound.specifier or 'the bound'}"
         raise Unavailable("no-release", f"{message} admits", "Check the bound and `index`.")
-    floor = request.start or min(wanted)
-    later = [one for one in every if floor < one <= max(wanted) and (one < wanted[0] or one in wanted)]
+    floor, newest = request.start or min(wanted), max(wanted)
+    later = [one for one in every if floor < one <= newest and (one < wanted[0] or one in wanted)]
     return [floor, *later]
 
 
@@ -95,7 +90,8 @@ class Analysis:
         settled = self._failing.settle(releases)
         failing = [one for one in settled if one.outcome is Outcome.FAILS]
         always = [one for one in failing if not one.weak.in_function]
-        counted = failing if self.request.settings.on_unproved == "fail" else always
+        functions_count = self.request.settings.on_unproved == "fail"
+        counted = failing if functions_count else always
         skipped = [Skipped(self._shown(one.path), one.why) for one in self._uses.skipped]
         skipped += self._unread_partners
         skipped += [Skipped(f"{self._shown(name)}/", "another distribution") for name in source.nested]
@@ -106,7 +102,7 @@ class Analysis:
             missing=self._findings(one for one in always if one.weak.since),
             removed=self._findings(one for one in always if one.weak.removed),
             in_functions=self._findings(one for one in failing if one.weak.in_function),
-            functions_count=self.request.settings.on_unproved == "fail",
+            functions_count=functions_count,
             hints=() if self.request.will_build else self._hints(failing),
             silenced=self._findings(one for one in settled if one.outcome is Outcome.SILENCED),
             trusted=self._findings(one for one in settled if one.outcome is Outcome.TRUSTED),

@@ -45,7 +45,9 @@ def scanned(project, index, monkeypatch):
         project.pure(dependencies=[f"{name}>=1.0"]).write({"demo/names.py": "import fakefw as fw", **files})
         bound = bounds.bound(bounds.bare_matrix(project.root, [name]), name)
         request = scan.Request(scan.Source.of(project.root), Settings(project.root), project.root, bound, tuple)
-        return scan.scan(History(Index(project.root, Place(index.url)), frameworks.get(name)), request)
+        history = History(Index(project.root, Place(index.url)), frameworks.get(name))
+        with scan.started(history, request) as analysis:
+            return analysis.scan()
 
     return run
 

@@ -63,6 +63,7 @@ def run(matrix: Matrix, names: Sequence[str], start: Version | None, progress: P
 def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> Iterator[_Asked]:
     own = cache(OwnFiles)
     source = cache(Source.of_own)
+    required = cache(every_requirement)
 
     def is_imported(name: str, *, indented: bool = False) -> bool:
         return bool(imports.first(frameworks.get(name), own(matrix.settings(name).project), indented=indented))
@@ -77,7 +78,7 @@ def _requests(matrix: Matrix, names: Sequence[str], start: Version | None) -> It
     for name in used or [name for name in declared if is_imported(name, indented=True)]:
         settings, bound = matrix.settings(name), declared[name]
         beside = next((one for one in frameworks.KNOWN.values() if name in one.partners), None)
-        files, stated = source(own(settings.project)), cache(partial(every_requirement, settings.project))
+        files, stated = source(own(settings.project)), partial(required, settings.project)
         yield Subject(name), Request(files, settings, matrix.root, bound, stated, start, beside=beside)
 
 

@@ -2,7 +2,6 @@
 
 from compat.scan.flow.project import Project, Weak
 from compat.scan.flow.reach import Reach
-from compat.scan.flow.release import Release
 from compat.scan.flow.state import Way
 
-__all__ = ["Project", "Reach", "Release", "Way", "Weak"]
+__all__ = ["Project", "Reach", "Way", "Weak"]

@@ -122,9 +122,7 @@ class Outsiders:
         return Value(LenientVersion(number) if is_lenient else str(number), Origin.VERSION)
 
     def has(self, base: str, name: str) -> Value:
-        """Returns the value of `hasattr`."""
-        if not self.owner(base):
-            return UNKNOWN
+        """Returns the value of `hasattr` on one of the framework's names."""
         if name.startswith("__"):
             return Value(True)
         return decided(self.release.has(f"{base}.{name}"))

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from compat.history.api.signatures import decorators_of, written
 from compat.scan.flow import syntax
@@ -32,12 +32,7 @@ def to(program: Program, node: syntax.Definition, outer: Scope) -> Iterator[Refe
     first = next(found, None) if found else None
     if not found or not first:
         return None
-    return _chained(first, found)
-
-
-def _chained(first: Reference, rest: Iterator[Reference]) -> Iterator[Reference]:
-    yield first
-    yield from rest
+    return chain([first], found)
 
 
 def _is_public(name: str) -> bool:

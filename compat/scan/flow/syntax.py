@@ -2,16 +2,17 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from compat.history.api import outline
 from compat.history.api.signatures import written
 from compat.scan.flow.skeleton import Skeleton
 from compat.scan.source.mentions import Point
 from compat.system.textfile import TextFile
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+Function = outline.Function
 Definition = Function | ast.ClassDef
 _WITH_A_PLACE = (ast.stmt, ast.expr, ast.keyword, ast.alias, ast.arg, ast.excepthandler)
 _CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
@@ -152,10 +153,6 @@ def targets_in(node: ast.AST | None) -> Iterator[str]:
         yield name
 
 
-def blocks_of(node: ast.AST) -> Iterable[Sequence[ast.AST]]:
-    return (getattr(node, part, ()) for part in ("body", "orelse", "handlers", "finalbody", "cases"))
-
-
 def _stored(node: ast.AST, syntax: Syntax) -> Iterator[str]:
     if isinstance(node, Definition):
         yield node.name
@@ -167,6 +164,6 @@ def _stored(node: ast.AST, syntax: Syntax) -> Iterator[str]:
     managed = (item.optional_vars for item in getattr(node, "items", ()))
     for target in (*getattr(node, "targets", ()), getattr(node, "target", None), *managed):
         yield from targets_in(target)
-    for block in blocks_of(node):
-        for inner in block:
+    for part in outline.BLOCKS:
+        for inner in getattr(node, part, ()):
             yield from syntax.stored(inner)

@@ -308,7 +308,7 @@ def _site(node: ast.expr) -> Site:
     while type(root) is ast.Attribute:
         root = root.value
     if type(root) is ast.Name or type(node) is not ast.Attribute:
-        return Site(node.lineno, node.col_offset, node.lineno, node.col_offset)
+        return Site.of(node)
     column = (node.end_col_offset or 0) - len(node.attr.encode())
     return Site(node.end_lineno or node.lineno, column, node.lineno, node.col_offset)
 

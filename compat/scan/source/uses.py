@@ -53,7 +53,7 @@ class PythonUses:
         self.roots = roots
         self.defined = {name for found in files for name in found.defined}
         self._called = {name for found in files for name in found.called_at_import}
-        patches = {module: self._patched_by(found, self._called) for module, found in origins.modules.items()}
+        patches = {module: self._patched_by(found) for module, found in origins.modules.items()}
         shared = [names for module, names in patches.items() if names and self._runs_for_others(module)]
         self.patched = tuple(name for names in shared for name in names)
         self._query_of = cache(self._query)
@@ -64,15 +64,15 @@ class PythonUses:
         imported = (one.name for found in modules.values() for one in found.imports)
         return any(f"{name}.".startswith(f"{module}.") for name in (*(modules.keys() - {module}), *imported))
 
-    def _patched_by(self, found: FileUses, called_at_import: set[str]) -> tuple[str, ...]:
+    def _patched_by(self, found: FileUses) -> tuple[str, ...]:
         """Returns the starts of the names that a file sets in the framework when it is imported."""
-        names = found.assigned.union(*(found.patches[name] for name in called_at_import & found.patches.keys()))
+        names = found.assigned.union(*(found.patches[name] for name in self._called & found.patches.keys()))
         followed = (self.origins.of(name, found).name for name in names)
         return tuple(f"{name}." for name in followed if name.partition(".")[0] in self.roots)
 
     def of(self, file: str, found: FileUses) -> list[Use]:
         uses = []
-        patched = self._patched_by(found, self._called)
+        patched = self._patched_by(found)
         for mention, name, arguments, written in self.origins.theirs(file, found):
             query, held, steps = self._query_of(name, arguments)
             if not found.tested.isdisjoint(held) or (patched and f"{name}.".startswith(patched)):
