@@ -15,6 +15,7 @@ from compat.scan.facts import Facts, OneRelease
 from compat.scan.flow import Project, Reach, Way, Weak, errors
 from compat.scan.source import Source, Use
 from compat.scan.source.mentions import How, split_call
+from compat.system.textfile import TextFile
 
 
 class Outcome(Enum):
@@ -43,6 +44,7 @@ class Failing:
         self._named = _named(dated)
         self._project = Project(source, framework, [weak for weak, _ in self._named], settings.imports or ())
         self._reach = cache(lambda release: Reach(self._project, OneRelease(facts, release)))
+        self._sketch = cache(lambda release: Reach(self._project, OneRelease(facts, release), is_sketch=True))
 
     def is_guarded(self, module: str, release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
@@ -54,6 +56,9 @@ class Failing:
     def settle_others(self, dated: Sequence[tuple[Use, Dates]], releases: Sequence[Version]) -> list[Settled]:
         """Returns what becomes of uses that are only guessed, and so have no say in how the code runs."""
         return [self._settled(name, weak, releases) for weak, name in _named(dated)]
+
+    def text_of(self, file: str) -> TextFile:
+        return self._project.syntax(file).text
 
     def is_excluded(self, file: str) -> bool:
         return file in self.source.modules and self.settings.excludes(self.source.modules[file])
@@ -69,9 +74,9 @@ class Failing:
     def _settled(self, name: str, weak: Weak, releases: Sequence[Version]) -> Settled:
         outcome = Outcome.GUARDED
         lacking = list(filter(weak.fails_on, releases))
-        for count, release in enumerate(lacking):
-            if count == 1:
-                self._way(weak, lacking[-1])  # the tests that both ends ignore need not be worked out between them
+        for release in lacking:
+            if release != lacking[0] and self._is_plainly_closed(weak, release):
+                continue
             way = self._way(weak, release)
             if way is Way.OPEN:
                 return Settled(
@@ -80,6 +85,15 @@ class Failing:
             if way is Way.TRUSTED:
                 outcome = Outcome.TRUSTED
         return Settled(name, weak, outcome)
+
+    def _is_plainly_closed(self, weak: Weak, release: Version) -> bool:
+        """Returns whether the way is closed even without the tests that ignore another release, which are most.
+
+        A test that is left out may go either way, so this finds no way closed that is open.
+        """
+        if not weak.is_direct or weak.file not in self.source.files:
+            return False
+        return self._sketch(release).of_use(weak) is Way.CLOSED
 
     def _way(self, weak: Weak, release: Version) -> Way:
         if weak.file not in self.source.files:  # a compiler takes all that stands outside `#if`

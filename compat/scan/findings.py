@@ -23,7 +23,6 @@ from compat.scan.source import Source, Use, Uses
 from compat.system import collector, recursion
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
-from compat.system.textfile import TextFile
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,6 @@ class Analysis:
         self.request = request
         self.framework = request.beside or dating.history.framework
         self._unread_partners: list[Skipped] = []
-        self._text = cache(lambda file: TextFile.read(request.source.folder / file))
         self._shown = cache(lambda file: relative(request.source.folder / file, request.root))
 
     def read_ahead(self, uses: Sequence[Use]) -> None:
@@ -206,7 +204,7 @@ class Analysis:
         site = settled.weak.site
         if not settled.weak.file.endswith(".py"):
             return site.column + 1
-        text = self._text(settled.weak.file)
+        text = self._failing.text_of(settled.weak.file)
         start = text.line_starts[site.line - 1]
         before = text.text[start : start + site.column].encode(errors="replace")[: site.column]
         return len(before.decode(errors="replace")) + 1

@@ -271,6 +271,14 @@ def test_the_floor_is_the_release_after_the_last_that_fails(project, published):
     assert (found["at_least"], use["since"], use["fails_from"], use["column"]) == ("3.0", "4.0", "2.0", 39)
 
 
+def test_a_check_that_refuses_only_a_release_in_between_is_a_guard_there(project, published):
+    for version in ("1.0", "2.0", "3.0", "4.0"):
+        wheels.wheel(published, "lib", version, {"lib/__init__.py": "def new(): pass" * (version == "4.0")})
+    check = "import lib\ndef check():\n    if lib.__version__ == '2.0':\n        raise RuntimeError\n"
+    use = "def use():\n    check()\n    if lib.__version__ not in ('1.0', '3.0'):\n        lib.new()"
+    assert project.pure(check + use, ["lib>=1"], "lib").compat("scan", "--json").framework["in_functions"] == []
+
+
 @pytest.mark.parametrize("row", ["({n}, 'row', [1.5, -2, None], {{'a': {n}}})", "Row({n}, 'some text', kind=Kind.A)"])
 def test_a_generated_table_takes_little_memory_and_hides_no_use(project, row):
     rows = "".join(f"    {row.format(n=n)},\n" for n in range(50_000))

@@ -77,7 +77,7 @@ def read(
 
 def every_requirement(project: Path) -> tuple[Declaration, ...]:
     """Returns what the project's own build requires of any package, in its extras too."""
-    files = [name for name in folders.walk(project, depth=1) if name in MANIFESTS or _REQUIREMENTS.search(name)]
+    files = [name for name in folders.walk(project, depth=_DEPTH) if name in MANIFESTS or _REQUIREMENTS.search(name)]
     text = b" ".join(folders.content(project / name) for name in files).decode(errors="replace")
     return tuple(_distinct(list(_manifests(project, files, Listings(frameworks.named_in(text))))))
 
@@ -161,8 +161,9 @@ def _by_suffix(path: Path, project: Path, listings: Listings) -> Iterator[Declar
 def _distinct(found: Sequence[Declaration]) -> Iterator[Declaration]:
     """One text can serve as runtime, extra and build requirement; as anything less it counts once."""
     seen: set[object] = set()
+    real = {path: os.path.realpath(path) for path in {declaration.path for declaration in found}}
     for declaration in found:
-        place = (os.path.realpath(declaration.path), declaration.line, declaration.span, declaration.package)
+        place = (real[declaration.path], declaration.line, declaration.span, declaration.package)
         use = (place, declaration.kind, declaration.extra, declaration.bound)
         if use not in seen and (place not in seen or declaration.kind in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD)):
             yield declaration

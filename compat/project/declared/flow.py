@@ -352,8 +352,8 @@ def _outwards(scope: Scope | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
-def _identity(piece: Piece) -> tuple[str, Path, int]:
-    return piece.text, piece.file.path, piece.start
+def _identity(piece: Piece) -> tuple[str, int, int]:
+    return piece.text, id(piece.file), piece.start
 
 
 def _literal(node: ast.AST) -> str | None:

@@ -21,9 +21,11 @@ from compat.scan.source.mentions import Point
 
 
 class Program:
-    def __init__(self, project: Project, release: Release) -> None:
+    def __init__(self, project: Project, release: Release, *, is_sketch: bool) -> None:
+        """A sketch takes the tests and calls that ignore another release as unknown, without working them out."""
         self.project = project
         self.release = release
+        self._plain = project.plain if is_sketch else set()
         self.outsiders = Outsiders(release)
         self._scopes: dict[tuple[ast.AST, Scope | None], Scope] = {}
         self._failures: dict[str, Error | None] = {}
@@ -85,15 +87,12 @@ class Program:
             Runner(self, scope).run(body, State(_parameters(node.args, arguments, around)))
 
     def is_plain(self, node: ast.AST, scope: Scope) -> bool:
-        """Returns whether a test or a call was found to ignore the release, on an older and on a newer one."""
-        seen = self.project.plain.get(node) if scope.is_general else None
-        return seen is not None and seen[0] <= self.release.number <= seen[1]
+        return scope.is_general and node in self._plain
 
     def note_plain(self, node: ast.AST, scope: Scope) -> None:
         if scope.is_general:
-            number = self.release.number
-            oldest, newest = self.project.plain.get(node, (number, number))
-            self.project.plain[node] = min(oldest, number), max(newest, number)
+            self._plain.add(node)
+            self.project.plain.add(node)
 
     def visit(self, scope: Scope, path: Sequence[ast.AST]) -> Visit | None:
         """Returns how a run comes to the last of these nodes, which hold one another, or None if it does not."""

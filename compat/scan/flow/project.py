@@ -58,8 +58,8 @@ class Project:
         self.weak: dict[str, list[Weak]] = {}
         for one in weak:
             self.weak.setdefault(one.file, []).append(one)
-        self.plain: dict[ast.AST, tuple[Version, Version]] = {}
-        """The oldest and the newest release that a test or a call was found to ignore. Those between are spared it."""
+        self.plain: set[ast.AST] = set()
+        """The tests and calls that were found to ignore some release."""
         self.reading = cache(self._reading)
         self._next_to = cache(self._always_imported)
         self._packages_of = cache(self._always_imported_packages)
@@ -150,9 +150,12 @@ class Project:
     def _by_last_name(self) -> dict[str, set[tuple[str, str]]]:
         """The files that import a name of the project's or take it from a module, each with how it spells it."""
         found: dict[str, set[tuple[str, str]]] = {}
+        starts = ("*", *{module.partition(".")[0] for module in self.modules})
         for file, uses in self.source.files.items():
             for mention in (*uses.imports, *uses.mentions):
-                if mention.how is How.FROM or (mention.written and "(" not in mention.name):
+                if "(" in mention.name or not mention.name.startswith(starts):
+                    continue
+                if mention.how is How.FROM or mention.written:
                     parts = mention.name.split(".")
                     for count in range(max(len(parts) - mention.written, 1), len(parts)):
                         found.setdefault(parts[count], set()).add((file, ".".join(parts[: count + 1])))

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 
 from compat.scan.flow import errors, references, syntax
@@ -30,12 +30,13 @@ class _Place:
 
 
 class Reach:
-    def __init__(self, project: Project, release: Release) -> None:
+    def __init__(self, project: Project, release: Release, *, is_sketch: bool = False) -> None:
         self.project = project
-        self.program = Program(project, release)
+        self.program = Program(project, release, is_sketch=is_sketch)
         self._settled: dict[object, Way] = {}
         self._searched: dict[object, _Found] = {}
         self._searching: set[object] = set()
+        self._place = cache(self._find_place)
 
     def of_use(self, weak: Weak) -> Way:
         """Returns the way to a use on which it fails in front of the user."""
@@ -82,7 +83,7 @@ class Reach:
             self._searched[key] = found
         return self._searched[key]
 
-    def _place(self, file: str, point: Point) -> _Place | None:
+    def _find_place(self, file: str, point: Point) -> _Place | None:
         """Returns None if the branches of the function or module around the point keep the release from it."""
         scope = self.program.module(file)
         path = scope.syntax.path_to(point)

@@ -24,8 +24,8 @@ class Syntax:
         self.module = module
         self.is_package = file.endswith("__init__.py")
         self.package = module if self.is_package else module.rpartition(".")[0]
-        self._text = TextFile.read(path)
-        skeleton = Skeleton(self._text.text)
+        self.text = TextFile.read(path)
+        skeleton = Skeleton(self.text.text)
         self.tree, self.complete = skeleton.tree, skeleton.complete
         self._stored: dict[ast.AST, frozenset[str]] = {}
         self._setters: dict[ast.ClassDef, dict[str, list[tuple[Function, str]]]] = {}
@@ -66,8 +66,8 @@ class Syntax:
     def global_setters(self) -> dict[str, list[Function]]:
         """The functions at the top that declare each global."""
         found: dict[str, list[Function]] = {}
-        for declaration in re.finditer(r"\n[ \t]+(global) ", self._text.text):
-            line = self._text.line_at(declaration.start(1))
+        for declaration in re.finditer(r"\n[ \t]+(global) ", self.text.text):
+            line = self.text.line_at(declaration.start(1))
             path = self.path_to((line, declaration.start(1) - declaration.start() - 1))
             if isinstance(path[-1], ast.Global) and isinstance(path[1], Function):
                 for name in path[-1].names:
@@ -76,13 +76,13 @@ class Syntax:
 
     def naming(self, name: str) -> Iterator[tuple[Point, list[ast.AST]]]:
         """Yields each variable, attribute, imported name and text that is this word, with the nodes that hold it."""
-        text, offset = self._text.text, -1
+        text, offset = self.text.text, -1
         while (offset := text.find(name, offset + 1)) >= 0:
             around = text[max(offset - 1, 0) : offset] + text[offset + len(name) : offset + len(name) + 1]
             if any(character.isalnum() or character == "_" for character in around):
                 continue
-            line = self._text.line_at(offset)
-            point = line, len(text[self._text.line_starts[line - 1] : offset].encode(errors="replace"))
+            line = self.text.line_at(offset)
+            point = line, len(text[self.text.line_starts[line - 1] : offset].encode(errors="replace"))
             path = self.path_to(point)
             if name in (getattr(path[-1], field, None) for field in ("id", "attr", "name", "value")):
                 yield point, path
@@ -105,9 +105,9 @@ class Syntax:
         return "ver" in self._lines_of(node).lower()
 
     def _lines_of(self, node: ast.AST) -> str:
-        starts = self._text.line_starts
+        starts = self.text.line_starts
         first, last = getattr(node, "lineno", 1), getattr(node, "end_lineno", len(starts))
-        return self._text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
+        return self.text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
 
 
 def is_about_all(node: ast.Assign | ast.AugAssign) -> bool:

@@ -38,6 +38,7 @@ class Origins:
         self._tops = {module.partition(".")[0] for module in modules}
         self._may_lead_out = ("*", *roots, *self._tops)
         self._followed = cache(self._follow)
+        self._constructor = cache(self._find_constructor)
         self._choices = {name: choices for found in modules.values() for name, choices in found.choices.items()}
         self._theirs: dict[str, list[Resolved]] = {}
 
@@ -53,27 +54,31 @@ class Origins:
                 continue
             callee, arguments = split_call(mention.name)
             name, kept = self.of(callee, found)
-            if not name.startswith(self._starts):
-                yield from self._through_own(mention, name, arguments)
-                continue
-            written = min(mention.written, kept)
-            if mention.how is not How.LISTED and (written or arguments):
-                yield Resolved(mention, name, arguments, written)
+            if name.startswith(self._starts):
+                written = min(mention.written, kept)
+                if mention.how is not How.LISTED and (written or arguments):
+                    yield Resolved(mention, name, arguments, written)
+            elif mention.how is How.ATTRIBUTE:
+                keyword = arguments if arguments.endswith("=)") else ""
+                for target in self._chosen(name if arguments else name.rpartition(".")[0]):
+                    yield Resolved(msgspec.structs.replace(mention, how=How.CHOSEN), target, keyword, WHOLE)
+                if keyword and (constructor := self._constructor(name)):
+                    yield Resolved(mention, constructor, keyword, 0)
 
-    def _through_own(self, mention: Mention, name: str, arguments: str) -> Iterator[Resolved]:
-        """Yields what a name that ends in the project leads to: a variable with fallbacks, or a constructor."""
-        if mention.how is not How.ATTRIBUTE:
-            return
-        keyword = arguments if arguments.endswith("=)") else ""
-        variable = name if arguments else name.rpartition(".")[0]
-        for choice in self._choices.get(variable, ()):
-            target = self._followed(choice, 0).name
-            if target.startswith(self._starts):
-                yield Resolved(msgspec.structs.replace(mention, how=How.CHOSEN), target, keyword, WHOLE)
-        if keyword and name.partition(".")[0] in self._tops:
-            constructor = self._followed(f"{name}{CALLED}.__init__", 0).name
-            if constructor.startswith(self._starts):
-                yield Resolved(mention, constructor, keyword, 0)
+    def _chosen(self, variable: str) -> list[str]:
+        """Returns the framework's names that a variable with fallbacks may stand for."""
+        if variable not in self._choices:
+            return []
+        targets = (self._followed(choice, 0).name for choice in self._choices[variable])
+        return [target for target in targets if target.startswith(self._starts)]
+
+    def _find_constructor(self, name: str) -> str | None:
+        """Returns the framework's constructor that one of the project's classes inherits."""
+        module, rest = self.place(name)
+        if not module or len(rest) != 1 or rest[0] not in self.modules[module].classes:
+            return None
+        constructor = self._followed(f"{name}{CALLED}.__init__", 0).name
+        return constructor if constructor.startswith(self._starts) else None
 
     def _looped(self, found: FileUses) -> Iterator[Mention]:
         for looped in found.looped:
@@ -88,7 +93,7 @@ class Origins:
             first = queries.steps(name)[0]
             stars = [star for star in found.stars if star in self.modules and first in self.modules[star].aliases]
             return self.of(stars[-1] + name[1:], found) if stars else Followed("")
-        return self._followed(name, 0) if name.partition(".")[0] in self._tops else Followed(name)
+        return self._followed(name, 0)
 
     def place(self, name: str) -> tuple[str, list[str]]:
         """Returns the project's module in which a name is defined, and the steps from there."""
@@ -98,6 +103,8 @@ class Origins:
         return module, queries.steps(name[len(module) :])
 
     def _follow(self, name: str, hops: int) -> Followed:
+        if name.partition(".")[0] not in self._tops:
+            return Followed(name)
         module, rest = self.place(name)
         if not module or not rest or hops > _MAX_HOPS:
             return Followed(name)

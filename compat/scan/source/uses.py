@@ -51,6 +51,7 @@ class PythonUses:
         """`roots` are the top-level modules that releases are asked about."""
         self.origins = origins
         self.roots = roots
+        self._starts = tuple(f"{root}." for root in roots)
         self.defined = {name for found in files for name in found.defined}
         self._called = {name for found in files for name in found.called_at_import}
         patches = {module: self._patched_by(found) for module, found in origins.modules.items()}
@@ -74,6 +75,8 @@ class PythonUses:
         uses = []
         patched = self._patched_by(found)
         for mention, name, arguments, written in self.origins.theirs(file, found):
+            if not name.startswith(self._starts):
+                continue
             query, held, steps = self._query_of(name, arguments)
             if not found.tested.isdisjoint(held) or (patched and f"{name}.".startswith(patched)):
                 continue
