@@ -6,7 +6,7 @@ from compat.judge.attempt import Failure, Obstacle
 from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.logs import read_log
-from compat.system.redact import redact
+from compat.system.redact import mask
 
 
 class Failed(Exception):
@@ -23,7 +23,7 @@ def of(error: Failed | Unavailable | OSError) -> Failure:
         return error.failure
     if isinstance(error, OSError):
         error = cache.from_os_error(error)
-    return Obstacle(error.cause, redact(str(error)), error.remedy, error.subject)
+    return Obstacle(error.cause, mask(str(error)), error.remedy, error.subject)
 
 
 def lines_of(log: Path, start: int) -> tuple[str, ...]:

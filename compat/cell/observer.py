@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat.cell import failure
+from compat.cell.build import metadata
 from compat.cell.build.audit import Audited
 from compat.cell.build.build import Built
 from compat.cell.build.prepare import Prepared
@@ -44,6 +45,9 @@ class Observed:
     prepared: Prepared | None = None
     locks: tuple[Lock, ...] = ()
     replay: Replay | None = None
+    """The build's compiles."""
+    failed_compiles: Replay | None = None
+    """Those at run time, or else the build's."""
     ready: Ready | None = None
     restated: tuple[Declaration, ...] | None = None
 
@@ -102,7 +106,7 @@ class Observer:
         cell = self._task.cell
         choice = replace(choice, python=pythons.provide(choice.python, self.say))
         log = self._task.results.file("logs", self._task.log)
-        runner = Runner(log, cell.settings.timeout, {**os.environ, **cell.settings.env}, self.meter.sample)
+        runner = Runner(log, cell.settings.timeout, self.meter.sample)
         workspace = Workspace(cell, choice, provider, runner, self.say)
         with workspace.entered():
             self._workspace = workspace
@@ -112,6 +116,9 @@ class Observer:
         task, built = self._task, self.built
         locks = self.resolver.locks if self.resolver else ()
         replay = built.replay if built else None
+        replays = (self.checked.replay if self.checked else None, replay)
+        failed_compiles = next((one for one in replays if one and one.failed), None)
+        has_failed_build = bool(built and built.has_failed_compile and not isinstance(built.outcome, Path))
         restated = self.audited.restated if self.audited else None
         failures: dict[CheckId, Failure] = dict(self.checked.failed) if self.checked else {}
         if self._failure:
@@ -123,15 +130,27 @@ class Observer:
             passed=frozenset(self.checked.passed if self.checked else ()),
             wheel=self.ready.origin if self.ready else WheelOrigin.BUILD,
             is_published=bool(self._workspace and self._workspace.provider.is_published),
+            is_of_sdist=(task.cell.settings.project / "PKG-INFO").is_file(),
             is_dated=any(lock.dated for lock in locks),
-            has_compile_error=bool(built and built.has_failed_compile and not isinstance(built.outcome, Path)),
-            can_replay=bool(replay and replay.failed),
+            has_compile_error=has_failed_build or failed_compiles is not None,
+            can_replay=failed_compiles is not None,
+            steady=self.checked.steady if self.checked else frozenset(),
             restates_bound=bool(restated),
             fails_on_unproved=task.cell.settings.on_unproved == "fail",
             stubs=self.stubbing if any(lock.stubbed for lock in locks) else None,
             cuda=self._cuda(),
         )
-        return Observed(attempt, task.cell, self._workspace, self.prepared, locks, replay, self.ready, restated)
+        return Observed(
+            attempt,
+            task.cell,
+            workspace=self._workspace,
+            prepared=self.prepared,
+            locks=locks,
+            replay=replay,
+            failed_compiles=failed_compiles,
+            ready=self.ready,
+            restated=restated,
+        )
 
     def _cuda(self) -> CudaCompilers | None:
         cell, tools = self._task.cell, self.tools
@@ -163,7 +182,7 @@ class Observer:
         if self.ready:
             is_reused = self.ready.origin is not WheelOrigin.ELSEWHERE
             record = replace(
-                record, wheel_reused=is_reused, archs_built=self.ready.archs, built_with=self.ready.built_with
+                record, wheel_reused=is_reused, archs_built=self.ready.proved.archs, built_with=self.ready.built_with
             )
         if self.prepared:
             record = replace(record, jobs=self.prepared.jobs)
@@ -172,8 +191,9 @@ class Observer:
             record = replace(
                 record.noting(*built.notes), jobs=built.jobs, compiled=built.compiled, sccache=built.sccache
             )
-        if self.audited:
-            record = replace(record, archs_built=self.audited.archs)
+        if self.audited and self.choice:
+            is_given = metadata.gives_bound(self.audited.contents.wheel, self._task.cell, self.choice)
+            record = replace(record, archs_built=self.audited.proved.archs, users_get_bound=is_given)
         if self.checked:
             record = _with_checks(record, self.checked)
         return record

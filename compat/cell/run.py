@@ -68,21 +68,25 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
     if audited.restated or seen.stubbing.named_by_wheel:
         return  # checks would be wasted: the judge will ask for another floor, or for the real libraries
 
-    wheel = audited.contents.wheel
+    wheel, trial = audited.contents.wheel, task.conditions.trial
     if task.export:
-        task.export.write(wheel.path, audited.archs, Reads(), workspace.choice.release)
+        task.export.write(wheel.path, audited.proved, Reads(), workspace.choice.release)
     else:
         with seen.stage(Stage.CHECK):
             if seen.built:
                 packages.sync(resolver.to_run(wheel))
             packages.install(wheel.path)
-            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs)
+            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, trial)
             if seen.checked.failure:
                 raise Failed(seen.checked.failure)
+            if trial:
+                return
+            if not store.has_gpu_job:
+                check.require_gpu_code(seen.checked, audited, task.cell.target)
     if not task.ready:
-        store.hand_over(wheel.path, audited.archs)
+        store.hand_over(wheel.path, audited.proved)
     if seen.built:
-        store.keep(wheel.path, audited.archs, seen.built.reads)
+        store.keep(wheel.path, audited.proved, seen.built.reads)
 
 
 def equip(

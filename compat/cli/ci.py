@@ -15,7 +15,7 @@ from compat.results import model, store
 from compat.results.key import slug
 from compat.results.model import Exit
 from compat.system.errors import Unavailable, UsageError
-from compat.system.redact import mask_passwords
+from compat.system.redact import mask_own
 from compat.system.textfile import TextFile, write_atomically
 
 
@@ -41,7 +41,7 @@ def pipeline(args: Namespace) -> int:
         output.say(f"compat: no runner has {source}, a path on this machine; set `install` under [ci] to a git URL")
     if args.write and args.service == "gitlab" and matrix.name:
         output.say(f"compat: name {path.name} under `include:` in .gitlab-ci.yml")
-    if not (args.write or args.check) and mask_passwords(content) != content:
+    if not (args.write or args.check) and mask_own(content) != content:
         output.say("compat: a password in this pipeline is masked here; --write saves it whole")
     document = {
         "format": model.FORMAT,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def run(args: Namespace) -> int:
     from compat.judge.logs import Context, diagnose
     from compat.system.logs import read_log
-    from compat.system.redact import redact
+    from compat.system.redact import mask
 
     matrix = None
     with contextlib.suppress(UsageError):  # a matrix only adds frameworks to look for, and their indexes
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
     known = tuple(map(frameworks.get, dict.fromkeys([*frameworks.KNOWN, *(matrix.frameworks if matrix else ())])))
     try:
         with open(sys.stdin.fileno() if args.log == "-" else args.log, "rb", closefd=args.log != "-") as stream:
-            lines = redact("\n".join(read_log(stream))).split("\n")
+            lines = mask("\n".join(read_log(stream))).split("\n")
     except OSError as error:
         raise UsageError(f"{args.log}: cannot be read: {error.strerror}") from None
     explained = _dated(diagnose(lines, Context(known)), known, matrix)

@@ -7,7 +7,7 @@ from compat.matrix.cells import Cell, this_platform
 from compat.report import text
 from compat.results import model
 from compat.results.model import Exit
-from compat.system.redact import mask_secrets
+from compat.system.redact import mask_variables
 
 
 def run(args: Namespace) -> int:
@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
         }
         own |= {"arch": cell.key.lane.arch, "role": cell.role, "runner": cell.runner}
         settings = {name: value for name, value in vars(cell.settings).items() if name not in ("pythons", "cudas")}
-        return {**own, **settings, **own, "env": mask_secrets(cell.settings.env)}
+        return {**own, **settings, **own, "env": mask_variables(cell.settings.env)}
 
     def row(cell: Cell) -> tuple[object, ...]:
         runner = cell.runner if isinstance(cell.runner, str) else ", ".join(cell.runner)

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import sys
 import threading
@@ -11,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
 from compat.system import jsonfile
-from compat.system.redact import mask_passwords, redact
+from compat.system.redact import mask_own
 
 _HEARTBEAT = 60
 
@@ -23,15 +22,14 @@ def tolerate_any_text() -> None:
 
 
 def say(text: str) -> None:
-    print(mask_passwords(text), file=sys.stderr, flush=True)
+    print(mask_own(text), file=sys.stderr, flush=True)
 
 
 def refuse(args: Namespace, code: int, problems: Sequence[str]) -> int:
-    problems = [redact(problem) for problem in problems]
     for problem in problems:
         say(f"compat: {problem}")
     if args.json:
-        print(json.dumps({"format": 1, "exit": code, "errors": problems}, indent=2))
+        document({"format": 1, "exit": code, "errors": problems})
     return code
 
 
@@ -47,7 +45,7 @@ def document(value: object) -> None:
 
 
 def write(text: str) -> None:
-    print(mask_passwords(text), end="", flush=True)
+    print(mask_own(text), end="", flush=True)
 
 
 def wants_colour() -> bool:
@@ -64,7 +62,7 @@ def progress() -> Iterator[Callable[[str], None]]:
         columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True) as live:
             task = live.add_task("starting")
-            yield lambda text: live.reset(task, description=mask_passwords(text))
+            yield lambda text: live.reset(task, description=mask_own(text))
         return
     step, since = "", time.monotonic()
     ended = threading.Event()

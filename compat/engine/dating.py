@@ -60,7 +60,7 @@ def _of_name(name: str, release: Version, history: History) -> Dating:
 
 def _compiles_with(mark: str, release: Version, history: History, observed: Observed) -> Callable[[Version], Reply]:
     """Returns a function that says whether the failed compile gets past this error on another release's headers."""
-    replay, workspace = observed.replay, observed.workspace
+    replay, workspace = observed.failed_compiles, observed.workspace
     assert replay and workspace
     limit = Limit(workspace.runner.deadline, workspace.progress)
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from packaging.version import Version
+
 from compat.cell import failure, rehearsal, run
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
@@ -28,7 +30,7 @@ from compat.project.shipped import Shipped
 from compat.results import store
 from compat.results.key import slug
 from compat.results.model import CellResult, Report, Role
-from compat.system import cache
+from compat.system import cache, redact
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
@@ -78,6 +80,7 @@ class Engine:
         *,
         export: Entry | None = None,
         watcher: Watcher | None = None,
+        passed_on: Version | None = None,
     ) -> Settled:
         """Returns the cell's verdict. `export` takes the wheel of a shared build."""
         _ = self.subject.source  # taken before the build, which the user may go on editing through
@@ -85,7 +88,8 @@ class Engine:
         seen: dict[Conditions, Observed] = {}
         answers: dict[Lookup[Any], Any] = {}
         while True:
-            wanted = judge([one.attempt for one in seen.values()], Facts(purpose, may_compare, first, answers))
+            facts = Facts(purpose, may_compare, first, answers, passed_on)
+            wanted = judge([one.attempt for one in seen.values()], facts)
             if isinstance(wanted, Judgement):
                 return Settled(summary.for_the_user(wanted, seen, self.subject), seen[wanted.conditions].replay)
             if isinstance(wanted, Experiment):
@@ -127,6 +131,7 @@ class Engine:
 
     def _attempt(self, task: Task, purpose: Purpose) -> Observed:
         cell = task.cell
+        redact.learn(cell.settings.env)
         left_out = cell.left_out()
         if left_out:
             return Observed(Attempt(task.conditions, left_out), cell)

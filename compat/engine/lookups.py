@@ -8,6 +8,7 @@ from compat.cell.observer import Observed
 from compat.cell.resolve.choose import choose
 from compat.cell.subject import Subject
 from compat.engine import dating, tasks
+from compat.history import brought
 from compat.history.releases import History
 from compat.history.timeline import samples
 from compat.judge.lookups import (
@@ -21,6 +22,7 @@ from compat.judge.lookups import (
     Lookup,
     MissedLibraries,
     OtherReleases,
+    PackageWithLaterRelease,
     Span,
     Where,
 )
@@ -41,6 +43,10 @@ def answer(lookup: Lookup[Any], observed: Observed, subject: Subject) -> object:
         case FileInOtherReleases():
             with contextlib.suppress(Unavailable, OSError):
                 return _is_in_other_releases(lookup.name, observed, subject)
+            return True
+        case PackageWithLaterRelease():
+            with contextlib.suppress(Unavailable, OSError):
+                return _comes_with_later_release(lookup.name, observed, subject)
             return True
         case MissedLibraries():
             assert observed.prepared
@@ -66,6 +72,14 @@ def _is_in_other_releases(name: str, observed: Observed, subject: Subject) -> bo
     members = (member for release in others for wheel in history.wheels(release) for member in wheel.members)
     pattern = re.compile(rf"/(lib)?{re.escape(name)}(\.so[\d.]*|Config\.cmake)?$")
     return any(map(pattern.search, members))
+
+
+def _comes_with_later_release(module: str, observed: Observed, subject: Subject) -> bool:
+    history = History(subject.index(observed.cell), observed.cell.framework)
+    release = observed.attempt.record.version
+    later = [other for other in history.releases if release and other > release]
+    installed = observed.locks[-1].packages.keys() if observed.locks else ()
+    return brought.has_module(history, samples(later, 3), module, installed)
 
 
 def _span(observed: Observed, subject: Subject) -> Span | None:

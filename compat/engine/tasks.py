@@ -64,7 +64,9 @@ def log_name(cell: Cell, conditions: Conditions, subject: Subject, *, is_shared_
     elif subject.given:
         name += f"-{cache.key(subject.source)[:8]}"
     name += _LOG_ENDINGS[conditions.age]
-    if conditions.repeat is not Repeat.NOT:
+    if conditions.trial:
+        name += "-trial"
+    elif conditions.repeat is not Repeat.NOT:
         name += "-again"
     return f"{name}.log"
 

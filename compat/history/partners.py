@@ -1,6 +1,7 @@
 """A partner's answers, such as triton's, by the release of the framework that it goes with."""
 
 import threading
+from collections.abc import Iterator
 
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
@@ -12,6 +13,7 @@ from compat.history import search
 from compat.history.queries import PERHAPS, Answer
 from compat.history.releases import History
 from compat.history.timeline import Timeline
+from compat.index import Wheel
 
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64", "extra": ""}
 
@@ -60,15 +62,19 @@ def lowest_in(wanted: SpecifierSet | None) -> Version:
 
 def requirement(history: History, release: Version, name: str) -> SpecifierSet | None:
     """Returns what the release's wheel asks of another distribution on Linux."""
-    for wheel in history.wheels(release)[:1]:
-        for member in (member for member in wheel.members if member.endswith(".dist-info/METADATA")):
-            for line in parse_email(wheel.read(member))[0].get("requires_dist", ()):
-                try:
-                    found = Requirement(line)
-                except InvalidRequirement:
-                    continue
-                # A marker on Python says where the partner has wheels. Every pin so far admits this one.
-                applies = not found.marker or found.marker.evaluate({**_LINUX, "python_version": "3.10"})
-                if applies and canonicalize_name(found.name) == name:
-                    return found.specifier
-    return None
+    wanted = (one for wheel in history.wheels(release)[:1] for one in requirements(wheel))
+    return next((one.specifier for one in wanted if canonicalize_name(one.name) == name), None)
+
+
+def requirements(wheel: Wheel) -> Iterator[Requirement]:
+    """Yields what a wheel asks for on Linux, with no extra."""
+    for member in (member for member in wheel.members if member.endswith(".dist-info/METADATA")):
+        for line in parse_email(wheel.read(member))[0].get("requires_dist", ()):
+            try:
+                found = Requirement(line)
+            except InvalidRequirement:
+                continue
+            # A marker on Python says where a package has wheels, or is needed.
+            pythons = ({**_LINUX, "python_version": minor} for minor in ("3.10", "3.13"))
+            if not found.marker or any(map(found.marker.evaluate, pythons)):
+                yield found

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from compat.system import process, uv
 from compat.system.errors import Unavailable, UsageError
-from compat.system.redact import redact
+from compat.system.redact import mask
 from compat.system.uv_config import UvConfig
 
 
@@ -52,7 +52,7 @@ class Sources:
         flags = ["--emit-index-url", "--emit-find-links", "--no-header", "--offline"]
         done = _compile(config, folder, "", flags, uv.environment())
         if done.code:
-            message = f"uv cannot start in {folder}: {' '.join(redact(done.err).split())}"
+            message = f"uv cannot start in {folder}: {' '.join(mask(done.err).split())}"
             if "error: Failed to parse" in done.err or "invalid value" in done.err:
                 raise UsageError(message)
             causes = {"No space left": "disk-full", "Read-only": "read-only", "Permission denied": "read-only"}

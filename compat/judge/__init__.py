@@ -9,6 +9,7 @@ The whole policy of blame, in reading order:
     releases.py   the same failure, held against the other releases
     restarts.py   the attempts that do not count, and what is tried in their place
     case.py       one attempt's verdict, and the failures in it that are still open
+    chance.py     the trials that rule out chance
     verdict.py    `judge`, and the experiments that settle those
     search.py     what a search for the floor may conclude
     drift.py      from verdicts to drift; merging.py joins reports

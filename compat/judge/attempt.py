@@ -68,12 +68,22 @@ class Control:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """Some checks again and again, in place of them all once."""
+
+    checks: frozenset["CheckId"]
+    times: int
+    expects_pass: bool
+
+
+@dataclass(frozen=True)
 class Conditions:
     """All that an experiment can change. An attempt is known by its conditions."""
 
     control: Control | None = None
     age: Age = Age.RELEASE
     repeat: Repeat = Repeat.NOT
+    trial: Trial | None = None
     needs: Needs = Needs()
     is_rebuilt: bool = False
     """Whether a kept wheel is thrown out."""
@@ -89,6 +99,21 @@ class Whole:
 @dataclass(frozen=True)
 class Module:
     name: str
+    """An entry point's is `module:name`."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A shipped source that compat compiled by itself, since it could not follow the project's own call."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Command:
+    """One of the matrix's checks, apart from any tests that it runs."""
+
+    check: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -100,7 +125,7 @@ class Test:
     node: str
 
 
-CheckId = Whole | Module | Test
+CheckId = Whole | Module | Kernel | Command | Test
 WHOLE = Whole()
 
 
@@ -128,6 +153,18 @@ class Output:
     """The project's top-level import names."""
     uncaught: frozenset[str] | None = None
     """The exceptions that ended a process, or None if that was not recorded."""
+    tools: frozenset[str] = frozenset()
+    """The import names of the packages that only the checks need."""
+    is_conditional: bool = True
+    """False for an import that comes to its error by no branch and no call, and so does on any release."""
+
+
+@dataclass(frozen=True)
+class Absent:
+    """An import of a package that is not installed."""
+
+    name: str
+    is_conditional: bool
 
 
 @dataclass(frozen=True)
@@ -154,6 +191,7 @@ class Defect(Enum):
     NO_WHEEL_BUILT = "no-wheel-built"
     EARLY_EXIT = "early-exit"
     CRASH = "crash"
+    HANG = "hang"
 
 
 @dataclass(frozen=True)
@@ -167,7 +205,7 @@ class Flaw:
     excerpt: str = ""
 
 
-Failure = Output | Obstacle | Flaw
+Failure = Output | Absent | Obstacle | Flaw
 
 
 class WheelOrigin(Enum):
@@ -201,10 +239,12 @@ class Attempt:
     """The facts that its result will show. It has a verdict only if the cell was left out."""
     failures: Mapping[CheckId, Failure] = field(default_factory=dict)
     passed: frozenset[CheckId] = frozenset()
-    """The modules and tests that passed."""
+    steady: frozenset[CheckId] = frozenset()
+    """In a trial, the checks that did what it expects every time."""
     wheel: WheelOrigin = WheelOrigin.BUILD
     is_published: bool = True
     """Whether the release came from an index, so that others can be compared with it."""
+    is_of_sdist: bool = False
     is_dated: bool = False
     """Whether any package was held to the release's day."""
     has_compile_error: bool = False

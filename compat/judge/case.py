@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from compat.judge import failures, releases, restarts
-from compat.judge.attempt import WHOLE, Attempt, CheckId
+from compat.judge.attempt import WHOLE, Absent, Attempt, CheckId, Command, Failure, Module, Output, Step, Test
 from compat.judge.evidence import Evidence, Experiment
 from compat.results.model import Blame, Cause, CellResult, Diagnosis, Place, Stage, Verdict
 
@@ -70,27 +70,48 @@ def examine(experiment: Experiment, evidence: Evidence) -> Case:
         return case
 
     suspects: dict[CheckId, Diagnosis] = {}
-    for module, seen in failures.of_modules(attempt).items():
-        found = releases.review(seen, attempt, evidence)
-        if found.wants_control:
-            suspects[module] = found
-        elif found.blame is Blame.RELEASE:
+    parts = failures.of_parts(attempt)
+    for check, seen in parts.items():
+        # However a test fails, it may do so on any release. Only those that pass on another are reviewed.
+        found = seen if isinstance(check, Test) else releases.review(seen, attempt, evidence)
+        if found.blame is Blame.RELEASE and not found.wants_control and not isinstance(check, Test):
             return case.diagnosed(found)
+        if _is_open(check, attempt.failures[check], found):
+            suspects[check] = found
     if attempt.fails_on_unproved and attempt.record.unproved and not attempt.conditions.control:
         return case.diagnosed(_of_unproved(attempt.record))
     if not case.diagnosis:
         return replace(case, suspects=suspects)
 
     found = releases.review(case.diagnosis, attempt, evidence)
-    tests = {test: one for test, one in failures.of_tests(attempt).items() if one.blame is not Blame.MACHINE}
-    if tests and evidence.facts.may_compare:  # however a test fails, it may do so on any release
+    of_checks = [check for check in parts if isinstance(check, Command | Test)]
+    is_a_tests = any(isinstance(check, Test) and parts[check] == case.diagnosis for check in of_checks)
+    if is_a_tests and found.blame is not Blame.MACHINE and evidence.facts.may_compare:
         remedy = "Read the log. Only a test that passes on another release counts against this one."
         found = replace(found, blame=Blame.UNKNOWN, remedy=remedy)
-    if tests:
-        suspects.update(tests)
-    elif found.wants_control:
+    if not of_checks and _is_open(WHOLE, attempt.failures[WHOLE], found):
         suspects[WHOLE] = found
     return replace(case.diagnosed(found), suspects=suspects)
+
+
+def _is_open(check: CheckId, failure: Failure, found: Diagnosis) -> bool:
+    """Returns whether it takes another release to tell if this one is the cause.
+
+    No kind of error excuses what an import or a check does. Only the index can show that every release shares it.
+    """
+    if found.wants_control:
+        return True
+    if not isinstance(failure, Absent | Output):
+        return False
+    if isinstance(failure, Output) and failure.step not in (Step.IMPORT, Step.CHECK):
+        return False
+    if found.blame is Blame.RELEASE:
+        return isinstance(check, Test)
+    # These give "could not tell", and so excuse nothing. A module's failure leaves a pass.
+    if found.cause in (*failures.OF_THE_MACHINE, Cause.BROKEN_TEST_TOOL) and not isinstance(check, Module):
+        return False
+    is_on_no_release = found.blame is Blame.PROJECT or found.cause in (Cause.MISSING_PACKAGE, Cause.MISSING_LIBRARY)
+    return failure.is_conditional or not is_on_no_release
 
 
 def _of_unproved(record: CellResult) -> Diagnosis:

@@ -8,6 +8,7 @@ from packaging.version import Version
 from compat.results.key import Lane
 from compat.results.model import (
     FORMAT,
+    RULES,
     Blame,
     Cause,
     CellResult,
@@ -21,6 +22,8 @@ from compat.results.model import (
     Verdict,
 )
 
+EARLIER_RULES = "An earlier compat, which checked less, made some of these results. Run `compat verify` again."
+
 
 def conclude(
     source: str,
@@ -32,6 +35,9 @@ def conclude(
     """Returns a report whose `verified`, `drift` and `untested_floors` follow from its cells."""
     late = {Role.LATEST: 1, Role.CONTROL: 2}
     ordered = tuple(sorted(cells, key=lambda cell: late.get(cell.role, 0)))
+    caveats = [caveat for caveat in caveats if caveat != EARLIER_RULES]
+    if any(cell.rules < RULES for cell in ordered):
+        caveats.append(EARLIER_RULES)
     concluded = {}
     for name, known in frameworks.items():
         own = [cell for cell in ordered if cell.framework == name]
@@ -122,6 +128,8 @@ def _drift(known: FrameworkResult, ran: Sequence[CellResult]) -> Drift:
     at_floor = [[cell for cell in lane if cell.version == (cell.floor or stated)] for lane in _by_lane(proofs).values()]
     if any(cell.verdict is not Verdict.PASS for lane in at_floor for cell in lane):
         return Drift.UNKNOWN
+    if not all(cell.users_get_bound for lane in at_floor for cell in lane):
+        return Drift.UNDECLARED
     return Drift.HOLDS if all(at_floor) else Drift.UNTESTED
 
 

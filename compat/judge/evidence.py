@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, cast
 
+from packaging.version import Version
+
 from compat.judge.attempt import Attempt, Conditions
 from compat.judge.lookups import Answer, Lookup
 
@@ -31,6 +33,8 @@ class Facts:
     """False under `--no-control`, and for a GPU job and an installed framework, which stand on what they were given."""
     first: Conditions = field(default_factory=Conditions)
     answers: Mapping[Lookup[Any], Any] = field(default_factory=dict)
+    passed_on: Version | None = None
+    """For a second look, the floor."""
 
 
 @dataclass(frozen=True)

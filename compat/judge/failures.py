@@ -2,13 +2,27 @@
 
 import re
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 
 from compat import frameworks
-from compat.judge.attempt import WHOLE, Attempt, CheckId, Defect, Failure, Flaw, Module, Obstacle, Output, Step, Test
+from compat.judge.attempt import (
+    WHOLE,
+    Absent,
+    Attempt,
+    CheckId,
+    Command,
+    Defect,
+    Failure,
+    Flaw,
+    Obstacle,
+    Output,
+    Step,
+    Test,
+)
 from compat.judge.logs import Context, diagnose, packages
 from compat.results.model import Blame, Cause, Diagnosis
 
+OF_THE_MACHINE = (Cause.DISK_FULL, Cause.READ_ONLY, Cause.OUT_OF_MEMORY, Cause.TIMEOUT, Cause.NETWORK)
 _BLAME_FOR = {
     Defect.BAD_WHEEL: Blame.PROJECT,
     Defect.PREBUILT_BINARY: Blame.PROJECT,
@@ -21,6 +35,7 @@ _BLAME_FOR = {
     Defect.NO_WHEEL_BUILT: Blame.UNKNOWN,
     Defect.EARLY_EXIT: Blame.UNKNOWN,
     Defect.CRASH: Blame.UNKNOWN,
+    Defect.HANG: Blame.UNKNOWN,
 }
 _NOT_THE_PROJECTS = {
     Step.RESOLVE: ("resolve-failed", "Read the log."),
@@ -37,38 +52,34 @@ _NOT_THE_PROJECTS = {
 """The cause and remedy for each step that the project has no part in, whatever its log looks like."""
 
 
-@lru_cache(maxsize=512)
+@cache
 def read(failure: Failure, framework: str) -> Diagnosis:
     """Returns the cause of a failure, and the blame that it suggests."""
     if isinstance(failure, Obstacle):
         return Diagnosis(
             Blame.MACHINE, failure.cause, failure.subject, failure.error, failure.remedy, excerpt=failure.excerpt
         )
+    if isinstance(failure, Absent):
+        remedy = "Declare it, or name it in `requires` or `extras`."
+        return Diagnosis(Blame.MACHINE, Cause.MISSING_PACKAGE, failure.name, f"{failure.name} is not installed", remedy)
     if isinstance(failure, Flaw):
         return _of_flaw(failure)
     return _of_output(failure, framework)
 
 
-def of_modules(attempt: Attempt) -> dict[CheckId, Diagnosis]:
-    """Returns the modules that failed, less those that the machine kept from importing."""
-    found = _of_kind(attempt, Module)
-    return {module: one for module, one in found.items() if one.blame is not Blame.MACHINE}
-
-
-def of_tests(attempt: Attempt) -> dict[CheckId, Diagnosis]:
-    return _of_kind(attempt, Test)
+def of_parts(attempt: Attempt) -> dict[CheckId, Diagnosis]:
+    """Returns the failures of modules, kernels, commands and tests."""
+    framework = attempt.record.framework
+    return {check: read(failure, framework) for check, failure in attempt.failures.items() if check != WHOLE}
 
 
 def of_whole(attempt: Attempt) -> Diagnosis | None:
-    """Returns what ended the attempt, or None if nothing did. A failed test says more than its runner's output."""
+    """Returns what ended the attempt, or None if nothing did. Of several checks, that is the first to truly fail."""
     if WHOLE not in attempt.failures:
         return None
-    tests = list(of_tests(attempt).values())
-    for test in tests:
-        if test.blame is not Blame.MACHINE:
-            return test
-    if tests:
-        return tests[0]
+    for check, found in of_parts(attempt).items():
+        if isinstance(check, Command | Test) and found.blame is not Blame.MACHINE:
+            return found
     return read(attempt.failures[WHOLE], attempt.record.framework)
 
 
@@ -81,11 +92,6 @@ def is_same(one: Diagnosis, other: Diagnosis) -> bool:
 def compiler_message(found: Diagnosis) -> str:
     """Returns a compiler's error without its place, which moves between releases. Any other failure has none."""
     return found.error.partition("error: ")[2]
-
-
-def _of_kind(attempt: Attempt, kind: type[CheckId]) -> dict[CheckId, Diagnosis]:
-    framework = attempt.record.framework
-    return {check: read(failure, framework) for check, failure in attempt.failures.items() if isinstance(check, kind)}
 
 
 def _of_flaw(flaw: Flaw) -> Diagnosis:
@@ -104,7 +110,8 @@ def _of_flaw(flaw: Flaw) -> Diagnosis:
 
 
 def _of_output(output: Output, framework: str) -> Diagnosis:
-    found = diagnose(list(output.lines), Context((frameworks.get(framework),), output.own, output.uncaught))
+    context = Context((frameworks.get(framework),), output.own, output.uncaught, output.tools)
+    found = diagnose(list(output.lines), context)
     if output.step in _NOT_THE_PROJECTS:
         cause, remedy = _NOT_THE_PROJECTS[output.step]
         if found.blame is Blame.MACHINE:

@@ -84,6 +84,13 @@ class FileInOtherReleases(Lookup[bool]):
 
 
 @dataclass(frozen=True)
+class PackageWithLaterRelease(Lookup[bool]):
+    """May a later release bring this module, in its own wheel or in one that it requires?"""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class MissedLibraries(Lookup[frozenset[str]]):
     """Which NVIDIA libraries, of those that the attempt did not have, does this error name?"""
 

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from compat.judge import drift
 from compat.results.key import Lane
-from compat.results.model import Blame, CellResult, FrameworkResult, Report, Role, Search, Verdict
+from compat.results.model import RULES, Blame, CellResult, FrameworkResult, Report, Role, Search, Verdict
 from compat.system.errors import UsageError
 
 _WEIGHT = (Verdict.SKIPPED, Verdict.INCONCLUSIVE, Verdict.PASS, Verdict.FAIL)
@@ -20,6 +20,7 @@ def merge(reports: Sequence[Report]) -> Report:
             f"these results come from different sources ({', '.join(sorted(s[:19] for s in sources))}); "
             "merge only results of one commit"
         )
+    reports = _without_superseded(reports)
     passes = [cell for report in reports for cell in report.cells if cell.verdict is Verdict.PASS]
     reports = [_without_refuted_searches(report, passes) for report in reports]
     names = dict.fromkeys(name for report in reports for name in report.frameworks)
@@ -31,6 +32,25 @@ def merge(reports: Sequence[Report]) -> Report:
         sorted({caveat for report in reports for caveat in report.caveats}),
     )
     return replace(merged, untested_wheels=tuple(sorted({one for r in reports for one in r.untested_wheels})))
+
+
+def _without_superseded(reports: Sequence[Report]) -> list[Report]:
+    """Returns the reports less what an earlier compat found in a lane that this one has run."""
+    current = (cell for report in reports for cell in report.cells if cell.rules >= RULES)
+    run_again = {(cell.framework, cell.lane) for cell in current if cell.is_proof and cell.log}
+    found = []
+    for report in reports:
+        old = [cell for cell in report.cells if cell.rules < RULES and (cell.framework, cell.lane) in run_again]
+        cells = tuple(cell for cell in report.cells if cell not in old)
+        frameworks = dict(report.frameworks)
+        for name in {cell.framework for cell in old} & frameworks.keys():
+            searched = [cell for cell in old if cell.framework == name and cell.role is Role.SEARCH]
+            searches = [search for search in frameworks[name].searches if not any(map(search.covers, searched))]
+            frameworks[name] = replace(frameworks[name].with_searches(searches), at_least=None)
+            if not any(cell.framework == name for cell in cells):
+                del frameworks[name]
+        found.append(replace(report, frameworks=frameworks, cells=cells))
+    return found
 
 
 def _framework(found: Sequence[FrameworkResult]) -> FrameworkResult:

@@ -12,7 +12,17 @@ from compat.frameworks import Framework
 from compat.judge.attempt import Attempt, WheelOrigin
 from compat.judge.evidence import Evidence, Purpose
 from compat.judge.failures import compiler_message
-from compat.judge.lookups import DateCompile, DateName, DateSymbol, Dating, FileInOtherReleases, FileLeftOut, Where
+from compat.judge.logs import packages
+from compat.judge.lookups import (
+    DateCompile,
+    DateName,
+    DateSymbol,
+    Dating,
+    FileInOtherReleases,
+    FileLeftOut,
+    PackageWithLaterRelease,
+    Where,
+)
 from compat.results.model import Blame, Cause, Diagnosis
 
 _NAMED = (Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_HEADER, Cause.REMOVED_API)
@@ -28,6 +38,8 @@ def review(found: Diagnosis, attempt: Attempt, evidence: Evidence) -> Diagnosis:
         return _by_symbol(found, symbol, attempt, evidence)
     if found.cause in (Cause.MISSING_LIBRARY, Cause.MISSING_SYSTEM_HEADER):
         return _by_file(found, attempt, evidence)
+    if found.cause == Cause.MISSING_PACKAGE and found.subject and attempt.is_published:
+        return replace(found, wants_control=evidence.answer(PackageWithLaterRelease(attempt.conditions, found.subject)))
     if found.blame is Blame.MACHINE:
         return found
     if found.cause in _NEEDS_A_CONTROL:
@@ -90,6 +102,9 @@ def _by_file(found: Diagnosis, attempt: Attempt, evidence: Evidence) -> Diagnosi
                 "Have git track it, make it in the build, or name its folder in `env` as CPATH."
             )
             return replace(found, remedy=remedy, wants_control=False)
+        if attempt.is_of_sdist and f'"{found.subject}"' in found.excerpt and not packages.is_known(name):
+            own = "If the header is the project's own, this sdist left it out: name it in MANIFEST.in."
+            found = replace(found, remedy=f"{own} Otherwise: {found.remedy}")
     if not found.wants_control:
         return found
     return replace(found, wants_control=evidence.answer(FileInOtherReleases(attempt.conditions, name)))

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, replace
 
 from compat.judge import failures
-from compat.judge.attempt import Attempt, Conditions, Needs, WheelOrigin
+from compat.judge.attempt import Attempt, Conditions, Defect, Kernel, Module, Needs, WheelOrigin
 from compat.judge.evidence import Evidence, Experiment
 from compat.judge.lookups import MissedLibraries
 from compat.results.model import Blame, Cause, Diagnosis
 
-_OF_THE_MACHINE = (Cause.DISK_FULL, Cause.READ_ONLY, Cause.OUT_OF_MEMORY, Cause.TIMEOUT, Cause.NETWORK)
+_ENDINGS = (Defect.EARLY_EXIT.value, Defect.HANG.value)
 _OF_THE_SOURCE = (
     *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_ARGUMENT, Cause.REMOVED_API),
     *(Cause.VERSION_ASSERT, Cause.SYNTAX_ERROR, Cause.PYTHON_TOO_NEW, Cause.MISSING_PACKAGE, Cause.MISSING_TOOL),
@@ -86,7 +86,11 @@ def _fully_installed(attempt: Attempt, found: Diagnosis | None) -> _Restart | No
     record = attempt.record
     if not attempt.stubs or not record.version or not record.reached:
         return None
-    seen = [*failures.of_modules(attempt).values(), *failures.of_tests(attempt).values()]
+    seen = []
+    for check, one in failures.of_parts(attempt).items():
+        # Most such modules want a GPU or a package, which no full install brings.
+        if not isinstance(check, Module | Kernel) or (one.blame is not Blame.MACHINE and one.cause not in _ENDINGS):
+            seen.append(one)
     if found:
         seen.append(found)
     errors = [one.error or one.cause for one in seen if _could_be_a_stubs(one, attempt)]
@@ -102,7 +106,7 @@ def _fully_installed(attempt: Attempt, found: Diagnosis | None) -> _Restart | No
 
 def _could_be_a_stubs(found: Diagnosis, attempt: Attempt) -> bool:
     """Returns True unless the failure is plainly of another kind. The headers and the Python files are all real."""
-    if found.blame is Blame.MACHINE and found.cause in _OF_THE_MACHINE:
+    if found.blame is Blame.MACHINE and found.cause in failures.OF_THE_MACHINE:
         return False
     if found.cause in (Cause.MISSING_SYMBOL, Cause.CXX11_ABI_MISMATCH):  # these are the framework's own
         return False

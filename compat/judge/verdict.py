@@ -1,7 +1,7 @@
 """`judge`, and the experiments that a failure goes through before it counts against a release.
 
 Each changes one thing. A failure that is not recognised must stay with today's tools, stay when nothing changes, go
-when only the framework moves, and still be there afterwards.
+when only the framework moves, and still be there afterwards. chance.py says how often.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat import frameworks
-from compat.judge import failures, releases, restarts, search
-from compat.judge.attempt import Age, Attempt, CheckId, Conditions, Control, Module, Repeat, Test
+from compat.judge import chance, failures, releases, restarts, search
+from compat.judge.attempt import Age, Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
 from compat.judge.case import Case, examine, unreviewed
 from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
 from compat.judge.logs import Context, diagnose_repeated
@@ -55,19 +55,28 @@ def _settle(evidence: Evidence) -> Case:
     if purpose is Purpose.SHARED_BUILD:
         return _shared_build(first, evidence)
     case = examine(first, evidence)
-    if purpose in (Purpose.REHEARSAL, Purpose.SECOND_LOOK):
+    if purpose is Purpose.REHEARSAL:
         return case
+    if purpose is Purpose.SECOND_LOOK:
+        return _second_look(case, evidence)
 
     case = _with_todays_tools(case, evidence)
     if not evidence.facts.may_compare:
         return case
-    if case.suspects and not case.has_repeated:
+    if case.suspects and case.verdict is not Verdict.PASS and not case.has_repeated:
         case = _once_more(case, Repeat.AT_ONCE, evidence)
-    if purpose is Purpose.SEARCH and case.verdict is not Verdict.PASS:
+    if purpose is Purpose.SEARCH and case.verdict is Verdict.FAIL:
         return case  # the floor's pass will be its control
     if case.suspects:
         case = _on_other_releases(case, evidence)
     return case
+
+
+def _second_look(case: Case, evidence: Evidence) -> Case:
+    floor = evidence.facts.passed_on
+    if not floor or not evidence.facts.may_compare or not chance.can_be_tried(case):
+        return case
+    return chance.ruled_out(case, _control_on(str(floor), case), evidence)
 
 
 def _shared_build(first: Experiment, evidence: Evidence) -> Case:
@@ -85,14 +94,17 @@ def _with_todays_tools(case: Case, evidence: Evidence) -> Case:
     """Returns the case as it stands once the age of the other packages is ruled out as the cause."""
     if not _age_may_explain(case):
         return case
+    persisting: set[CheckId] = set()
     for age in _OF_TODAY:
         again = examine(_of_today(case, age), evidence)
+        persisting.update(again.suspects)
         if again.verdict is Verdict.PASS:
             return _as_of_today(case, again, evidence)
         if again.verdict is Verdict.FAIL and case.verdict is not Verdict.PASS:
             return _as_of_today(case, again, evidence)
-    if not case.suspects:
-        return case
+    # A module that stays a suspect can still end a pass. Any other failure stays what it is.
+    if case.verdict is Verdict.PASS or case.suspects.keys() <= persisting:
+        return replace(case, has_repeated=True)
     return replace(case, suspects={}).noting(f"today's tools could not be tried: {again.result.error}")
 
 
@@ -137,13 +149,21 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
         case = replace(case, controls=(*case.controls, control))
         cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
         if cleared:
-            repeated = _once_more(replace(case, suspects=cleared), Repeat.AFTER_A_PASS, evidence)
-            return _pinned(repeated, control, evidence)
+            return _pinned(_beyond_chance(replace(case, suspects=cleared), control, evidence), control, evidence)
         if _fails_alike(case, control):
             return _not_the_bound(case, control)
-        if control.verdict is Verdict.SKIPPED:
-            break
     return _unsettled(case)
+
+
+def _beyond_chance(case: Case, control: Case, evidence: Evidence) -> Case:
+    if chance.can_be_tried(case):
+        return chance.ruled_out(case, control.attempt.conditions, evidence)
+    return _once_more(case, Repeat.AFTER_A_PASS, evidence)
+
+
+def _control_on(release: str, case: Case) -> Conditions:
+    conditions = case.attempt.conditions
+    return Conditions(Control(release, like=conditions), conditions.age, needs=conditions.needs)
 
 
 def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
@@ -151,8 +171,7 @@ def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
 
     A project can be too old for the newest release, which then fails in a way of its own.
     """
-    conditions = case.attempt.conditions
-    span = evidence.answer(OtherReleases(conditions))
+    span = evidence.answer(OtherReleases(case.attempt.conditions))
     if not span:
         return
     others = [span.far_end]
@@ -160,8 +179,7 @@ def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
         others.append(str(span.between[len(span.between) // 2]))
         others.append(str(span.between[len(span.between) // 4]))
     for release in dict.fromkeys(others):
-        changed = Conditions(Control(release, like=conditions), conditions.age, needs=conditions.needs)
-        yield Experiment(f"trying {release} as a control, with nothing else changed", changed)
+        yield Experiment(f"trying {release} as a control, with nothing else changed", _control_on(release, case))
 
 
 def _fails_alike(case: Case, control: Case) -> bool:
@@ -185,7 +203,7 @@ def _pinned(case: Case, control: Case, evidence: Evidence) -> Case:
 
 
 def _names(checks: Sequence[CheckId]) -> list[str]:
-    modules = [check.name for check in checks if isinstance(check, Module)]
+    modules = [check.name for check in checks if isinstance(check, Module | Kernel)]
     tests = [check.node for check in checks if isinstance(check, Test)]
     return [*modules, *tests]
 
@@ -194,7 +212,7 @@ def _not_the_bound(case: Case, control: Case) -> Case:
     found = case.diagnosis
     there = f"{control.result.framework} {control.result.version}"
     if not found:
-        return _unsettled(case).noting(f"the modules that fail here fail alike on {there}")
+        return replace(case, suspects={}, controls=()).noting(f"the modules that fail here fail alike on {there}")
     meant = None
     if found.cause == Cause.UNRECOGNISED and case.result.reached is Stage.TOOLCHAIN:
         meant = diagnose_repeated(found, Context((frameworks.get(case.result.framework),)))
@@ -209,6 +227,13 @@ def _not_the_bound(case: Case, control: Case) -> Case:
 
 
 def _unsettled(case: Case) -> Case:
-    if not case.diagnosis:  # a cell that passes shows no control, since none of them was about its verdict
-        return replace(case, suspects={}, controls=())
-    return replace(case, suspects={})
+    if case.diagnosis:
+        return replace(case, suspects={})
+    stopped = [control for control in case.controls if control.verdict is Verdict.INCONCLUSIVE]
+    for check, found in case.suspects.items():
+        has_run_elsewhere = any(control.failure_of(check) for control in case.controls)
+        if stopped and not has_run_elsewhere:
+            remedy = f"No other release could be tried, so this may be the release's doing: {stopped[0].result.error}"
+            return replace(case.diagnosed(replace(found, blame=Blame.MACHINE, remedy=remedy)), suspects={})
+    # A cell that passes shows no control, since none of them was about its verdict.
+    return replace(case, suspects={}, controls=())

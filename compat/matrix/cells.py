@@ -15,9 +15,9 @@ from compat.matrix.config.matrix import Layer
 from compat.matrix.overrides import Overrides
 from compat.results.archs import Target
 from compat.results.key import CellKey, Lane, toolkit_label
-from compat.results.model import Cause, CellResult, Role, Verdict
+from compat.results.model import RULES, Cause, CellResult, Role, Verdict
 from compat.system import cache
-from compat.system.redact import mask_passwords
+from compat.system.redact import mask_addresses
 
 _RUNNERS = {
     "linux-aarch64": "ubuntu-24.04-arm",
@@ -128,10 +128,11 @@ class Cell:
             verdict=Verdict.INCONCLUSIVE,
             role=self.role,
             gpu_job=self.gpu_job,
+            rules=RULES,
             asked_python=self.key.lane.python,
             asked_toolkit=self.key.lane.toolkit and toolkit_label(self.key.lane.toolkit),
             # The same on every machine, wherever its checkout is.
-            settings=cache.key(mask_passwords(repr(deciding).replace(str(self.planner.matrix.root), "")))[:8],
+            settings=cache.key(mask_addresses(repr(deciding).replace(str(self.planner.matrix.root), "")))[:8],
         )
 
     def missing(self) -> CellResult:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from compat.project import folders
 from compat.project.declared import Manifest
-from compat.project.declared.flow import Flow, Scope, called_name
+from compat.project.declared.flow import Flow, Scope, called_name, own_nodes
 from compat.system.textfile import TextFile
 
 _CONSTRUCTOR = re.compile(r"\w*Extension|cythonize")
@@ -53,8 +54,26 @@ def meant(project: Path, manifest: Manifest, env: Mapping[str, str], *, has_tool
     """Returns whether a build with or without a GPU toolkit is to make an extension."""
     if found := declared(project, env, has_toolkit=has_toolkit):
         return any(one.is_built is not False and (has_toolkit or not one.is_for_gpu) for one in found)
-    texts = [TextFile.read(path).text for name in ("setup.py", "pyproject.toml") if (path := project / name).is_file()]
+    texts = [_as_it_runs(project, env, has_toolkit=has_toolkit)]
+    if (project / "pyproject.toml").is_file():
+        texts.append(TextFile.read(project / "pyproject.toml").text)
     return bool(_NATIVE_BACKEND.search(manifest.backend) or any(map(_NATIVE_SETTING.search, texts)))
+
+
+def _as_it_runs(project: Path, env: Mapping[str, str], *, has_toolkit: bool) -> str:
+    """Returns the text of setup.py, less the branches that this build does not take."""
+    flow = Flow(project, ())
+    script = flow.module(project / "setup.py")
+    if not script:
+        return folders.content(project / "setup.py").decode(errors="replace")
+    reader = _Reader(flow, env, has_toolkit)
+    lines = script.file.text.split("\n")
+    for node in own_nodes(script.node):
+        if isinstance(node, ast.If) and (holds := reader.truth(node.test, script)) is not None:
+            for statement in node.orelse if holds else node.body:
+                for number in range(statement.lineno - 1, statement.end_lineno or 0):
+                    lines[number] = ""
+    return "\n".join(lines)
 
 
 def texts(project: Path, env: Mapping[str, str]) -> dict[str, bool]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 
+_FIRST_DEFINITION = re.compile(rb"(?m)^(?:@\w|def \w+\(|class \w+[(:])")
 _AFTER_A_NAME = rb"""(?m)%b(?=[ \t]*(?:[,)"';#\\\r]|\.\w|as\b|import\b|$))"""
 
 
@@ -30,6 +31,22 @@ def imported_by(file: str, module: str, source: bytes) -> set[str]:
         names += _in_strings(script, package, is_a_package)
     found = {start for name in names for start in with_parents(name)}
     return {name for name in found if all(name.split("."))}
+
+
+def first_imports(file: str, module: str, source: bytes) -> Iterator[tuple[str, list[str]]]:
+    """Yields each module that is imported before anything else is done, with the names that are taken from it."""
+    package = module if file.endswith("__init__.py") else module.rpartition(".")[0]
+    try:
+        script = parse_python(TextFile.of(Path(file), _FIRST_DEFINITION.split(source, maxsplit=1)[0]))
+    except UsageError:
+        return
+    for node in script.body:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, []) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield _absolute("." * node.level + (node.module or ""), package), [alias.name for alias in node.names]
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            return
 
 
 def with_parents(name: str) -> list[str]:

@@ -11,6 +11,7 @@ from compat.project.layout import Layout, Modules
 from compat.project.layout.modules import dotted, import_name
 
 _ENTRY_POINT = re.compile(r"(?m)(?:^|=)[ \t]*([\w.]+)[ \t]*(?::|$)")
+_ENTRY = re.compile(r"(?m)(?:^|=)([\w.]+(?::[\w.]+)?)$")
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,12 @@ class Package:
             if all(map(str.isidentifier, parts)) and parts[-1] != "__main__" and not has_dotted_folder:
                 found.add(module)
         return sorted(found)
+
+    @property
+    def entries(self) -> list[str]:
+        """What its entry points load, as `module:name`, but for those that ask for an extra."""
+        found = _ENTRY.findall("\n".join(self.entry_points).replace(" ", ""))
+        return sorted({entry for entry in found if entry.partition(":")[0] in self.shipped.values()})
 
     @property
     def outermost(self) -> list[str]:

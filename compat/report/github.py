@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from compat.report import pages, words
 from compat.results.model import Blame, DeclaredAt, Drift, Finding, Place, Report, Verdict
-from compat.system.redact import mask_passwords
+from compat.system.redact import mask_own
 
 SUMMARY_LIMIT = 2**20
 _SHOWN_ANNOTATIONS = 10
@@ -34,7 +34,7 @@ def commands(annotated: Iterable[Annotation], folder: str) -> list[str]:
 
     lines = dict.fromkeys(command(*one) for one in annotated)
     errors_first = sorted(lines, key=lambda line: not line.startswith("::error"))
-    return list(map(mask_passwords, errors_first[:_SHOWN_ANNOTATIONS]))
+    return list(map(mask_own, errors_first[:_SHOWN_ANNOTATIONS]))
 
 
 def annotations(report: Report) -> Iterator[Annotation]:

@@ -10,7 +10,7 @@ from compat.project.tree import TABLE_END, TABLE_START
 from compat.report import words
 from compat.results.model import CellResult, Outcome, Report, Role, Verdict
 from compat.system.errors import UsageError
-from compat.system.redact import mask_passwords
+from compat.system.redact import mask_own
 
 _WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
 
@@ -127,7 +127,7 @@ def render(report: Report, template: str, **options: object) -> str:
         "titles": titles,
         "anchors": {cell: re.sub(r"[ (),]+", "-", titles[cell]).rstrip("-") for cell in failures},
     }
-    return mask_passwords(environment.get_template(template).render({**given, **options}))
+    return mask_own(environment.get_template(template).render({**given, **options}))
 
 
 def with_support_table(document: str, report: Report, name: str) -> str:

@@ -83,6 +83,9 @@ def advice(name: str, framework: FrameworkResult) -> str | None:
         return f"{passes}, but the declared floor, {declared}, cannot be installed. `compat fix` declares it."
     if framework.drift is Drift.UNTESTED:
         return f"{passes}, but the declared floor, {declared}, was not tested."
+    if framework.drift is Drift.UNDECLARED and declared:
+        lost = f"the wheel does not require {name}>={declared}, so users can get an older one"
+        return f"{passes}, but {lost}. Put the bound among the project's dependencies."
     if framework.drift is Drift.UNDECLARED and any(place.computed for place in framework.declarations):
         return f"{passes}, but no floor is declared (the bound is computed from the installed release)."
     if framework.drift is Drift.UNDECLARED:

@@ -12,6 +12,8 @@ from packaging.version import Version
 from compat.results.key import Lane
 
 FORMAT = 1
+RULES = 1
+"""Raise it when the same project can get another verdict. Results under earlier rules vouch for nothing."""
 
 
 class Word(str, Enum):
@@ -260,6 +262,10 @@ class CellResult:
     """The file that was tested as it was given."""
     built_with: Version | None = None
     """The release that the wheel was built on, under `build-with`."""
+    users_get_bound: bool = True
+    """False if the declared bound is not in the wheel's metadata, as one on the build alone is not."""
+    rules: int = 0
+    """The `RULES` of the compat that made it."""
 
     @property
     def lane(self) -> Lane:

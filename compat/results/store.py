@@ -14,7 +14,7 @@ from compat.results import model
 from compat.results.model import Report
 from compat.system import cache, jsonfile
 from compat.system.errors import UsageError
-from compat.system.redact import mask_passwords
+from compat.system.redact import mask_own
 from compat.system.textfile import TextFile, write_atomically
 
 FOLDER = ".compat"
@@ -36,8 +36,8 @@ def load(path: Path, kind: type[T], what: str) -> T:
 
 
 def save(path: Path, value: object) -> None:
-    """Writes a file that people pass around, and so masks the passwords in it."""
-    write_atomically(path, mask_passwords(jsonfile.to_json(value)).encode())
+    """Writes a file that people pass around, and so masks the secrets in it."""
+    write_atomically(path, mask_own(jsonfile.to_json(value)).encode())
 
 
 def of_source(reports: Sequence[Report], source: str) -> list[Report]:

@@ -40,6 +40,11 @@ class Facts:
                 found.setdefault(one.package, []).append(one)
         return found
 
+    def floor_of_extra(self, name: str) -> Version | None:
+        bounds = (one for one in self._for_users(self.own.name) if one.extra and not one.marker)
+        extra = canonicalize_name(name.strip("_"))
+        return max((one.version for one in bounds if canonicalize_name(one.extra or "") == extra), default=None)
+
     def _floor_with(self, package: str) -> Version | None:
         """Returns the lowest release beside which an extra of the project's can install a package."""
         if package in self.family or package in sys.stdlib_module_names:
@@ -47,9 +52,9 @@ class Facts:
         wanted = self._for_users(package)
         if not wanted or any(one.kind is Kind.RUNTIME for one in wanted):
             return None
-        return min(map(self._floor_of_extra, wanted))
+        return min(map(self._floor_beside, wanted))
 
-    def _floor_of_extra(self, wanted: Declaration) -> Version:
+    def _floor_beside(self, wanted: Declaration) -> Version:
         floors = [one.version for one in self._for_users(self.own.name) if one.extra == wanted.extra and not one.marker]
         if wanted.floor:
             history = History(self.dating.history.index.general, frameworks.get(wanted.package))
@@ -86,6 +91,10 @@ class OneRelease:
     def lacks_device(self, name: str) -> bool:
         own = self.facts.own
         return name in own.plug_ins and self.has(f"{own.module}.{name}") is False
+
+    def rules_out_extra(self, name: str) -> bool:
+        floor = self.facts.floor_of_extra(name)
+        return floor is not None and self.number < floor
 
     def rules_out(self, package: str) -> bool:
         if any(self.lacks_device(device) for device, name in self.facts.own.plug_ins.items() if name == package):

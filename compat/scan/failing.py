@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 
 from packaging.version import Version
 
@@ -43,8 +43,15 @@ class Failing:
         self.settings = settings
         self._named = _named(dated)
         self._project = Project(source, framework, [weak for weak, _ in self._named], settings.imports or ())
-        self._reach = cache(lambda release: Reach(self._project, OneRelease(facts, release)))
-        self._sketch = cache(lambda release: Reach(self._project, OneRelease(facts, release), is_sketch=True))
+
+        def reach(release: Version, *, is_sketch: bool = False) -> Reach:
+            return Reach(self._project, OneRelease(facts, release), every, is_sketch=is_sketch)
+
+        def every() -> Iterator[Reach]:
+            return map(self._reach, reversed(facts.dating.releases))
+
+        self._reach = cache(reach)
+        self._sketch = cache(partial(reach, is_sketch=True))
 
     def is_guarded(self, module: str, release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""

@@ -20,6 +20,8 @@ class LoaderCall:
     program: str | None
     """To run among the module's globals. None if the call's arguments come from its caller."""
     has_gpu_code: bool
+    owner: str | None = None
+    """The class whose instances the program is run for, each as `_compat_self`."""
 
 
 def calls_in(tree: ast.Module, module: str, loaders: Collection[str]) -> Iterator[LoaderCall]:
@@ -34,14 +36,25 @@ def calls_in(tree: ast.Module, module: str, loaders: Collection[str]) -> Iterato
         head, dot, tail = ast.unparse(call.func).partition(".")
         if (loader := bound.get(head, head) + dot + tail) in loaders:
             has_gpu_code = any(keyword.arg == "cuda_sources" for keyword in call.keywords)
-            yield LoaderCall(module, call.lineno, loader, _program(tree, call), has_gpu_code)
+            program, owner = _program(tree, call), None
+            if not program and (owner := _owner(tree, call)):
+                program = _program(tree, call, has_instance=True)
+            yield LoaderCall(module, call.lineno, loader, program, has_gpu_code, owner)
+
+
+def _owner(tree: ast.Module, call: ast.Call) -> str | None:
+    """Returns the class of the method that makes a call."""
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef) and _holds(node, call):
+            return node.name
+    return None
 
 
 def _holds(node: ast.AST, call: ast.Call) -> bool:
     return any(inner is call for inner in ast.walk(node))
 
 
-def _program(tree: ast.Module, call: ast.Call) -> str | None:
+def _program(tree: ast.Module, call: ast.Call, *, has_instance: bool = False) -> str | None:
     around = [node for node in ast.walk(tree) if isinstance(node, _Function) and _holds(node, call)]
     if not around:  # the import has run all that stands before it
         cutter = _Cutter(call, set(), set())
@@ -50,6 +63,8 @@ def _program(tree: ast.Module, call: ast.Call) -> str | None:
     given = around[-1].args
     defaults = dict(zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False))
     defaults |= {name: value for name, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value}
+    if has_instance and given.args and given.args[0].arg in ("self", "cls"):
+        defaults[given.args[0]] = ast.Name("_compat_self")
     unknown = {node.arg for node in ast.walk(given) if isinstance(node, ast.arg) and node not in defaults}
     cutter = _Cutter(call, unknown, _stored(around[-1]) | {name.arg for name in defaults})
     head = ", ".join(f"{name.arg}={ast.unparse(value)}" for name, value in defaults.items())

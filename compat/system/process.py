@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from compat.system.errors import Unavailable
-from compat.system.redact import Redactor
+from compat.system.redact import mask_bytes
 
 Argv = Sequence[str | Path]
 Tick = Callable[[], None]
@@ -142,19 +142,18 @@ class Deadline:
 class Runner:
     """Runs the commands of one cell: one log, one deadline, no credentials in the output."""
 
-    def __init__(self, log: Path, seconds: float, env: Mapping[str, str], tick: Tick) -> None:
+    def __init__(self, log: Path, seconds: float, tick: Tick) -> None:
         """`tick` is called several times a second while any command runs."""
         self.log = log
         self.deadline = Deadline(seconds)
         self._ticks: tuple[Tick, ...] = (tick,)
-        self._redact = Redactor(env)
 
     @property
     def seconds_left(self) -> float:
         return self.deadline.seconds_left
 
     def aside(self, log: Path) -> "Runner":
-        """Returns a runner for another thread: the same deadline and secrets, another log."""
+        """Returns a runner for another thread: the same deadline, another log."""
         other = copy.copy(self)
         other.log, other._ticks = log, ()
         return other
@@ -171,7 +170,7 @@ class Runner:
     def write(self, text: str) -> int:
         """Appends a line, and returns the offset after it."""
         with self.log.open("ab") as log:
-            log.write(self._redact(text.encode(errors="replace")) + b"\n")
+            log.write(mask_bytes(text.encode(errors="replace")) + b"\n")
             return log.tell()
 
     def run(self, argv: Argv, *, cwd: Path, env: Mapping[str, str], name: str = "") -> Logged:
@@ -207,7 +206,7 @@ class Runner:
                     pending += data
                     # Whole lines only, or a secret could be split between two writes.
                     cut = len(pending) if len(pending) > _CHUNK else pending.rfind(b"\n") + 1
-                    log.write(self._redact(pending[:cut]))
+                    log.write(mask_bytes(pending[:cut]))
                     pending = pending[cut:]
                 if time.monotonic() - ticked >= _TICK:
                     ticked = time.monotonic()
@@ -216,4 +215,4 @@ class Runner:
                     if self.seconds_left <= 0:
                         raise timed_out(name)
         if pending:
-            log.write(self._redact(pending) + b"\n")
+            log.write(mask_bytes(pending) + b"\n")

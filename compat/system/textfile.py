@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import contextlib
 import io
 import os
 import re
@@ -9,6 +10,8 @@ import threading
 import tokenize
 import warnings
 from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +21,19 @@ from compat.system.generics import without_type_parameters
 from compat.system.tables import without_data
 
 MAX_BYTES = 16 * 2**20
+_SUPPOSED: ContextVar[Mapping[Path, bytes] | None] = ContextVar("supposed", default=None)
 _PARSING = threading.Lock()
 """Python 3.11 keeps one recursion count for the parsers of all threads, and raises SystemError if two overlap."""
+
+
+@contextlib.contextmanager
+def supposing(contents: Mapping[Path, bytes]) -> Iterator[None]:
+    """Has these files read meanwhile as if they held this. Their paths have no links."""
+    token = _SUPPOSED.set(contents)
+    try:
+        yield
+    finally:
+        _SUPPOSED.reset(token)
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -50,6 +64,9 @@ class TextFile:
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
+        supposed = _SUPPOSED.get()
+        if supposed and (real := Path(os.path.realpath(path))) in supposed:
+            return cls.of(path, supposed[real])
         try:
             with path.open("rb") as stream:
                 data = stream.read(MAX_BYTES + 1)

@@ -9,7 +9,7 @@ from compat.system import cache, process
 from compat.system.errors import Unavailable
 from compat.system.paths import search_path
 from compat.system.progress import Progress
-from compat.system.redact import redact
+from compat.system.redact import mask
 
 _TIME_LIMIT = 1800
 
@@ -41,7 +41,7 @@ def fetch(name: str, specs: list[str], size: int, progress: Progress) -> Path:
         argv = [sys.executable, str(script), _channel(), str(prefix), str(prefix.parent / "downloads"), *specs]
         done = process.capture(argv, timeout=_TIME_LIMIT)
         if done.code:
-            why = redact(done.err.strip())[:400] or process.describe_exit(done.code)
+            why = mask(done.err.strip())[:400] or process.describe_exit(done.code)
             raise Unavailable(
                 "missing-tool", f"cannot fetch {name} from conda-forge: {why}", "Install it by hand.", name
             )

@@ -15,7 +15,7 @@ from pathlib import Path
 from compat.system import cache, process
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
-from compat.system.redact import Redactor
+from compat.system.redact import mask_bytes
 from compat.toolchain import conda
 
 ITS_VARIABLES = re.compile(r"SCCACHE_|ACTIONS_(CACHE|RESULTS|RUNTIME)_|AWS_(ACCESS|SECRET|SESSION)_")
@@ -101,7 +101,7 @@ def serve(program: str, alias: Path, env: Mapping[str, str]) -> Iterator[Server]
                 if listening:
                     yield Server(program, client, alias, note)
                     return
-            why = " ".join(Redactor(env)((scratch / "log").read_bytes()).decode(errors="replace").split())[:200]
+            why = " ".join(mask_bytes((scratch / "log").read_bytes()).decode(errors="replace").split())[:200]
             note = f"sccache's remote store did not answer, so its local folder was used ({why or 'timed out'})"
         raise Unavailable("compiler-cache", f"its server does not start: {why or 'timed out'}")
 

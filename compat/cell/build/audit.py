@@ -3,13 +3,14 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat.binary import Binary, BuiltWheel, names, symbols
 from compat.cell.build import archs, metadata
 from compat.cell.build.build import Built
 from compat.cell.build.contents import Contents
+from compat.cell.build.kept import Proved
 from compat.cell.build.prepare import Prepared
 from compat.cell.build.wheels import Ready, read
 from compat.cell.failure import Failed
@@ -26,7 +27,7 @@ _ANOTHER_COMPILER = re.compile(rb"/(clang|icp?x|zig|nvc)\S* .*-shared|\brustc\b|
 @dataclass(frozen=True)
 class Audited:
     contents: Contents
-    archs: tuple[str, ...] = ()
+    proved: Proved = field(default_factory=Proved)
     restated: tuple[Declaration, ...] | None = None
     """The declarations, if the wheel's metadata states another floor than the source seemed to."""
     failure: Failure | None = None
@@ -41,10 +42,11 @@ def of_built(prepared: Prepared, built: Built, subject: Subject) -> Audited:
         return Audited(contents, restated=restated)
     needs_extension = _needs_extension(prepared, contents, built, subject)
     own = _compiled_here(contents.wheel, prepared, built, needs_extension=needs_extension)
-    held = archs.held_by(own)
-    if not cell.target.archs or not (needs_extension or held):
-        return Audited(contents, held)
-    return Audited(contents, held, failure=archs.shortfall(cell, own, prepared.wrappers.calls(), prepared.tools))
+    calls = prepared.wrappers.calls()
+    proved = Proved(archs.held_by(own), contents.compiled_by(calls))
+    if not cell.target.archs or not (needs_extension or proved.archs):
+        return Audited(contents, proved)
+    return Audited(contents, proved, failure=archs.shortfall(cell, own, calls, prepared.tools))
 
 
 def of_ready(prepared: Prepared, ready: Ready, subject: Subject) -> Audited:
@@ -56,12 +58,12 @@ def of_ready(prepared: Prepared, ready: Ready, subject: Subject) -> Audited:
         if held and missing:
             error = f"the wheel lacks {', '.join(missing)}; it has {', '.join(held)}"
             raise Failed(Flaw(Defect.ARCH_MISSING, error, "Build it for that arch.", missing[0]))
-        return Audited(contents, held)
+        return Audited(contents, Proved(held))
     # An earlier attempt built it for this release, and proved its archs.
     lacking = _lacking_symbols(wheel, workspace.cell.framework, workspace.site)
     if lacking:
         raise Unavailable("bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks")
-    return Audited(contents, ready.archs, metadata.restate(workspace, wheel, subject))
+    return Audited(contents, ready.proved, metadata.restate(workspace, wheel, subject))
 
 
 def _needs_extension(prepared: Prepared, contents: Contents, built: Built, subject: Subject) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from compat.scan import loaders
 from compat.scan.loaders import LoaderCall
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
+from compat.toolchain.wrappers import Call
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
 _CODE = re.compile(r"\.(py|so[\d.]*)$")
@@ -42,6 +43,11 @@ class Contents:
         names = [name for name in self.wheel.files if name.endswith(_SOURCES)]
         names = [name for name in names if not name.startswith(beneath_unchecked)]
         return [name for name in names if not self.is_excluded(name.replace("/", "."))]
+
+    def compiled_by(self, calls: Sequence[Call]) -> tuple[str, ...]:
+        """Returns those of `sources` that one of these calls has compiled."""
+        done = [f"/{source}" for call in calls if not call.code for source in call.sources]
+        return tuple(name for name in self.sources if any(source.endswith(f"/{name}") for source in done))
 
     @cached_property
     def loader_calls(self) -> list[LoaderCall]:

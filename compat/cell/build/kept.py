@@ -11,11 +11,20 @@ from compat.system import cache, jsonfile
 
 
 @dataclass(frozen=True)
+class Proved:
+    """What the attempt that built a wheel saw of it."""
+
+    archs: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    """Those that the wheel ships, and that the build has compiled too."""
+
+
+@dataclass(frozen=True)
 class Record:
     key: str
     name: str
     digest: str
-    archs: tuple[str, ...]
+    proved: Proved
     reads: Reads = field(default_factory=Reads)
     built_with: Version | None = None
 
@@ -43,12 +52,12 @@ class Entry:
             return False
         return cache.file_digest(wheel) == record.digest and record.reads.still_hold()
 
-    def write(self, wheel: Path, archs: tuple[str, ...], reads: Reads, built_with: Version | None = None) -> None:
+    def write(self, wheel: Path, proved: Proved, reads: Reads, built_with: Version | None = None) -> None:
         self.discard()
         try:
             self.folder.mkdir(parents=True)
             shutil.copyfile(wheel, self.folder / wheel.name)
-            record = Record(self.key, wheel.name, cache.file_digest(wheel), archs, reads, built_with)
+            record = Record(self.key, wheel.name, cache.file_digest(wheel), proved, reads, built_with)
             jsonfile.save(self.folder / "record.json", record)
         except OSError:
             self.discard()

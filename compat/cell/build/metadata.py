@@ -6,9 +6,11 @@ from packaging.version import Version
 
 from compat.binary import BuiltWheel
 from compat.cell.environment.workspace import Workspace
+from compat.cell.resolve.choose import Choice
 from compat.cell.subject import Subject
 from compat.frameworks import Framework
 from compat.matrix import bounds
+from compat.matrix.cells import Cell
 from compat.project import shipped
 from compat.project.declared import Bound, Declaration, Kind
 
@@ -24,7 +26,7 @@ def restate(workspace: Workspace, wheel: BuiltWheel, subject: Subject) -> tuple[
     manifest = next((path for path in manifests if path.is_file()), project)
     stated = shipped.declarations(wheel, framework, manifest)
     source = Bound.choose(framework, stated, env).source
-    if not source or source.package != framework.name:
+    if not source or source.package != framework.name or _is_only_a_features(source, choice):
         return None
     if choice.bound.source and source.version == choice.bound.source.version:
         return None
@@ -42,6 +44,26 @@ def restate(workspace: Workspace, wheel: BuiltWheel, subject: Subject) -> tuple[
         d for d in read if d.kind in (Kind.RUNTIME, Kind.EXTRA) and d.package == source.package and d.applies(env)
     ]
     return (final, *(d for d in read if d not in (same, computed, *replaced)))
+
+
+def gives_bound(wheel: BuiltWheel, cell: Cell, choice: Choice) -> bool:
+    """Returns False if the bound is a requirement of the project or of its build, and the wheel does not have it.
+
+    What a README says, or an import insists on, is no part of any wheel's metadata.
+    """
+    source, declarations = choice.bound.source, choice.bound.declarations
+    if not source or source.kind not in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD):
+        return True
+    env = bounds.markers(choice.python.version)
+    stated = [one for one in shipped.declarations(wheel, cell.framework) if one.floor and one.applies(env)]
+    if source.kind is Kind.BUILD:
+        stated += [one for one in declarations if one.kind is Kind.ASSERT and one.path.name != "setup.py"]
+    return any(not _is_only_a_features(one, choice) and one.version >= source.version for one in stated)
+
+
+def _is_only_a_features(stated: Declaration, choice: Choice) -> bool:
+    """Returns whether a bound is an extra's, where the source gives all users one."""
+    return stated.kind is Kind.EXTRA and choice.bound.source is not None and choice.bound.source.kind is Kind.RUNTIME
 
 
 def _follows(stated: Version, release: Version, framework: Framework) -> bool:

@@ -1,13 +1,13 @@
 """The wheels that need no build: from the cache, the job that built one, another release, or the user."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from compat.binary import BuiltWheel
-from compat.cell.build.kept import Entry
+from compat.cell.build.kept import Entry, Proved
 from compat.cell.build.reads import Reads
 from compat.cell.build.tools import Tools
 from compat.cell.environment import variables
@@ -30,8 +30,7 @@ _OUTDATED = "a cached wheel, or a file that it was built from, had changed, so i
 class Ready:
     wheel: BuiltWheel
     origin: WheelOrigin
-    archs: tuple[str, ...] = ()
-    """Those that the attempt which built it has proved."""
+    proved: Proved = field(default_factory=Proved)
     built_with: Version | None = None
     """The release that `build-with` built it on."""
 
@@ -84,12 +83,12 @@ class Store:
         existed = self._cached.folder.exists()
         record = self._cached.read()
         if record:
-            return Ready(read(self._cached.wheel(record), self._tools), WheelOrigin.CACHE, record.archs)
+            return Ready(read(self._cached.wheel(record), self._tools), WheelOrigin.CACHE, record.proved)
         if existed:
             self.notes.append(_OUTDATED)
         return None
 
-    def keep(self, wheel: Path, archs: tuple[str, ...], reads: Reads | None) -> None:
+    def keep(self, wheel: Path, proved: Proved, reads: Reads | None) -> None:
         """Keeps a wheel that has passed, if all that it was built from is known."""
         project = self._workspace.cell.settings.project
         if not reads or not self._reuse.may_write or not self._workspace.provider.is_published:
@@ -97,12 +96,18 @@ class Store:
         # An edit made since the key was taken may be in this wheel.
         if Tree.of(project).build_key == self._subject.tree(project).build_key:
             with contextlib.suppress(OSError):
-                self._cached.write(wheel, archs, reads)
+                self._cached.write(wheel, proved, reads)
 
-    def hand_over(self, wheel: Path, archs: tuple[str, ...]) -> None:
-        cell, folder = self._workspace.cell, self._reuse.handover
-        if folder and cell.has_gpu_job and not cell.gpu_job and not cell.settings.build_with:
-            self._for_gpu_job(folder).write(wheel, archs, Reads())
+    @property
+    def has_gpu_job(self) -> bool:
+        """Whether a later job of this pipeline runs the wheel on a GPU."""
+        cell = self._workspace.cell
+        return self._reuse.handover is not None and cell.has_gpu_job and not cell.gpu_job
+
+    def hand_over(self, wheel: Path, proved: Proved) -> None:
+        folder = self._reuse.handover
+        if folder and self.has_gpu_job and not self._workspace.cell.settings.build_with:
+            self._for_gpu_job(folder).write(wheel, proved, Reads())
 
     def _for_gpu_job(self, folder: Path) -> Entry:
         key, choice = self._workspace.cell.key, self._workspace.choice
@@ -120,4 +125,4 @@ class Store:
             raise Unavailable("no-wheel-handed-over", message, remedy)
         if not any(map(target.runs_on, gpus.present())):
             raise Unavailable("no-gpu", f"this runner has no GPU that runs {target}", "Correct `gpu-runner`.")
-        return Ready(read(entry.wheel(record), self._tools), WheelOrigin.BUILD_JOB, record.archs)
+        return Ready(read(entry.wheel(record), self._tools), WheelOrigin.BUILD_JOB, record.proved)

@@ -8,11 +8,15 @@ from compat.cell.build.audit import Audited
 from compat.cell.build.compiling import Compiling
 from compat.cell.build.contents import Contents
 from compat.cell.build.prepare import Prepared
-from compat.cell.check import imports, jit, libraries, unproved, user_checks
+from compat.cell.build.replay import Replay
+from compat.cell.check import jit, libraries, trial, unproved
+from compat.cell.check.imports import Importer
+from compat.cell.check.user_checks import Checker
 from compat.cell.environment import bare
 from compat.cell.environment.workspace import Workspace
 from compat.cell.subject import Subject
-from compat.judge.attempt import CheckId, Failure, Module
+from compat.judge.attempt import CheckId, Failure, Kernel, Module, Obstacle, Trial
+from compat.results.archs import Target
 from compat.results.model import CheckResult, CompilerCache, FailedImport, Verdict
 from compat.system.errors import UNREADABLE, Unavailable
 from compat.system.paths import search_path
@@ -26,7 +30,8 @@ class Checked:
     """What ended them."""
     passed: set[CheckId] = field(default_factory=set)
     failed: dict[CheckId, Failure] = field(default_factory=dict)
-    """These two are of modules and tests."""
+    """These two are of modules, kernels, commands and tests."""
+    steady: frozenset[CheckId] = frozenset()
     checks: list[CheckResult] = field(default_factory=list)
     ran_on_gpu: bool = False
     failed_imports: tuple[FailedImport, ...] = ()
@@ -35,44 +40,67 @@ class Checked:
     archs: tuple[str, ...] = ()
     compiled: int = 0
     sccache: CompilerCache | None = None
-    """These three are of what was compiled at run time."""
+    replay: Replay | None = None
+    """These four are of what was compiled at run time."""
 
 
-def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int) -> Checked:
-    """Returns what became of the checks on a wheel that is installed."""
+def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, wanted: Trial | None) -> Checked:
+    """Returns what became of the checks on a wheel that is installed, or of those in a trial."""
     workspace, contents = prepared.workspace, audited.contents
     settings = workspace.cell.settings
     ships_source = bool(contents.loader_calls or contents.sources or settings.jit)
     may_compile = ships_source or bool(settings.checks and contents.wheel.binaries)
     compiling = Compiling(prepared, cached=settings.sccache and may_compile)
+    calls_of_build = len(prepared.wrappers.calls())
     found = Checked()
     try:
-        _run(found, compiling, audited, subject, jobs)
+        if wanted:
+            env = _variables(found, prepared, contents, jobs)
+            checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs))
+            with compiling.with_jobs(jobs):
+                found.steady = trial.run(wanted, workspace, Importer(workspace, contents, env), checker)
+        else:
+            _run(found, compiling, audited, subject, jobs)
     except failure.STOPS as error:
         found.failure = failure.of(error)
         deeper = _broken_framework(workspace) if isinstance(error, failure.Failed) else found.failure
         if deeper:  # what failed on the way says nothing about the release
             found.failure = compiling.with_what_is_kept(deeper)
             found.failed = {}
+    at_run_time = prepared.wrappers.calls()[calls_of_build:]
+    found.replay = Replay.of(workspace.cell.framework, workspace.framework_site, at_run_time, jobs)
     return found
+
+
+def _variables(found: Checked, prepared: Prepared, contents: Contents, jobs: int) -> dict[str, str]:
+    env = {**prepared.variables(jobs), "COMPAT_OWN": " ".join(contents.wheel.top_levels)}
+    lent = libraries.lend(prepared, contents.wheel)
+    if lent:
+        env["LD_LIBRARY_PATH"] = search_path(env.get("LD_LIBRARY_PATH"), lent)
+    if lent and (lent / libraries.DRIVER).exists():
+        found.notes.append("no driver here: imports went through the toolkit's libcuda stub")
+    return env
 
 
 def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subject, jobs: int) -> None:
     prepared, contents = compiling.prepared, audited.contents
     workspace, wrappers, cell, wheel = prepared.workspace, prepared.wrappers, prepared.workspace.cell, contents.wheel
-    env = {**prepared.variables(jobs), "COMPAT_OWN": " ".join(wheel.top_levels)}
-    lent = libraries.lend(prepared, wheel)
-    if lent:
-        env["LD_LIBRARY_PATH"] = search_path(env.get("LD_LIBRARY_PATH"), lent)
-    if lent and (lent / libraries.DRIVER).exists():
-        found.notes.append("no driver here: imports went through the toolkit's libcuda stub")
-
+    env = _variables(found, prepared, contents, jobs)
     calls_of_build, linked_by_build = len(wrappers.calls()), wrappers.linked()
+
+    def uncompiled() -> list[str]:
+        done = (*audited.proved.sources, *contents.compiled_by(wrappers.calls()))
+        return [name for name in contents.sources if name not in done]
+
     with compiling.with_jobs(jobs):
         # First, since an import that compiles would be taken for one that hangs.
         left = jit.compile_all(workspace, contents, env)
         _import(found, workspace, contents, env, subject)
-        _run_users_checks(found, workspace, wheel.top_levels, env, prepared.placeholders(jobs))
+        _run_users_checks(found, Checker(workspace, wheel, env, prepared.placeholders(jobs)), workspace)
+        if any("inline" not in call.loader for call in left.unknown):
+            kernels = jit.compile_alone(prepared, contents, uncompiled(), env)
+            found.passed |= {Kernel(name) for name, how in kernels.items() if not how}
+            found.failed |= {Kernel(name): how for name, how in kernels.items() if how}
     workspace.require_release()
     if found.uses.unreadable:
         file = found.uses.unreadable[0]
@@ -87,36 +115,43 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
         found.notes += compiling.notes
     if not compiles and not wheel.binaries and subject.has_native_sources(cell.settings.project):
         found.notes.append("the wheel has no extension, so the project's native sources were not compiled")
-    if left or not wheel.binaries:
-        found.notes += filter(None, [jit.not_compiled(contents, cell, left, compiles)])
-    if cell.target.archs and not found.ran_on_gpu:
-        is_built = audited.archs or found.archs
-        found.notes.append(
-            f"{cell.target} compiled, not run" if is_built else f"no {cell.target} code was built or run"
-        )
+    if left.for_gpu or left.unknown or not wheel.binaries:
+        found.notes += filter(None, [jit.not_compiled(uncompiled(), left, cell)])
+    if (audited.proved.archs or found.archs) and cell.target.archs and not found.ran_on_gpu:
+        found.notes.append(f"{cell.target} compiled, not run")
+
+
+def require_gpu_code(found: Checked, audited: Audited, target: Target) -> None:
+    """Raises if a GPU cell has shown nothing about its archs."""
+    if target.archs and not (audited.proved.archs or found.archs or found.ran_on_gpu):
+        remedy = "Take the arch out of `archs`, name what compiles it in `jit`, or run a `needs-gpu` check on that GPU."
+        raise failure.Failed(Obstacle("no-gpu-code", f"no {target} code was built or run", remedy, str(target)))
 
 
 def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mapping[str, str], subject: Subject) -> None:
-    imported = imports.run(workspace, contents, env)
-    found.notes += imported.notes
+    imported = Importer(workspace, contents, env).everything()
     found.failed_imports = imported.shown
-    found.passed |= imported.passed
+    found.passed |= set(map(Module, imported.passed))
     found.uses = unproved.read(workspace, contents, subject, imported.failures)
+    found.notes += found.uses.notes
     found.failed |= {Module(name): how for name, how in imported.failures.items() if name not in found.uses.guarded}
+    if imported.nothing_checked:
+        raise failure.Failed(imported.nothing_checked)
 
 
-def _run_users_checks(
-    found: Checked, workspace: Workspace, own: list[str], env: Mapping[str, str], values: Mapping[str, object]
-) -> None:
+def _run_users_checks(found: Checked, checker: Checker, workspace: Workspace) -> None:
+    """Runs them all, so that one which fails on every release hides no other."""
+    failures: list[Failure] = []
     for asked in workspace.cell.settings.checks:
-        ran = user_checks.run(asked, workspace, own, env, values)
+        ran = checker.run(asked)
         found.checks.append(ran.result)
         found.passed |= ran.passed
         found.failed |= ran.failed
+        failures += ran.failed.values()
         if asked.needs_gpu and ran.result.verdict is Verdict.PASS:
             found.ran_on_gpu = True
-        if ran.failure:
-            raise failure.Failed(ran.failure)
+    if failures:
+        raise failure.Failed(failures[0])
 
 
 def _broken_framework(workspace: Workspace) -> Failure | None:

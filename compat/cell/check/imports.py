@@ -1,64 +1,139 @@
-"""Imports every module of the wheel. Those that the matrix or the defaults name must import; others are noted."""
+"""Imports the wheel's packages and loads its binaries, and then imports each module and entry point by itself."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from compat.cell.build.contents import Contents
+from compat.cell.check import forks
 from compat.cell.environment import probe
 from compat.cell.environment.probe import Import, Probed, Request, State, Swept
 from compat.cell.environment.workspace import Workspace
 from compat.judge import failures
-from compat.judge.attempt import CheckId, Defect, Failure, Flaw, Module, Obstacle, Output, Step
+from compat.judge.attempt import Absent, Defect, Failure, Flaw, Obstacle, Output, Step
 from compat.matrix.cells import Cell
-from compat.results.model import FailedImport
-from compat.system.errors import Unavailable
+from compat.project import importing
+from compat.results.model import Cause, FailedImport
+
+_ENDINGS = {
+    State.EXITED: Flaw(Defect.EARLY_EXIT, "it exits"),
+    State.ENDED: Flaw(Defect.EARLY_EXIT, "it ends the process"),
+    State.CRASHED: Flaw(Defect.CRASH, "it crashes the process"),
+    State.HUNG: Flaw(Defect.HANG, "it hangs"),
+}
 
 
 @dataclass(frozen=True)
 class Imported:
-    notes: tuple[str, ...]
-    passed: frozenset[CheckId]
+    passed: frozenset[str]
     failures: Mapping[str, Failure]
     shown: tuple[FailedImport, ...]
+    nothing_checked: Obstacle | None
 
 
-def run(workspace: Workspace, contents: Contents, env: Mapping[str, str]) -> Imported:
-    importer = _Importer(workspace, env, contents.wheel.top_levels)
-    request = _request(workspace, contents)
-    probed = importer.run(request)
-    _require_something(probed, request, workspace.cell)
-    swept = importer.to_the_end(request, probed)
-    beneath_absent = tuple(f"{name}." for name in probed.absent)
-    passed: set[CheckId] = set()
-    failed: dict[str, Failure] = {}
-    shown = []
-    for name, one in swept.items():
-        if one.state is not State.IMPORTED and name.startswith(beneath_absent):
-            continue
-        if one.state in (State.FAILED, State.CRASHED):
-            one = importer.alone(one)
-        if one.state is State.IMPORTED:
-            passed.add(Module(name))
-            continue
-        shown.append(FailedImport(name, workspace.shortened(importer.error_of(one))))
-        failed[name] = importer.failure_of(one)
-    notes = [f"not imported: {name} needs {package}, which is not installed" for name, package in probed.absent.items()]
-    return Imported(tuple(notes), frozenset(passed), failed, tuple(shown))
+class Importer:
+    def __init__(self, workspace: Workspace, contents: Contents, env: Mapping[str, str]) -> None:
+        self._workspace = workspace
+        self._contents = contents
+        self._env = env
+        self._own = contents.wheel.top_levels
+        self._required = _required(workspace, contents)
+
+    def everything(self) -> Imported:
+        plan = forks.shared(self._modules(), self._contents.package)
+        probed = self._run(replace(self._required, forks=plan.forks))
+        outcomes = self._confirmed(_outcomes(plan, probed))
+        failed = {name: one for name, one in outcomes.items() if one.state is not State.IMPORTED}
+        # What lies in a package that fails is not news.
+        failed = {name: one for name, one in failed.items() if failed.keys().isdisjoint(_above(name))}
+        shown = [FailedImport(name, self._workspace.shortened(self._error_of(one))) for name, one in failed.items()]
+        for each in shown:
+            self._workspace.runner.write(f"compat: not imported: {each.module}: {each.error}")
+        return Imported(
+            passed=frozenset(name for name, one in outcomes.items() if one.state is State.IMPORTED),
+            failures={name: self._failure_of(one) for name, one in failed.items()},
+            shown=tuple(shown),
+            nothing_checked=_nothing_checked(probed, self._required, self._workspace.cell),
+        )
+
+    def required(self) -> None:
+        """Raises unless the packages import, the binaries load and the framework then computes."""
+        self._run(self._required)
+
+    def importable_alone(self, names: Collection[str]) -> set[str]:
+        return {name for name, one in self._alone(names).items() if one.state is State.IMPORTED}
+
+    def _modules(self) -> list[str]:
+        contents = self._contents
+        packages = [one.module for one in self._required.imports if not one.binary]
+        inside = tuple(f"{package}." for package in packages)
+        beneath = [name for name in contents.package.importable if name.startswith(inside)]
+        others = [name for name in (*beneath, *contents.package.entries) if not contents.is_excluded(_module(name))]
+        return list(dict.fromkeys([*packages, *others]))
+
+    def _run(self, request: Request) -> Probed:
+        return probe.run(self._workspace, self._env, self._own, request)
+
+    def _alone(self, names: Collection[str]) -> dict[str, Swept]:
+        if not names:
+            return {}
+        plan = forks.apart(names)
+        return _outcomes(plan, self._run(Request(forks=plan.forks, computes=False, is_alone=True)))
+
+    def _confirmed(self, outcomes: Mapping[str, Swept]) -> dict[str, Swept]:
+        """Returns the outcomes with each failure as a new process has it. One stands for all that failed alike."""
+        alike: dict[tuple[str, str], list[str]] = {}
+        for name, one in outcomes.items():
+            if one.state is not State.IMPORTED and not (one.absent and not one.is_conditional):
+                culprit = "" if one.state is State.FAILED else one.name
+                alike.setdefault((self._error_of(one), culprit), []).append(name)
+        found = {**outcomes, **self._alone([names[0] for names in alike.values()])}
+        differing = []
+        for (error, _), (first, *others) in alike.items():
+            if found[first].state is State.IMPORTED or self._error_of(found[first]) != error:
+                differing += others
+        return found | self._alone(differing)
+
+    def _error_of(self, swept: Swept) -> str:
+        return failures.read(self._failure_of(swept), self._workspace.cell.framework.name).error
+
+    def _failure_of(self, swept: Swept) -> Failure:
+        if swept.absent:
+            return Absent(swept.absent, swept.is_conditional)
+        if swept.state in _ENDINGS:
+            return _ENDINGS[swept.state]
+        lines = tuple(swept.text.splitlines())
+        return Output(Step.IMPORT, lines, frozenset(self._own), is_conditional=swept.is_conditional)
 
 
-def _request(workspace: Workspace, contents: Contents) -> Request:
+def _outcomes(plan: forks.Plan, probed: Probed) -> dict[str, Swept]:
+    """Returns, for each module, what became of the first of its forks that failed, or else of its last."""
+    found = {}
+    for name in sorted(plan.last_fork):
+        for number in plan.way_to(name):
+            # A fork says nothing if an import has killed the process that watched it.
+            found[name] = probed.swept.get(number) or Swept(number, State.ENDED, name)
+            if found[name].state is not State.IMPORTED:
+                break
+    return found
+
+
+def _module(name: str) -> str:
+    return name.partition(":")[0]
+
+
+def _above(name: str) -> list[str]:
+    return [module for module in importing.with_parents(_module(name)) if module != name]
+
+
+def _required(workspace: Workspace, contents: Contents) -> Request:
     cell, wheel = workspace.cell, contents.wheel
     if cell.settings.imports is None:
         imports = [Import(name, may_need_a_package=True) for name in _defaults(contents, cell)]
     else:
         imports = [Import(name, may_need_a_package=False) for name in cell.settings.imports]
-    packages = [one.module for one in imports]
-    inside = tuple(f"{package}." for package in packages)
-    beneath = [name for name in contents.package.importable if name.startswith(inside) and name not in packages]
-
     others = _for_other_releases([binary.name for binary in wheel.binaries], workspace.choice.release)
     libraries = []
     for binary in wheel.binaries:
@@ -69,7 +144,7 @@ def _request(workspace: Workspace, contents: Contents) -> Request:
             imports.append(Import(binary.module, may_need_a_package=True, binary=path))
         else:
             libraries.append(path)
-    return Request(imports, libraries, [name for name in beneath if not contents.is_excluded(name)])
+    return Request(imports, libraries)
 
 
 def _defaults(contents: Contents, cell: Cell) -> list[str]:
@@ -88,64 +163,11 @@ def _for_other_releases(paths: Sequence[str], release: Version) -> set[str]:
     return {path for path in paths if path not in ours and any(re.fullmatch(one, path) for one in patterns)}
 
 
-def _require_something(probed: Probed, request: Request, cell: Cell) -> None:
+def _nothing_checked(probed: Probed, request: Request, cell: Cell) -> Obstacle | None:
     if not (probed.imported or probed.absent or request.libraries or cell.settings.checks):
-        raise Unavailable("nothing-to-check", "the wheel has nothing to import", "Set `imports`, or add a check.")
+        return Obstacle("nothing-to-check", "the wheel has nothing to import", "Set `imports`, or add a check.")
     if probed.absent and not probed.imported:
         name, package = next(iter(probed.absent.items()))
         message = f"nothing could be imported: {name} needs {package}, which is not installed"
-        raise Unavailable("missing-package", message, "Declare it, or name it in `requires` or `extras`.", package)
-
-
-class _Importer:
-    def __init__(self, workspace: Workspace, env: Mapping[str, str], own: Sequence[str]) -> None:
-        self._workspace = workspace
-        self._env = env
-        self._own = own
-        self._confirmed: dict[str, Swept] = {}
-        """By its first error, how a module failed in a process of its own."""
-
-    def run(self, request: Request) -> Probed:
-        return probe.run(self._workspace, self._env, self._own, request)
-
-    def to_the_end(self, request: Request, probed: Probed) -> dict[str, Swept]:
-        """Returns what became of each module, with a new process after each that hangs or ends its own."""
-        swept = dict(probed.swept)
-        if probed.code and not any(one.ended_the_process for one in swept.values()):
-            # It failed on its way out. That counts only if it does so without these modules too.
-            self.run(replace(request, modules=()))
-        while last := next((one for one in probed.swept.values() if one.ended_the_process), None):
-            later = request.modules[request.modules.index(last.module) + 1 :]
-            rest = [name for name in later if not name.startswith(f"{last.module}.")]
-            if not rest:
-                break
-            probed = self.run(Request(modules=rest, computes=False))
-            swept |= probed.swept
-        return swept
-
-    def alone(self, first: Swept) -> Swept:
-        """Returns what becomes of a module in a process of its own, since an earlier one may have been the cause."""
-        error = self.error_of(first)
-        if error not in self._confirmed:
-            again = self.run(Request(modules=[first.module], computes=False)).swept[first.module]
-            if again.state is State.IMPORTED:
-                return again
-            self._confirmed[error] = again
-        if self.error_of(self._confirmed[error]) == error:
-            return first
-        return self._confirmed[error]
-
-    def error_of(self, swept: Swept) -> str:
-        return failures.read(self.failure_of(swept), self._workspace.cell.framework.name).error
-
-    def failure_of(self, swept: Swept) -> Failure:
-        if swept.state is State.FAILED:
-            return Output(Step.IMPORT, tuple(swept.text.splitlines()), frozenset(self._own))
-        if swept.state is State.CRASHED:
-            return Flaw(Defect.CRASH, "it crashes the process")
-        said = {
-            State.ABSENT: f"{swept.text} is not installed",
-            State.EXITED: "it exits",
-            State.STARTED: "it hangs, or ends the process",
-        }
-        return Obstacle(swept.state.value, said[swept.state])
+        return Obstacle(Cause.MISSING_PACKAGE, message, "Declare it, or name it in `requires` or `extras`.", package)
+    return None

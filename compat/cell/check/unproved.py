@@ -1,6 +1,5 @@
 """What the wheel uses that the cell's release lacks, as `scan` finds it."""
 
-import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +23,7 @@ class Uses:
     guarded: Collection[str] = ()
     """Those of the modules that were asked about whose failure the project allows for."""
     unreadable: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 def read(workspace: Workspace, contents: Contents, subject: Subject, failed: Collection[str]) -> Uses:
@@ -31,9 +31,10 @@ def read(workspace: Workspace, contents: Contents, subject: Subject, failed: Col
     if workspace.provider.is_published:
         return _read(workspace, contents, subject, failed)
     # A release that is already installed, or a nightly, is checked without an index too. Its pass verifies no floor.
-    with contextlib.suppress(Unavailable):
+    try:
         return _read(workspace, contents, subject, failed)
-    return Uses()
+    except Unavailable as error:
+        return Uses(notes=[f"the wheel was not scanned, so its functions and guards are not known: {error}"])
 
 
 def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: Collection[str]) -> Uses:

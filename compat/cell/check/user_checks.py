@@ -1,99 +1,159 @@
 """Runs the matrix's checks. Of one that runs pytest, each test's outcome is read."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from compat.binary import BuiltWheel
+from compat.cell import failure
+from compat.cell.check.suite import Line, Suite
 from compat.cell.environment.workspace import Workspace
-from compat.judge.attempt import CheckId, Failure, Obstacle, Output, Step, Test
+from compat.judge.attempt import CheckId, Command, Defect, Failure, Flaw, Obstacle, Output, Step, Test
 from compat.matrix.config import Check
-from compat.results.model import CheckResult, Verdict
-from compat.system import jsonfile, process
+from compat.results.model import Cause, CheckResult, Verdict
+from compat.system import jsonfile, process, redact
+from compat.system.errors import Unavailable
 from compat.toolchain import gpus
-
-_PYTEST_ITSELF_FAILED = {"3", "4"}
-_MOST_READ = 200
-
-
-@dataclass(frozen=True)
-class _Line:
-    """What inside/pytest_plugin.py writes for a test, for a collector, and at the end."""
-
-    name: str
-    outcome: str
-    text: str
 
 
 @dataclass(frozen=True)
 class Ran:
     result: CheckResult
-    failure: Failure | None = None
     passed: frozenset[CheckId] = frozenset()
     failed: Mapping[CheckId, Failure] = field(default_factory=dict)
-    """By test."""
+    """The tests, or else the command."""
 
 
-def run(
-    check: Check, workspace: Workspace, own: Sequence[str], env: Mapping[str, str], values: Mapping[str, object]
-) -> Ran:
-    target = workspace.cell.target
-    if check.needs_gpu and not any(map(target.runs_on, gpus.present())):
-        why = f"no GPU here runs {target}" if target.archs else "the cell has no GPU arch"
-        return Ran(CheckResult(check.run, Verdict.SKIPPED, why))
-    if check.needs_gpu and not _sees_gpu(workspace, env):
-        # The check would pass on the framework's CPU fallback.
-        why = f"this machine has a GPU, but {workspace.cell.framework.name} does not see it"
-        remedy = "Read the log. The driver may be too old for this release, or the release may have no CUDA plugin."
-        return Ran(CheckResult(check.run, Verdict.INCONCLUSIVE, why), Obstacle("gpu-not-seen", why, remedy))
-
-    listing = workspace.scratch / "tests.jsonl"
-    listing.write_text("")
-    workspace.uncaught.unlink(missing_ok=True)
-    argv = [word.format(**values) for word in check.run]
-    done = workspace.runner.run(argv, cwd=workspace.outside, env={**env, "COMPAT_TESTS": str(listing)}, name="a check")
-    result, output = CheckResult(check.run, Verdict.PASS), None
-    if done.code:
-        result = CheckResult(check.run, Verdict.FAIL, process.describe_exit(done.code))
-        output = workspace.output(Step.CHECK, done.start, own)
-    lines = jsonfile.lines(listing, _Line)
-    if not lines:
-        return Ran(result, output)
-    return _with_tests(result, output, lines, frozenset(own))
+@dataclass(frozen=True)
+class _Run:
+    code: int
+    output: Output
+    suite: Suite
 
 
-def _sees_gpu(workspace: Workspace, env: Mapping[str, str]) -> bool:
-    code = workspace.cell.framework.sees_gpu
-    if not code:
-        return True
-    return not workspace.runner.run([workspace.python, "-c", code], cwd=workspace.outside, env=env).code
+class Checker:
+    def __init__(
+        self, workspace: Workspace, wheel: BuiltWheel, env: Mapping[str, str], values: Mapping[str, object]
+    ) -> None:
+        """`values` are those of the placeholders."""
+        self._workspace = workspace
+        self._wheel = wheel
+        self._env = env
+        self._values = values
+
+    def run(self, check: Check, only: Collection[str] | None = None) -> Ran:
+        """Runs a check, or `only` these of its tests. It raises nothing but a timeout, which ends all checks."""
+        target = self._workspace.cell.target
+        if check.needs_gpu and not any(map(target.runs_on, gpus.present())):
+            why = f"no GPU here runs {target}" if target.archs else "the cell has no GPU arch"
+            return Ran(CheckResult(check.run, Verdict.SKIPPED, why))
+        try:
+            if check.needs_gpu:
+                self._require_gpu()
+            return self._judged(check, self._to_the_end(check, only))
+        except Unavailable as error:
+            if error.cause == Cause.TIMEOUT:
+                raise
+            result = CheckResult(check.run, Verdict.INCONCLUSIVE, redact.mask(str(error)))
+            return Ran(result, failed={Command(check.run): failure.of(error)})
+
+    def _require_gpu(self) -> None:
+        """Raises if a check would pass on the framework's CPU fallback."""
+        workspace, framework = self._workspace, self._workspace.cell.framework
+        argv: process.Argv = [workspace.python, "-c", framework.sees_gpu]
+        if framework.sees_gpu and workspace.runner.run(argv, cwd=workspace.outside, env=self._env).code:
+            remedy = "Read the log. The driver may be too old for this release, or it may have no CUDA plugin."
+            raise Unavailable("gpu-not-seen", f"this machine has a GPU, but {framework.name} does not see it", remedy)
+
+    def _to_the_end(self, check: Check, only: Collection[str] | None) -> list[_Run]:
+        """Returns one run, and another after each test that ends the process, so that it hides none."""
+        runs = [self._once(check, only, are_the_only_ones=only is not None)]
+        started: set[str] = set()
+        while set(runs[-1].suite.cut_short).intersection(runs[-1].suite.started) - started:
+            started.update(runs[-1].suite.started)
+            if only is None:
+                runs.append(self._once(check, started, are_the_only_ones=False))
+            elif left := set(only) - started:
+                runs.append(self._once(check, left, are_the_only_ones=True))
+        return runs
+
+    def _once(self, check: Check, names: Collection[str] | None, *, are_the_only_ones: bool) -> _Run:
+        workspace = self._workspace
+        listing = workspace.scratch / "tests.jsonl"
+        listing.write_text("")
+        wanted = {"names": sorted(names or ()), "are_the_only_ones": are_the_only_ones}
+        listing.with_name(f"{listing.name}.wanted").write_text(json.dumps(wanted))
+        workspace.uncaught.unlink(missing_ok=True)
+        argv = [word.format(**self._values) for word in check.run]
+        env = {**self._env, "COMPAT_TESTS": str(listing)}
+        done = workspace.runner.run(argv, cwd=workspace.outside, env=env, name="a check")
+        lines = [replace(line, text=line.text and redact.mask(line.text)) for line in jsonfile.lines(listing, Line)]
+        listing.unlink()
+        output = workspace.output(Step.CHECK, done.start, self._wheel.top_levels)
+        return _Run(done.code, replace(output, tools=self._tools), Suite(lines))
+
+    def _judged(self, check: Check, runs: Sequence[_Run]) -> Ran:
+        first, command = runs[0], Command(check.run)
+        result = CheckResult(check.run, Verdict.PASS)
+        if first.code:
+            result = CheckResult(check.run, Verdict.FAIL, process.describe_exit(first.code))
+        if not first.suite.lines:
+            return Ran(result, failed={command: first.output}) if first.code else Ran(result, frozenset([command]))
+
+        failed = {name: how for run in runs for name, how in _failed_tests(run).items()}
+        passed = {name for run in runs for name in run.suite.passed} - failed.keys()
+        collected = {name for run in runs for name in run.suite.collected} - failed.keys()
+        skipped = len({name for run in runs for name in run.suite.skipped})
+        names = tuple(map(redact.mask, failed))
+        result = replace(result, passed=len(passed), failed=len(failed), skipped=skipped, failed_tests=names)
+        passes: set[CheckId] = {Test(check.run, name) for name in (*passed, *collected)}
+        failures: dict[CheckId, Failure] = {Test(check.run, name): how for name, how in failed.items()}
+        trouble = _trouble_of_command(first, has_failures=bool(failed))
+        if trouble:
+            failures[command] = trouble
+        if not failures:
+            return Ran(result, frozenset([command, *passes]))
+        if isinstance(trouble, Obstacle):
+            result = replace(result, verdict=Verdict.INCONCLUSIVE, reason=trouble.error)
+        elif not first.code:
+            result = replace(result, verdict=Verdict.FAIL, reason="it exits with 0, but its tests did not pass")
+        return Ran(result, frozenset(passes), failures)
+
+    @cached_property
+    def _tools(self) -> frozenset[str]:
+        """The import names of what the matrix asks for, and the project does not."""
+        asked, own = (
+            {canonicalize_name(Requirement(text).name) for text in texts}
+            for texts in (self._workspace.cell.settings.requires, self._wheel.requires)
+        )
+        return frozenset(name for tool in asked - own for name in self._workspace.import_names(tool))
 
 
-def _with_tests(result: CheckResult, output: Output | None, lines: Sequence[_Line], own: frozenset[str]) -> Ran:
-    statuses = {line.text for line in lines if line.outcome == "finished"}
-    # A test can pass and then fail in its teardown, or fail and be run again by a plug-in that calls it a `rerun`.
-    last = {line.name: line for line in lines if line.outcome in ("passed", "skipped", "collected")}
-    last |= {line.name: line for line in lines if line.outcome == "failed"}
-    counts = Counter(line.outcome for line in last.values())
-    failed = [line for line in last.values() if line.outcome == "failed"]
-    result = replace(
-        result,
-        passed=counts["passed"],
-        failed=counts["failed"],
-        skipped=counts["skipped"],
-        failed_tests=tuple(line.name for line in failed),
-    )
-    passed = frozenset(Test(result.run, name) for name, line in last.items() if line.outcome in ("passed", "collected"))
-    if not statuses:  # it crashed or was killed, and the log tells which
-        return Ran(result, output, passed)
-    if output and statuses & _PYTEST_ITSELF_FAILED:
-        return Ran(result, replace(output, step=Step.TEST_TOOL), passed)
-    if output and failed:
-        by_test: dict[CheckId, Failure] = {}
-        for line in failed[:_MOST_READ]:
-            by_test[Test(result.run, line.name)] = Output(Step.CHECK, tuple(line.text.splitlines()), own)
-        return Ran(result, output, passed, by_test)
-    if not counts["passed"] and not failed:
-        error = f"all {counts['skipped']} tests were skipped" if counts["skipped"] else "pytest found no test"
+def _failed_tests(run: _Run) -> dict[str, Failure]:
+    found: dict[str, Failure] = {}
+    for name, text in run.suite.failed.items():
+        found[name] = replace(run.output, lines=tuple(text.splitlines()), uncaught=None)
+    for name in run.suite.cut_short:
+        never_ended = Flaw(Defect.EARLY_EXIT, f"{redact.mask(name)} never ended", "Read the log.")
+        found[name] = run.output if run.code else never_ended
+    return found
+
+
+def _trouble_of_command(run: _Run, *, has_failures: bool) -> Failure | None:
+    """Returns what is wrong with a run of pytest, beyond its tests that failed."""
+    suite = run.suite
+    if suite.has_tool_failed:
+        return replace(run.output, step=Step.TEST_TOOL)
+    if has_failures:
+        return None
+    if not suite.is_finished:
+        return run.output if run.code else Flaw(Defect.EARLY_EXIT, "pytest never finished", "Read the log.")
+    if not suite.passed:
+        error = f"all {len(suite.skipped)} tests were skipped" if suite.skipped else "pytest found no test"
         remedy = "A check that runs nothing proves nothing. Name what the tests need in `requires`, or mend the path."
-        return Ran(replace(result, verdict=Verdict.INCONCLUSIVE, reason=error), Obstacle("no-test-ran", error, remedy))
-    return Ran(result, output, passed)
+        return Obstacle("no-test-ran", error, remedy)
+    return run.output if run.code else None

@@ -22,7 +22,7 @@ def require_working(workspace: Workspace) -> None:
         seen = failed.failure
         if isinstance(seen, Output):
             raise failure.Failed(replace(seen, step=Step.BARE_FRAMEWORK)) from None
-        raise failure.Failed(Output(Step.BARE_FRAMEWORK, (seen.error,))) from None
+        raise failure.Failed(Output(Step.BARE_FRAMEWORK, ("importing it ended the process",))) from None
 
 
 class BareCheck:

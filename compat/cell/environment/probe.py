@@ -9,7 +9,7 @@ from typing import NamedTuple
 from compat.cell.environment.workspace import INSIDE, Workspace
 from compat.cell.failure import Failed
 from compat.judge.attempt import Defect, Flaw, Step
-from compat.system import jsonfile
+from compat.system import jsonfile, redact
 
 _PATIENCE = 60.0
 """Seconds for one module's import, or a fifth of the time that the cell has left if that is less."""
@@ -23,52 +23,64 @@ class Import(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Fork:
+    names: tuple[str, ...]
+    """The modules that it imports, or the entry point that it loads."""
+    parent: int | None = None
+    """The number of the fork that it is a copy of."""
+
+
+@dataclass(frozen=True)
 class Request:
     imports: Sequence[Import] = ()
     """Those whose failure ends the attempt."""
     libraries: Sequence[str] = ()
-    modules: Sequence[str] = ()
-    """Those whose failure costs only themselves."""
+    forks: Sequence[Fork] = ()
+    """A failure in one of these costs only that fork, and its own."""
     computes: bool = True
+    is_alone: bool = False
+    """Whether the forks start from a bare Python, which has not even imported the framework."""
 
 
 class State(Enum):
     IMPORTED = "imported"
-    ABSENT = "absent"
-    """It needs a package that is not installed."""
     FAILED = "failed"
     EXITED = "exited"
+    ENDED = "ended"
     CRASHED = "crashed"
-    STARTED = "started"
-    """It hung, or ended the process."""
+    HUNG = "hung"
 
 
 @dataclass(frozen=True)
 class Swept:
-    module: str
+    fork: int
     state: State
+    name: str = ""
+    """The last that it set out to import."""
     text: str = ""
-    """The traceback, or the package that is absent."""
-
-    @property
-    def ended_the_process(self) -> bool:
-        return self.state in (State.STARTED, State.CRASHED)
+    """The traceback."""
+    absent: str | None = None
+    """The module of another distribution that is not installed."""
+    is_conditional: bool = True
 
 
 @dataclass(frozen=True)
 class Probed:
-    imported: tuple[str, ...]
-    absent: dict[str, str]
+    is_done: bool = False
+    imported: tuple[str, ...] = ()
+    absent: dict[str, str] = field(default_factory=dict)
     """Default imports that need a package which is not installed."""
-    swept: dict[str, Swept] = field(default_factory=dict)
-    code: int = 0
+    is_conditional: bool = True
+    """Of the error that kept it from being done."""
+    swept: dict[int, Swept] = field(default_factory=dict)
+    """By fork. Those below one that failed are absent."""
 
 
 def run(workspace: Workspace, env: Mapping[str, str], own: Sequence[str], request: Request) -> Probed:
-    """Raises if the process fails before it comes to `request.modules`."""
+    """Raises if anything but a fork fails."""
     framework = workspace.cell.framework
     spec = {
-        **vars(request),
+        **jsonfile.to_plain(request),
         "framework": framework.module if _has_module(workspace) else None,
         "computes": framework.computes if request.computes else "",
         "ours": [*own, *framework.modules],
@@ -83,17 +95,15 @@ def run(workspace: Workspace, env: Mapping[str, str], own: Sequence[str], reques
     argv = [workspace.python, INSIDE / "probe.py", given, outcome]
     done = workspace.runner.run(argv, cwd=workspace.outside, env=env)
 
-    probed = jsonfile.recall(outcome, Probed)
-    swept = {one.module: one for one in jsonfile.lines(modules, Swept)}
-    for name, one in swept.items():
-        if one.ended_the_process and done.code < 0:
-            swept[name] = Swept(name, State.CRASHED)
-    if done.code and not (probed and swept):
-        raise Failed(workspace.output(Step.IMPORT, done.start, own))
-    if not probed:
+    probed = jsonfile.recall(outcome, Probed) or Probed()
+    swept = {one.fork: replace(one, text=redact.mask(one.text)) for one in jsonfile.lines(modules, Swept)}
+    modules.unlink()
+    if done.code:
+        raise Failed(replace(workspace.output(Step.IMPORT, done.start, own), is_conditional=probed.is_conditional))
+    if not probed.is_done:
         error = "an import ended the process before the checks were done"
         raise Failed(Flaw(Defect.EARLY_EXIT, error, "Read the log."))
-    return replace(probed, swept=swept, code=done.code)
+    return replace(probed, swept=swept)
 
 
 def _has_module(workspace: Workspace) -> bool:

@@ -16,7 +16,7 @@ from compat.cell.resolve.providers import Provider
 from compat.judge.attempt import Output, Step
 from compat.matrix.cells import Cell
 from compat.project.tree import Tree
-from compat.system import cache, process
+from compat.system import cache, process, redact
 from compat.system.errors import Unavailable
 from compat.system.process import Runner
 from compat.system.progress import Progress
@@ -65,7 +65,7 @@ class Workspace:
         """Returns what the command printed that begins at `start`. `own` are the project's top-level names."""
         ended = []
         if self.uncaught.exists():
-            ended = self.uncaught.read_text("utf-8", "replace").splitlines()
+            ended = redact.mask(self.uncaught.read_text("utf-8", "replace")).splitlines()
         return Output(step, failure.lines_of(self.runner.log, start), frozenset(own), frozenset(ended))
 
     def shortened(self, text: str) -> str:
@@ -104,6 +104,7 @@ class Workspace:
     def _clear_up(self) -> None:
         """Ends the attempt's processes, and undoes what they did beyond the workspace."""
         process.kill_owned(str(self.path))
+        self.uncaught.unlink(missing_ok=True)  # it is not masked
         if self._temporary.is_symlink():
             if self.temporary.name.startswith(_TEMPORARY) and os.access(self.temporary, os.W_OK):
                 cache.remove(self.temporary)
@@ -116,6 +117,11 @@ class Workspace:
         project = self.source / self.cell.settings.project.relative_to(source.root)
         project.mkdir(parents=True, exist_ok=True)
         return project
+
+    def import_names(self, distribution: str) -> set[str]:
+        """Returns the top-level modules of one that is installed."""
+        installed = metadata.distributions(name=distribution, path=list(map(str, self.sites)))
+        return {file.parts[0].partition(".")[0] for one in installed for file in one.files or ()}
 
     def require_release(self) -> None:
         name = self.cell.framework.name

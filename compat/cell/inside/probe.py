@@ -1,34 +1,19 @@
 """probe.py SPEC OUTCOME: imports a project, loads its binaries, and then has the framework compute.
 
-OUTCOME is written only then, so that a process which ends early, even with status 0, does not pass.
-After that it imports the wheel's other modules, and notes what became of each in OUTCOME.modules.
+OUTCOME says that it is done only then, so that a process which ends early, even with status 0, does not pass.
+After that, a fork from before the first import sweeps the wheel's modules, and writes OUTCOME.modules.
 """
 
 from __future__ import annotations
 
 import ctypes
-import faulthandler
 import importlib
-import importlib.util
 import json
 import os
 import sys
-import traceback
-from typing import Any
+from typing import Any, Callable
 
-
-def _absent_package(error: BaseException | None, ours: list[str]) -> str | None:
-    """Returns the third-party package whose absence is behind `error`."""
-    while error is not None:
-        name = getattr(error, "name", None) if isinstance(error, ModuleNotFoundError) else None
-        if name and "." not in name and name not in ours:
-            return str(name)
-        # An error raised while handling another counts only if it is that one's translation.
-        if not error.__cause__ and type(error) is ImportError and not error.name:
-            error = error.__context__
-        else:
-            error = error.__cause__
-    return None
+import sweep  # type: ignore[import-not-found]
 
 
 def _load_all(paths: list[str]) -> None:
@@ -45,9 +30,7 @@ def _load_all(paths: list[str]) -> None:
         paths = list(errors)
 
 
-def main(spec: dict[str, Any]) -> dict[str, Any]:
-    if spec["framework"]:
-        importlib.import_module(spec["framework"])
+def load(spec: dict[str, Any]) -> dict[str, Any]:
     imported, absent = [], {}
     libraries = list(spec["libraries"])
     for name, optional, binary in spec["imports"]:
@@ -55,7 +38,7 @@ def main(spec: dict[str, Any]) -> dict[str, Any]:
         try:
             module = importlib.import_module(name)
         except Exception as error:
-            package = _absent_package(error, spec["ours"]) if optional else None
+            package = sweep.absent_module(error, spec["ours"]) if optional else None
             if not package:
                 raise
             absent[name] = package
@@ -68,43 +51,47 @@ def main(spec: dict[str, Any]) -> dict[str, Any]:
             libraries.append(binary)
     _load_all(libraries)
     exec(spec["computes"], {})
-    return {"imported": imported, "absent": absent}
+    return {"is_done": True, "imported": imported, "absent": absent}
 
 
-def sweep(spec: dict[str, Any], path: str) -> None:
-    """Notes each module before and after its import, so that one which ends the process is known."""
-
-    def note(**entry: object) -> None:
-        with open(path, "a") as stream:
-            stream.write(json.dumps(entry) + "\n")
-
-    failed: list[str] = []
-    sys.argv[1:] = []
-    for name in spec["modules"]:
-        if name.startswith(tuple(f"{package}." for package in failed)):
-            continue
-        note(module=name, state="started")
-        faulthandler.dump_traceback_later(spec["patience"], exit=True, file=sys.__stderr__ or 2)
+def fork_for_later(work: Callable[[], None]) -> Callable[[], None]:
+    """Returns what has a copy of this process, as it is now, do the work."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if not child:
         try:
-            importlib.import_module(name)
-        except BaseException as error:
-            failed.append(name)
-            package = _absent_package(error, spec["ours"])
-            if package:
-                note(module=name, state="absent", text=package)
-            elif isinstance(error, Exception):
-                note(module=name, state="failed", text=traceback.format_exc())
-            else:
-                note(module=name, state="exited")
-        else:
-            note(module=name, state="imported")
+            os.close(writing)
+            if os.read(reading, 1):
+                work()
+        finally:
+            os._exit(0)
+
+    def run() -> None:
+        os.write(writing, b"!")
+        os.waitpid(child, 0)
+
+    return run
+
+
+def main(spec: dict[str, Any], path: str) -> None:
+    if spec["framework"] and not spec["is_alone"]:
+        importlib.import_module(spec["framework"])
+    run_sweep = fork_for_later(sweep.Sweep(spec, f"{path}.modules").run)
+    outcome = {}
+    try:
+        outcome = load(spec)
+    except Exception as error:
+        outcome = {"is_conditional": sweep.is_conditional(error)}
+        raise
+    finally:
+        with open(path, "w") as stream:
+            json.dump(outcome, stream)
+    run_sweep()
 
 
 if __name__ == "__main__":
-    del sys.path[0]
-    with open(sys.argv[1]) as given:
-        specification = json.load(given)
-    outcome = main(specification)
-    with open(sys.argv[2], "w") as stream:
-        json.dump(outcome, stream)
-    sweep(specification, f"{sys.argv[2]}.modules")
+    del sys.path[0], sys.modules["sweep"]
+    _, given, outcome_path = sys.argv
+    del sys.argv[1:]
+    with open(given) as specification:
+        main(json.load(specification), outcome_path)

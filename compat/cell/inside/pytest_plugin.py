@@ -1,10 +1,16 @@
-"""Appends a line of JSON for each test to the file that COMPAT_TESTS names, however pytest was started."""
+"""Appends a line of JSON for each step to the file that COMPAT_TESTS names, however pytest was started.
+
+Beside that file, another may say which tests are wanted.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-from typing import Any
+from typing import Any, Generator
+
+import pytest
 
 # Taken out of the environment, so that neither a worker of xdist nor a pytest that a test starts reports too.
 _PATH = os.environ.pop("COMPAT_TESTS", os.devnull)
@@ -13,9 +19,9 @@ if _OTHERS:
     os.environ["PYTEST_PLUGINS"] = ",".join(_OTHERS)
 
 
-def _write(name: str, outcome: str, text: str = "") -> None:
+def _write(name: str, event: str, text: str = "") -> None:
     with open(_PATH, "a") as stream:
-        stream.write(json.dumps({"name": name, "outcome": outcome, "text": text}) + "\n")
+        stream.write(json.dumps({"name": name, "event": event, "text": text}) + "\n")
 
 
 def _traceback(report: Any) -> str:
@@ -30,15 +36,53 @@ def _traceback(report: Any) -> str:
     return "\n".join(["Traceback (most recent call last):", *frames, message])
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    _write("conftest.py", "collecting")
+    outcome = yield
+    if not outcome.excinfo or issubclass(outcome.excinfo[0], pytest.UsageError):
+        _write("conftest.py", "collected")
+
+
+def pytest_configure(config: Any) -> None:
+    # An old failure must not hide the tests after it.
+    config.option.maxfail = 0
+    config.option.continue_on_collection_errors = True
+
+
+def pytest_sessionstart() -> None:
+    _write("", "begun")
+
+
+def pytest_collectstart(collector: Any) -> None:
+    _write(collector.nodeid, "collecting")
+
+
 def pytest_collectreport(report: Any) -> None:
-    outcome = "collected" if report.passed else report.outcome
-    _write(report.nodeid, outcome, _traceback(report) if report.failed else "")
+    event = "collected" if report.passed else report.outcome
+    _write(report.nodeid, event, _traceback(report) if report.failed else "")
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    with contextlib.suppress(OSError), open(f"{_PATH}.wanted") as stream:
+        wanted = json.load(stream)
+        names = set(wanted["names"])
+        items[:] = [item for item in items if (item.nodeid in names) == wanted["are_the_only_ones"]]
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    _write(nodeid, "started")
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "call" or not report.passed:
         _write(report.nodeid, report.outcome, _traceback(report) if report.failed else "")
+    if report.when == "teardown":
+        _write(report.nodeid, "ended")
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
     _write("", "finished", str(int(exitstatus)))
+
+
+_write("", "loaded")

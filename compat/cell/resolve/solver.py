@@ -16,7 +16,7 @@ from compat.index.routes import Routes
 from compat.judge.attempt import Output, Step
 from compat.system import process, uv
 from compat.system.process import Runner
-from compat.system.redact import redact
+from compat.system.redact import mask
 
 _UNANSWERED = re.compile(r"could not be queried|authentication|network was disabled|not found in the cache")
 
@@ -112,5 +112,5 @@ class Solver:
         is_proved = "No solution found" in done.err and not _UNANSWERED.search(done.err)
         is_too_old_to_build = bool(flags) and "Failed to build" in done.err
         if is_proved or is_too_old_to_build:
-            return Unsolvable(redact(done.err))
+            return Unsolvable(mask(done.err))
         raise failure.Failed(Output(Step.RESOLVE, failure.lines_of(self._runner.log, start)))

@@ -17,7 +17,7 @@ from compat.index.routes import Routes
 from compat.system import process, uv
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
-from compat.system.redact import redact
+from compat.system.redact import mask
 
 _DRIVER = re.compile(r"cu[A-Z]|nvml")
 
@@ -67,7 +67,7 @@ class Release:
                     break
                 routed |= lacked
         if done.code:
-            raise Unavailable("resolve-failed", f"cannot resolve {self.file.name}: {redact(done.err.strip())}")
+            raise Unavailable("resolve-failed", f"cannot resolve {self.file.name}: {mask(done.err.strip())}")
         for name, package in packages_in(done.out).items():
             if name.startswith("nvidia-") or name == self.framework.twin:
                 yield from (File(one.filename, one.url, one.size) for one in (package.wheels or ())[:1] if one.url)

@@ -23,7 +23,7 @@ from compat.judge import drift, merging
 from compat.judge.search import beside_a_pass
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound
-from compat.results.model import Cause, CellResult, Outcome, Report, Role, Search, Tried, Verdict
+from compat.results.model import RULES, Cause, CellResult, Outcome, Report, Role, Search, Tried, Verdict
 from compat.results.scan import Scan
 from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
@@ -123,7 +123,8 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
     if hint and hint in admitted:
         guess = hint
     start = next((index for index, release in enumerate(releases) if release >= guess), len(releases) - 1)
-    key = cache.key(subject.source, [(cell.id, cell.settings) for cell in cells], variables.inherited(), bound.floor)
+    asked = [(cell.id, cell.settings) for cell in cells]
+    key = cache.key(RULES, subject.source, asked, variables.inherited(), bound.floor)
     path = engine.results.file("search", f"{name}-{cache.key(lanes)[:8]}.json")
     journal = Journal.resumed(path, key) if engine.options.resume else Journal(key, path=path)
     while True:
@@ -171,7 +172,7 @@ def _still_fails_below(prober: Prober, releases: Sequence[Version], walked: _Wal
     lowest, _ = strategy.answer(walked.outcomes, len(releases))
     if lowest is None:
         return not walked.journal.inherited or prober.fails_again(releases[start])
-    return lowest == 0 or prober.fails_again(releases[lowest - 1])
+    return lowest == 0 or prober.fails_again(releases[lowest - 1], releases[lowest])
 
 
 def _scan(history: History, cell: Cell, bound: Bound, engine: Engine) -> Scan | None:

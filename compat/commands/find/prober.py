@@ -55,7 +55,7 @@ class Prober:
         stopper = self._first_not_passing(release)
         return stopper is not None and stopper.cause == Cause.UNPROVED
 
-    def fails_again(self, release: Version) -> bool:
+    def fails_again(self, release: Version, floor: Version | None = None) -> bool:
         """Returns whether the failure that the floor rests on is still there, now that the floor has passed.
 
         One that compat recognised in this run needs no second look.
@@ -66,7 +66,7 @@ class Prober:
             before = journal.cells.get(cell.id)
             if before and before.verdict is Verdict.FAIL and cell.id in journal.controllable | journal.inherited:
                 conditions = Conditions(age=journal.ages[cell.id], repeat=Repeat.AFTER_A_PASS)
-                again = self.engine.settle(cell, Purpose.SECOND_LOOK, conditions).result
+                again = self.engine.settle(cell, Purpose.SECOND_LOOK, conditions, passed_on=floor).result
                 self.engine.progress(f"{cell.id}: {again.verdict}")
                 journal.keep_one_copy(self.engine.workspaces)
                 if again.verdict is not Verdict.FAIL:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from compat.commands.fix import meaning
 from compat.commands.fix.floors import Floor
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
@@ -71,9 +72,12 @@ def rewrite(matrix: Matrix, floors: Mapping[str, Floor], *, lower: bool = False)
                     raise _Cannot(f"no cell has shown a floor for {whose}")
                 file = files.setdefault(path, TextFile.read(path))
                 span, text = _edit(found, name, floor, file, lower=lower)
+                is_new = text != file.raw[slice(*span)]
+                if is_new and (other := meaning.also_changed(matrix, name, file, span, text)):
+                    raise _Cannot(f"this text also gives {other}")
                 if edits.setdefault(path, {}).setdefault(span, text) != text:
                     raise _Cannot("another framework's bound shares this text")
-                if text != file.raw[slice(*span)]:
+                if is_new:
                     changes.append(Change(shown, found.line, name, file.raw[slice(*span)], text))
                     left += [Left(shown, line, name, found.bound, _OLD_MESSAGE) for line in _old_messages(found, file)]
             except _Cannot as why:
@@ -95,6 +99,8 @@ def _edit(found: Declaration, name: str, floor: Version, file: TextFile, *, lowe
         raise _Cannot(f"{found.package} has version numbers of its own")
     if found.kind is Kind.TARGET:
         raise _Cannot("a new target changes what the build may use")
+    if found.is_of_a_release:
+        raise _Cannot("it says what one release of the project needs")
     if found.computed or (found.floor and not found.span):
         raise _Cannot("the bound is computed")
     if not found.span:

@@ -41,6 +41,8 @@ def verified_floors(matrix: Matrix, source: str) -> dict[str, Floor]:
     if not stored:
         raise UsageError("there is no result yet. Run `compat find FRAMEWORK`, or give --to NAME==VERSION")
     report = merging.merge(store.of_source(stored, source))
+    if drift.EARLIER_RULES in report.caveats:
+        raise UsageError("an earlier compat made the last results. Run `compat find` again, or give --to")
     floors = {}
     for name, framework in report.frameworks.items():
         if not all(search.settled for search in framework.searches):

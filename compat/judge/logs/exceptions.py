@@ -21,7 +21,8 @@ def diagnose(raised: Raised, rules: Rules, context: Context, log: str) -> Diagno
     own = [frame.place for frame in raised.frames if context.origin(frame.place.file) is Origin.PROJECT]
     found = _by_its_words(raised, rules, context, log)
     found = replace(found, place=own[-1] if own else None)
-    if context.own and not own and _began_in_a_tool(raised, context) and found.blame is not Blame.MACHINE:
+    has_only_tools = context.own and not own and _began_in_a_tool(raised, context)
+    if (has_only_tools and found.blame is not Blame.MACHINE) or _ended_in_a_tool(raised, context):
         return rules.overruled(found, "test-tool")
     if found.cause not in _GOES_BY_ITS_USER:
         return found
@@ -57,6 +58,15 @@ def _began_in_a_tool(raised: Raised, context: Context) -> bool:
         if origin is not Origin.SYSTEM or frame.place.file == "<string>":
             return origin is Origin.COMPANION
     return any("pytest" in frame.place.file for frame in raised.frames)
+
+
+def _ended_in_a_tool(raised: Raised, context: Context) -> bool:
+    """Returns whether a package that only the checks need has failed by itself, and not found the project wrong."""
+    files = [frame.place.file for frame in raised.frames]
+    of_project = [at for at, file in enumerate(files) if context.origin(file) is Origin.PROJECT]
+    if raised.text.startswith("AssertionError") or any(context.is_installed(files[at]) for at in of_project):
+        return False
+    return any(map(context.is_of_a_tool, files[max(of_project, default=0) :]))
 
 
 def _last_user(raised: Raised, context: Context) -> Origin:

@@ -45,6 +45,14 @@ class Context:
     """The project's top-level import names."""
     uncaught: frozenset[str] | None = None
     """The exceptions that ended a process, as `Type: message`. None if that is not known."""
+    tools: frozenset[str] = frozenset()
+    """The import names of the packages that only the checks need."""
+
+    def is_of_a_tool(self, path: str) -> bool:
+        return self.origin(path) is Origin.COMPANION and _INSTALLED.findall(path)[-1] in self.tools
+
+    def is_installed(self, path: str) -> bool:
+        return bool(_INSTALLED.search(path))
 
     def origin(self, path: str) -> Origin:
         if _OURS.search(path):

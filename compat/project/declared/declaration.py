@@ -55,6 +55,8 @@ class Declaration:
     """From a requirements file that neither a manifest nor the project's own requirements.txt leads to."""
     device: str | None = None
     """The only one for which setup.py takes this branch or file, such as `rocm`."""
+    is_of_a_release: bool = False
+    """From a table or a list that says what each release of the project needs."""
 
     @property
     def version(self) -> Version:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
@@ -17,10 +18,24 @@ _ABOUT_A_FEATURE = re.compile(
 _ABOUT_INSTALLING = re.compile(
     r"install|requi[rs]|depend|support|compatib|need|tested|set ?up|getting started|\b(works?|runs?) (with|on)\b", re.I
 )
+_RELEASE = r"[\s*`_\[<>=~]*v?\d+\.[\dx*]+[\w.*+-]*"
+_NAMES_A_RELEASE = re.compile(
+    rf"\|{_RELEASE}(\]\(\S*\)|[\s*`_,-]|to|{_RELEASE})*\|"  # in a table's cell of its own
+    rf"|^[\s|*+-]*((?!python|cuda|rocm|gcc)[\w.`*-]+ )?{_RELEASE}[*`\]]*"
+    r"(:|\s{2}|\s+(\||-|\(|needs?|needed|requir|support|works?|and (earlier|older|before)|or (earlier|older)))",
+    re.IGNORECASE,
+)
 _GAP = r"[ \t*`_]*"
 
 
 def read(framework: Framework, file: TextFile) -> Iterator[Declaration]:
+    """Yields the floors. Of those that are each for one release of the project, only the highest speaks of today."""
+    found = list(_stated(framework, file))
+    newest = max((one for one in found if one.is_of_a_release), key=lambda one: one.version, default=None)
+    yield from (one for one in found if one is newest or not one.is_of_a_release)
+
+
+def _stated(framework: Framework, file: TextFile) -> Iterator[Declaration]:
     names = "|".join(map(re.escape, framework.spellings))
     pattern = (
         rf"(?P<least>at least )?(?<![\w/.-])(?:{names})(?:\]\([^)\s]*\)|\[[\w,-]+\])?[ \t*`_:(]*(?:version{_GAP})?"
@@ -43,6 +58,7 @@ def read(framework: Framework, file: TextFile) -> Iterator[Declaration]:
         if not (in_comment or _HISTORY.search(heading) or _ABOUT_A_FEATURE.search(f"{before} {after}")):
             floor = found["floor"]
             bound = f">={floor}"
-            yield Declaration(
-                file.path, line, Kind.DOCS, framework.name, bound, floor, ">=", SpecifierSet(bound), found.span("floor")
-            )
+            whole_line = text[file.line_starts[line - 1] : found.end()] + after
+            is_of_a_release = bool(_NAMES_A_RELEASE.search(whole_line.replace(found[0], "|")))
+            stated = Declaration(file.path, line, Kind.DOCS, framework.name, bound, floor, ">=", SpecifierSet(bound))
+            yield replace(stated, span=found.span("floor"), is_of_a_release=is_of_a_release)

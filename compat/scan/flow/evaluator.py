@@ -185,6 +185,8 @@ class Evaluator:
             return found
         if node.id == "__package__":
             return Value(self.scope.syntax.package)
+        if node.id == "__name__" and self.scope.syntax.is_package:  # any other module may be run as a script
+            return Value(self.scope.syntax.module)
         if callable(getattr(builtins, node.id, None)):
             return Value(Outside(f"builtins.{node.id}"))
         return self.definitions.outsiders.attribute("*", node.id)  # from another package's `import *`

@@ -146,6 +146,14 @@ class Project:
                         found.setdefault(module, []).append(Importer(file, mention))
         return found
 
+    def imports_by_name(self, module: str) -> Iterator[tuple[str, Point]]:
+        """Yields each mention of `import_module` in the packages above a module, with its file."""
+        for file in self.reading("import_module"):
+            own = self.source.modules[file]
+            package = own if file.endswith("__init__.py") else own.rpartition(".")[0]
+            if module.startswith(f"{package}."):
+                yield from ((file, point) for point, _ in self.syntax(file).naming("import_module"))
+
     @cached_property
     def _by_last_name(self) -> dict[str, set[tuple[str, str]]]:
         """The files that import a name of the project's or take it from a module, each with how it spells it."""

@@ -1,12 +1,13 @@
 """The way by which a user gets to a place on one release: through its branches, its callers and its importers."""
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
+import importlib.util
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import pairwise
 
-from compat.scan.flow import errors, references, syntax
+from compat.scan.flow import errors, operations, references, syntax
 from compat.scan.flow.errors import NO_ERROR, Error, Refusal
 from compat.scan.flow.evaluator import Evaluator
 from compat.scan.flow.program import Program
@@ -14,7 +15,7 @@ from compat.scan.flow.project import Project, Weak
 from compat.scan.flow.references import Reference
 from compat.scan.flow.release import Release
 from compat.scan.flow.state import Class, Function, Probe, Scope, State, Visit, Way
-from compat.scan.flow.values import Arguments, Origin, Outside, Value, origin_of
+from compat.scan.flow.values import UNKNOWN, Arguments, Origin, Outside, Value, origin_of
 from compat.scan.source.mentions import How, Point
 
 _Path = Sequence[ast.AST]
@@ -30,8 +31,13 @@ class _Place:
 
 
 class Reach:
-    def __init__(self, project: Project, release: Release, *, is_sketch: bool = False) -> None:
+    def __init__(
+        self, project: Project, release: Release, every: Callable[[], Iterable["Reach"]], *, is_sketch: bool = False
+    ) -> None:
+        """`every` gives one of these for each release."""
         self.project = project
+        self._every = every
+        self.named_at = cache(self._named_at)
         self.program = Program(project, release, is_sketch=is_sketch)
         self._settled: dict[object, Way] = {}
         self._searched: dict[object, _Found] = {}
@@ -237,10 +243,36 @@ class Reach:
         if project.is_core(module):
             return Way.OPEN
         importers = project.importers.get(module, ())
-        if not importers:
+        ways: list[Callable[[], _Found]] = [
+            partial(self._to, file, site.point, error) for file, mention in importers for site in mention.sites
+        ]
+        ways = ways or list(self._by_name(module, error))
+        if not ways and self.program.release.rules_out_extra(module.rpartition(".")[2]):
+            return Way.CLOSED
+        if not ways:
             return self._of_parent(module, error)
-        ways = [partial(self._to, file, site.point, error) for file, mention in importers for site in mention.sites]
         return _each_of([partial(_any_of, ways), partial(self._of_parent, module, NO_ERROR)])
+
+    def _by_name(self, module: str, error: Error) -> Iterator[Callable[[], _Found]]:
+        """Yields the way through each call of `import_module` that takes the module on some release."""
+        for file, point in self.project.imports_by_name(module):
+            here = self.named_at(file, point)
+            if here.content == module:
+                yield partial(self._to, file, point, error)
+            elif here.origin and any(other.named_at(file, point).content == module for other in self._every()):
+                yield lambda: Way.CLOSED
+
+    def _named_at(self, file: str, point: Point) -> Value:
+        """Returns the name of the module that a call of `import_module` takes, or None if the release avoids it."""
+        place = self._place(file, point)
+        if not place:
+            return Value(None, Origin.DECIDED)
+        call = place.path[-2]
+        if not isinstance(call, ast.Call):
+            return UNKNOWN
+        at = Evaluator(self.program, place.scope, place.visit.state)
+        given = [*call.args, *(keyword.value for keyword in call.keywords), ast.Constant(None)]
+        return operations.apply(_resolved, Arguments(tuple(map(at.value_or_unknown, given[:2]))))
 
     def _of_parent(self, module: str, error: Error) -> Way:
         """Returns the way to the package that a module is in."""
@@ -250,6 +282,13 @@ class Reach:
         if self.program.module(self.project.file_of[parents[-1]]).refusal:
             return Way.CLOSED
         return self._module(parents[-1], error) or Way.OPEN
+
+
+def _resolved(name: str, package: str | None) -> str:
+    try:
+        return importlib.util.resolve_name(name, package)
+    except ImportError as error:
+        raise ValueError(name) from error
 
 
 def _of_foreign_gate(value: Value) -> Way:

@@ -29,5 +29,8 @@ class Release(Protocol):
     def lacks_device(self, name: str) -> bool:
         """Returns whether only a plug-in gives this release a device, and with it the names for that."""
 
+    def rules_out_extra(self, name: str) -> bool:
+        """Returns whether the project has an extra of this name that asks for a later release."""
+
     def rules_out(self, package: str) -> bool:
         """Returns whether an optional package, as the project asks for it, needs a later release."""

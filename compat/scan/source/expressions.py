@@ -239,6 +239,7 @@ class Expressions:
     def _by_text(self, function: str, node: ast.Call, text: str) -> None:
         base = self.dotted(node.args[0]) or UNTYPED
         if function == "import_module":
+            self.attributes.add(function)
             if isinstance(node.args[0], ast.Constant):
                 relative = ast.ImportFrom(text.lstrip("."), [], len(text) - len(text.lstrip(".")))
                 self.use(absolute(relative, self.package), How.IMPORT, WHOLE, Site.of(node))
