@@ -1,6 +1,7 @@
 """`min_torch` and `min_jax` verify the examples. The other sessions are for working on compat."""
 
 import json
+import os
 from pathlib import Path
 
 import nox
@@ -17,9 +18,12 @@ NEWEST_PYTHON = "3.15"
 SIDE_BY_SIDE = ["--numprocesses=auto", "--dist=worksteal"]
 FAULTS = "tests/engine/test_faults.py"
 SMOKE = "tests/system/test_every_command.py"
+ORACLE = "tests/oracle"
 BUILDS = [
+    ORACLE,
     "tests/cell",
     "tests/commands/test_find.py",
+    "tests/engine/test_accounting.py",
     "tests/engine/test_blame.py",
     "tests/engine/test_false_passes.py",
     "tests/engine/test_identity.py",
@@ -83,6 +87,16 @@ def builds(session: nox.Session) -> None:
 def faults(session: nox.Session) -> None:
     """Kill, starve and damage real runs."""
     pytest_on_floors(session, FAULTS)
+
+
+@nox.session(default=False)
+def oracle(session: nox.Session) -> None:
+    """Hold compat's answers on 500 generated projects against plain installs. ORACLE_SEED chooses others."""
+    install(session, "test")
+    count = os.environ.get("ORACLE_PROJECTS", "500")
+    # Twice the cores, since much of a small cell is waiting.
+    workers = [f"--numprocesses={2 * (os.cpu_count() or 1)}", "--dist=worksteal"]
+    session.run("pytest", *workers, ORACLE, *session.posargs, env={"ORACLE_PROJECTS": count})
 
 
 @nox.session(default=False, python=False)

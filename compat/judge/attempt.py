@@ -257,3 +257,8 @@ class Attempt:
     cuda: CudaCompilers | None = None
     failed_build: CellResult | None = None
     """The result of the build that `build-with` asks for, if that made no wheel."""
+
+    @property
+    def has_imported(self) -> bool:
+        """Whether the packages imported and the binaries loaded. Nothing else is checked until they do."""
+        return bool(self.passed)

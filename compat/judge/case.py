@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from compat.judge import failures, releases, restarts
-from compat.judge.attempt import WHOLE, Absent, Attempt, CheckId, Command, Failure, Module, Output, Step, Test
+from compat.judge.attempt import (
+    WHOLE,
+    Absent,
+    Attempt,
+    CheckId,
+    Command,
+    Defect,
+    Failure,
+    Flaw,
+    Module,
+    Output,
+    Step,
+    Test,
+)
 from compat.judge.evidence import Evidence, Experiment
 from compat.results.model import Blame, Cause, CellResult, Diagnosis, Place, Stage, Verdict
 
@@ -25,6 +38,13 @@ class Case:
     def verdict(self) -> Verdict:
         return self.result.verdict
 
+    @property
+    def has_failed_to_import(self) -> bool:
+        whole = self.attempt.failures.get(WHOLE)
+        if isinstance(whole, Flaw):
+            return whole.defect is Defect.EARLY_EXIT
+        return isinstance(whole, Output) and whole.step is Step.IMPORT
+
     def diagnosed(self, diagnosis: Diagnosis) -> "Case":
         return replace(self, diagnosis=diagnosis, result=self.result.diagnosed(diagnosis))
 
@@ -35,6 +55,8 @@ class Case:
         """Returns whether this case passed what `failed` did not."""
         if suspect != WHOLE:
             return suspect in self.attempt.passed
+        if failed.has_failed_to_import and self.attempt.has_imported:
+            return True
         order: list[Stage | None] = [None, *Stage]
         is_further = order.index(self.result.reached) > order.index(failed.result.reached)
         return is_further or self.verdict is Verdict.PASS

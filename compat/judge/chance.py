@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 from compat.judge import restarts, search
-from compat.judge.attempt import WHOLE, CheckId, Conditions, Defect, Flaw, Kernel, Output, Step, Trial
+from compat.judge.attempt import WHOLE, CheckId, Conditions, Kernel, Trial
 from compat.judge.case import Case, unreviewed
 from compat.judge.evidence import Evidence, Experiment
 from compat.results.model import Blame
@@ -29,11 +29,8 @@ def can_be_tried(case: Case) -> bool:
 
 
 def _triable(case: Case) -> frozenset[CheckId]:
-    whole = case.attempt.failures.get(WHOLE)
-    is_an_import = isinstance(whole, Output) and whole.step is Step.IMPORT
-    is_an_import |= isinstance(whole, Flaw) and whole.defect is Defect.EARLY_EXIT
     checks = (check for check in case.suspects if not isinstance(check, Kernel))
-    return frozenset(check for check in checks if check != WHOLE or is_an_import)
+    return frozenset(check for check in checks if check != WHOLE or case.has_failed_to_import)
 
 
 def ruled_out(case: Case, control: Conditions, evidence: Evidence) -> Case:

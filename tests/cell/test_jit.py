@@ -40,7 +40,8 @@ def shipping(project, published, code, source="int f() { return c10::base(); }",
         ("if len('a') == 2:\n pass\nelse:\n _C = load('a', [])", ["a"]),
         ("def f(name): load(name, [])", None),
         ("def f(flag):\n flags = []\n flags.append(flag)\n load('a', [], flags)", None),
-        ("class A:\n def f(self): load('a', self.sources)", None),
+        ("class A:\n def f(self): load(self, [])", ["instance"]),
+        ("class A:\n def f(self, name): load(name, self.sources)", None),
     ],
 )
 def test_a_call_is_cut_out_with_what_it_needs(code, loaded):
@@ -48,7 +49,7 @@ def test_a_call_is_cut_out_with_what_it_needs(code, loaded):
     (call,) = loaders.calls_in(tree, "m", [LOAD])
     names = []
     if call.program:
-        exec(call.program, {"load": lambda name, *_: names.append(name)})
+        exec(call.program, {"load": lambda name, *_: names.append(name), "_compat_self": "instance"})
     assert (names if call.program else None) == loaded
 
 
@@ -73,11 +74,32 @@ def test_a_header_that_nobody_has_is_the_projects_fault(project, published):
     assert (run.summary, run.cell["subject"]) == (PROJECTS_FAULT, "nobody/has_this.h"), run
 
 
-def test_an_unreadable_call_is_reported_until_the_matrix_names_an_entry_point(project, published):
+def test_the_source_of_an_unreadable_call_is_compiled_alone(project, published):
     run = shipping(project, published, UNREADABLE).verify()
-    assert (run.summary, "not compiled: demo/k.cpp" in run.cell["notes"][-1]) == (HOLDS, True), run
+    assert (run.summary, run.cell["compiled"], run.cell["notes"]) == (HOLDS, 1, []), run
+    run = shipping(project, published, UNREADABLE, "int f() { return c10::newer(); }").verify()
+    assert (run.summary, run.cell["place"]) == (STALE, {"file": "demo/k.cpp", "line": 2}), run
+
+
+def test_a_source_that_needs_the_projects_flags_is_reported_until_the_matrix_names_an_entry_point(project, published):
+    code = UNREADABLE.replace('.cpp"])', '.cpp"], ["-DSIZE=1"])')
+    run = shipping(project, published, code, "int f() { return SIZE; }").verify()
+    assert (run.summary, any("not compiled: demo/k.cpp" in note for note in run.cell["notes"])) == (HOLDS, True), run
     run = project.matrix('jit = ["demo:everything"]', "torch").verify()
     assert (run.summary, run.cell["compiled"], run.cell["notes"]) == (HOLDS, 1, []), run
+
+
+def test_a_method_is_run_for_each_instance_and_an_error_on_every_release_is_the_projects(project, published):
+    code = (
+        "class K:\n    def __init__(self, file): self.file = file\n    def ops(self): load('k', [HERE + self.file])\n"
+    )
+    code += "GPU, CPU = K('/g.cu'), K('/k.cpp')"
+    run = shipping(project, published, code, "int f() { return c10::base(1, 2); }").write({"demo/g.cu": "?"}).verify()
+    assert (run.summary, run.cell["place"], len(run.json["cells"])) == (
+        PROJECTS_FAULT,
+        {"file": "demo/k.cpp", "line": 2},
+        1,
+    )
 
 
 def test_a_cpu_cell_leaves_gpu_sources_and_says_so(project, published):

@@ -48,16 +48,16 @@ def test_an_unbounded_dependency_that_is_too_old_is_tried_again(project, index, 
     assert (run.summary, run.cell["lifted"][0]) == (HOLDS, "helper 2"), run
 
 
-def test_a_companion_that_needs_a_newer_release(project, published):
+def test_a_dependency_that_needs_a_newer_release_makes_the_floor_stale(project, published):
     wheels.wheel(published, "addon", "1", {"addon.py": "from fakefw import newer"}, ["fakefw"])
     run = project.pure("import addon", ["fakefw>=1.0", "addon"]).verify()
-    assert (run.summary, run.cell["cause"]) == (COULD_NOT_TELL, "companion-mismatch")
+    assert (run.summary, run.cell["cause"]) == (STALE, "companion-mismatch")
 
 
 def test_an_absent_optional_package_is_listed(project):
     run = project.pure().write({"demo/fakefw.py": "import plotting"}).verify()
     assert run.summary == HOLDS
-    assert "demo.fakefw needs plotting" in run.cell["notes"][0]
+    assert run.cell["failed_imports"] == [{"module": "demo.fakefw", "error": "plotting is not installed"}]
     assert project.matrix('imports = ["demo.fakefw"]').verify().summary == COULD_NOT_TELL
     assert project.pure("import plotting").verify().summary == COULD_NOT_TELL
 

@@ -49,7 +49,7 @@ def test_other_failures_are_listed_and_cost_only_themselves(project):
         "plotting is not installed",
         "AssertionError: always",
     )
-    assert "not imported: demo.b_hangs, demo.d_dies: it hangs" in project.compat("report").out
+    assert "not imported: demo.b_hangs: it hangs" in project.compat("report").out
 
 
 def test_an_unrecognised_failure_of_a_module_is_settled_by_a_control(project):

@@ -11,6 +11,7 @@ from packaging.version import Version
 from compat.judge import drift, merging
 from compat.report import pages, words
 from compat.results.model import (
+    RULES,
     Blame,
     CellResult,
     Drift,
@@ -35,7 +36,7 @@ ENDS = {
 def cell(end, version="1", role=Role.MIN, arch="cpu", platform="linux-x86_64", python="3.11", floor="1", **more):
     verdict, blame = ENDS[end]
     label = role if role in (Role.MIN, Role.LATEST) else version
-    name, known = f"fw-{label}-{platform}-{arch}", {"floor": Version(floor), "declared": floor, **more}
+    name, known = f"fw-{label}-{platform}-{arch}", {"floor": Version(floor), "declared": floor, "rules": RULES, **more}
     return CellResult(
         name, "fw", Version(version), python, platform, arch, "r", verdict, blame=blame, role=role, **known
     )

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
+from compat.judge import chance
 from compat.judge.attempt import (
     WHOLE,
+    Absent,
     Age,
     Attempt,
     Conditions,
@@ -35,6 +37,7 @@ from compat.judge.lookups import (
     FileLeftOut,
     MissedLibraries,
     OtherReleases,
+    PackageWithLaterRelease,
     Span,
     Where,
 )
@@ -50,6 +53,7 @@ ANSWERS = {
     DateCompile: Dating(Where.LATER, Version("2.4")),
     DateSymbol: Dating(Where.LATER, Version("2.4")),
     FileLeftOut: None,
+    PackageWithLaterRelease: False,
     FileInOtherReleases: False,
     MissedLibraries: frozenset(),
 }
@@ -80,11 +84,14 @@ NO_NETWORK = Obstacle("network", "no route")
 CRASH = Output(Step.CHECK, ("Fatal Python error: Segmentation fault",))
 ONE, OTHER = Test(("pytest", "a"), "test_x.py::test_go"), Test(("pytest", "b"), "test_x.py::test_go")
 ROOT = Test(("pytest", "a"), "")
+TRIALS = "trial-here trial-there"
 EXTRA = Module("demo.extra")
 
 
 def name_of(conditions):
     """Returns the row of a table that answers these conditions."""
+    if conditions.trial:
+        return "trial-there" if conditions.control else "trial-here"
     if conditions.control:
         return conditions.control.release
     if conditions.repeat is not Repeat.NOT:
@@ -99,13 +106,15 @@ def name_of(conditions):
 
 
 def settle(table, answers=(), **facts):
-    """Returns the judgement, and the rows that the judge asked for. A row that the table lacks is like its first."""
+    """Returns the judgement, and the rows that the judge asked for. An absent row is like the first, or a steady trial."""
     attempts, answered, asked = [], {}, []
     while not isinstance(wanted := judge(attempts, Facts(answers=answered, **facts)), Judgement):
         if isinstance(wanted, Experiment):
             assert wanted.reason
             asked.append(name_of(wanted.conditions))
-            attempts.append(replace(table.get(asked[-1], table["first"]), conditions=wanted.conditions))
+            trial = wanted.conditions.trial
+            usual = passing(steady=trial.checks) if trial else table["first"]
+            attempts.append(replace(table.get(asked[-1], usual), conditions=wanted.conditions))
         else:
             answered[wanted] = {**ANSWERS, **dict(answers)}[type(wanted)]
         assert len(attempts) + len(answered) < 200
@@ -128,17 +137,25 @@ TABLES = {
         {"first": ended(replace(NO_NAME, step=Step.BARE_FRAMEWORK))}, "inconclusive machine", "first",
     ),
     "an odd failure that goes with the release": (
-        {"first": ended(ODD), "latest": passing()}, "fail release", "first again latest afterwards",
+        {"first": ended(ODD), "latest": passing()}, "fail release", f"first again latest {TRIALS}",
     ),
     "an odd failure on every release": ({"first": ended(ODD)}, "fail unknown", "first again latest"),
     "chance": ({"first": ended(ODD), "again": passing()}, "inconclusive machine", "first again"),
     "trouble that has passed by the time of the control": (
-        {"first": ended(ODD), "latest": passing(), "afterwards": passing()},
-        "inconclusive machine", "first again latest afterwards",
+        {"first": ended(ODD), "latest": passing(), "trial-here": passing()},
+        "inconclusive machine", "first again latest trial-here",
+    ),
+    "a control that passed by chance": (
+        {"first": ended(ODD), "latest": passing(), "trial-there": passing()},
+        "inconclusive machine", f"first again latest {TRIALS}",
+    ),
+    "a trial that the machine stops": (
+        {"first": ended(ODD), "latest": passing(), "trial-here": ended(NO_NETWORK, None)},
+        "inconclusive machine", "first again latest trial-here",
     ),
     "a project that is too old for the newest release": (
         {"first": ended(ODD), "latest": ended(raised("KeyError: other")), "2.5": passing()},
-        "fail release", "first again latest 2.5 afterwards",
+        "fail release", f"first again latest 2.5 {TRIALS}",
     ),
     "no control can tell": (
         {"first": ended(ODD), **dict.fromkeys(["latest", "2.5", "2.3"], ended(NO_NETWORK, None))},
@@ -146,10 +163,11 @@ TABLES = {
     ),
     "a control on another Python": (
         {"first": ended(ODD), "latest": replace(passing(), record=replace(passing().record, python="3.13"))},
-        "inconclusive machine", "first again latest afterwards",
+        "inconclusive machine", f"first again latest {TRIALS}",
     ),
     "a control that only gets further": (
-        {"first": ended(ODD, Stage.TOOLCHAIN), "latest": ended(CRASH)}, "fail release", "first again latest afterwards",
+        {"first": ended(replace(ODD, step=Step.BUILD), Stage.TOOLCHAIN), "latest": ended(CRASH)},
+        "fail release", "first again latest afterwards",
     ),
     "old tools were the cause": ({"first": ended(ODD, is_dated=True), "today": passing()}, "pass", "first today again"),
     "chance, and not the tools": (
@@ -165,22 +183,30 @@ TABLES = {
         "fail release", "first today latest afterwards",
     ),
     "a test that passes elsewhere": (
-        {"first": of_tests([ONE]), "latest": passing(passed=[ONE])}, "fail release", "first again latest afterwards",
+        {"first": of_tests([ONE]), "latest": passing(passed=[ONE])}, "fail release", f"first again latest {TRIALS}",
     ),
     "a test whose namesake in another check passes": (
         {"first": of_tests([OTHER], passed=[ONE])}, "fail unknown", "first again latest",
     ),
     "a test that fails, whose namesake passed with older tools": (
         {"first": of_tests([OTHER], passed=[ONE], is_dated=True), "latest": passing(passed=[ONE, OTHER])},
-        "fail release", "first today latest afterwards",
+        "fail release", f"first today latest {TRIALS}",
     ),
     "a module that lacks a name": ({"first": passing({EXTRA: NO_NAME})}, "fail release", "first"),
     "a module that imports elsewhere": (
         {"first": passing({EXTRA: ODD}), "latest": passing(passed=[EXTRA])},
-        "fail release", "first again latest afterwards",
+        "fail release", f"first latest {TRIALS}",
     ),
-    "a module that fails everywhere": ({"first": passing({EXTRA: ODD})}, "pass", "first again latest"),
-    "a module that needs a package": ({"first": passing({EXTRA: Obstacle("absent", "")})}, "pass", "first"),
+    "a module that fails everywhere": ({"first": passing({EXTRA: ODD})}, "pass", "first latest"),
+    "a module that no control gets to": (
+        {"first": passing({EXTRA: ODD}), **dict.fromkeys(["latest", "2.5", "2.3"], ended(NO_NETWORK, None))},
+        "inconclusive machine", "first latest 2.5 2.3",
+    ),
+    "a module that needs a package": ({"first": passing({EXTRA: Absent("plots", False)})}, "pass", "first"),
+    "a module that needs a package on one branch": (
+        {"first": passing({EXTRA: Absent("backport", True)}), "latest": passing(passed=[EXTRA])},
+        "fail release", f"first latest {TRIALS}",
+    ),
     "a bad kept wheel": ({"first": ended(NO_NAME, wheel=WheelOrigin.CACHE), "rebuilt": passing()}, "pass", "first rebuilt"),
     "a build job's wheel": ({"first": ended(NO_NAME, wheel=WheelOrigin.BUILD_JOB)}, "fail release", "first"),
     "a pass that called a stub": (
@@ -248,6 +274,19 @@ def test_a_search_leaves_its_control_to_the_floor():
     assert (summary(judgement), judgement.awaits_control, asked) == ("fail unknown", True, "first again")
 
 
+def test_a_second_look_is_a_trial_against_the_floor():
+    facts = {"purpose": Purpose.SECOND_LOOK, "passed_on": Version("2.4")}
+    judgement, asked = settle({"first": ended(ODD), "trial-there": passing()}, **facts)
+    assert (judgement.result.cause, asked) == ("flaky", f"first {TRIALS}")
+
+
+@pytest.mark.parametrize("suspects", [1, 2, 30, 5000])
+def test_chance_gets_through_a_trial_less_than_once_in_a_thousand(suspects):
+    times = chance.times_for(suspects)
+    worst = max(2 * rate**times * 2 * (1 - rate) ** times for rate in (n / 100 for n in range(101)))
+    assert 1 / 4000 < suspects * worst < 1 / 1000
+
+
 def test_without_controls_an_odd_failure_stays_unknown():
     judgement, asked = settle({"first": ended(ODD), "latest": passing()}, may_compare=False)
     assert (summary(judgement), asked) == ("fail unknown", "first")
@@ -276,6 +315,6 @@ def test_an_unrecognised_failure_is_the_releases_only_if_a_control_passes_and_it
     judgement, asked = settle(table)
     if judgement.result.blame is Blame.RELEASE:
         assert judgement.controls[-1].result.verdict is Verdict.PASS
-        assert asked.endswith("afterwards") and WHOLE in table["afterwards"].failures
+        assert asked.endswith(TRIALS) or (asked.endswith("afterwards") and WHOLE in table["afterwards"].failures)
     if judgement.result.verdict is Verdict.PASS:
         assert WHOLE not in table[name_of(judgement.conditions)].failures

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from compat.judge import drift
 from compat.report import github
-from compat.results.model import Blame, CellResult, DeclaredAt, Diagnosis, FrameworkResult, Place, Verdict
+from compat.results.model import RULES, Blame, CellResult, DeclaredAt, Diagnosis, FrameworkResult, Place, Verdict
 from compat.system import jsonfile
 
 HOSTILE = '<script>alert("x")</script> | ``` \x1b[31m & 100%\n::error::y'
@@ -26,6 +26,7 @@ def result(arch, version="2.1.0", failure=None, source="sha256:a"):
         "r",
         Verdict.PASS,
         floor=Version("2.1.0"),
+        rules=RULES,
     )
     cell = (
         cell.diagnosed(Diagnosis(Blame.RELEASE, "missing-member", failure, failure, "", Place("a.cpp", 7), failure))

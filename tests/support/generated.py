@@ -64,7 +64,7 @@ class Generated:
         if way == "dependency":
             self.dependencies.add(f"helper{since}")
         if way == "hang":
-            self.settings["timeout"] = "20s"
+            self.settings["timeout"] = "30s"
         return minifw.failing(way, since)
 
 

@@ -69,14 +69,14 @@ def _assigned_at(file: TextFile, span: tuple[int, int]) -> Iterator[str]:
 
 
 def _uses_in(path: Path, names: set[str]) -> Iterator[ast.expr | ast.stmt]:
-    """Yields, for each read of one of these, the whole argument, item or statement that it is in."""
+    """Yields, for each read of one of these, the whole keyword argument, value of a dict or statement that it is in."""
 
     def within(node: ast.AST, whole: ast.expr | ast.stmt | None) -> Iterator[ast.expr | ast.stmt]:
         is_read = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
         if whole and is_read and (getattr(node, "id", None) or getattr(node, "attr", None)) in names:
             yield whole
         for inner in ast.iter_child_nodes(node):
-            is_apart = isinstance(node, ast.keyword | ast.List | ast.Dict) or isinstance(inner, ast.stmt)
+            is_apart = isinstance(node, ast.keyword | ast.Dict) or isinstance(inner, ast.stmt)
             # The message of a version test is part of that test.
             is_a_message = isinstance(node, ast.If) and isinstance(inner, ast.Raise)
             starts = is_apart and not is_a_message and isinstance(inner, ast.expr | ast.stmt)

@@ -67,6 +67,7 @@ def _raised(lines: list[str], at: int, frames: dict[int, Frame]) -> Raised:
         more = lines[at + 1 : at + 9]
     elif lines[at].endswith(":"):  # it quotes the error that it stands for
         more = lines[at + 1 : at + 2]
+    more = [line for line in more if not line.startswith(("compat: ", "$ "))]
     text = " ".join([f"{found[1]}: {found[2] or ''}".strip(), *map(str.strip, more)]).strip()
     starts = list(frames) or [max(at - 3, -1)]
     shown = (lines[start + 1 : min(end, start + 9)] for start, end in pairwise([*starts, at]))
