@@ -114,3 +114,37 @@ def test_a_mere_pass_on_a_higher_release_is_no_floor(project):
     assert (run.code, "nothing shows that the release before it fails" in run.err) == (2, True)
     assert [project.verify("--version", release).code for release in ("1.1.1", "1.2")] == [1, 1]
     assert project.compat("fix", "--json").json["floors"] == {"fakefw": "1.2.0"}
+
+
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [
+        ('setup(install_requires=[f"torch>={V}", f"other>={V}"])', "the bound on other"),
+        ('setup(install_requires=[f"torch>={V},!={V}.1"])', "torch!=2.1.1"),
+        ('setup(version=V, install_requires=["torch>=" + V])', "setup.py:2 reads"),
+        ('__version__ = V\nsetup(install_requires=["torch>=" + V])', "setup.py:2 reads"),
+        ('setup(install_requires=[f"torch>={V}", "other>=2.1"])', None),
+        ('print(f"torch {V}")\nsetup(install_requires=[f"torch>={V}"])', None),
+    ],
+)
+def test_a_constant_that_gives_anything_else_is_left(project, rest, reason):
+    run = project.write({"setup.py": f'V = "2.1"\n{rest}'}).compat("fix", "--to", "torch==2.4.0", "--json")
+    assert project.read("setup.py") == f'V = "{"2.1" if reason else "2.4.0"}"\n{rest}'
+    assert [reason in left["reason"] for left in run.json["left"]] == [True] * bool(reason)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "| 0.{n} | torch>=1.{n} |",
+        "| torch>=1.{n} | `v0.{n}.x` |",
+        "- demo 0.{n} needs torch>=1.{n}",
+        "0.{n}   torch>=1.{n}",
+    ],
+)
+def test_what_each_release_of_the_project_needed_is_left(project, row):
+    history = "".join(row.format(n=n) + "\n" for n in (9, 8, 7))
+    project.write({"README.md": f"# Install\n\nIt needs Python 3.9 and torch>=2.1.\n\n{history}"})
+    run = project.compat("fix", "--to", "torch==2.4.0", "--json")
+    assert project.read("README.md") == f"# Install\n\nIt needs Python 3.9 and torch>=2.4.0.\n\n{history}"
+    assert [left["line"] for left in run.json["left"]] == [5]

@@ -147,3 +147,19 @@ def test_order_and_repeats_change_nothing_and_no_failure_is_lost(reports, seed):
 def test_a_caveat_takes_holds_away():
     doubted = merging.merge([replace(report(cell("pass")), caveats=("why",))])
     assert (outcome(doubted), words.headline(doubted)) == ((Drift.UNKNOWN, "1", Exit.INCONCLUSIVE), "Could not tell")
+
+
+def reported(*cells):
+    return drift.conclude("source", {"fw": FrameworkResult("1")}, cells, "fail")
+
+
+def test_an_earlier_compats_pass_vouches_for_nothing():
+    merged = merging.merge([reported(cell("pass", rules=0))])
+    assert (merged.frameworks["fw"].drift, drift.exit_code(merged), len(merged.cells)) == (Drift.UNKNOWN, 3, 1)
+
+
+def test_an_earlier_compats_failure_yields_to_a_new_run_of_its_lane_only():
+    old = reported(cell("release", rules=0), cell("release", "1", Role.SEARCH, rules=0))
+    for arch, expected in (("cpu", Drift.HOLDS), ("sm_80", Drift.STALE)):
+        new = reported(cell("pass", arch=arch, log="log"))
+        assert {merging.merge(order).frameworks["fw"].drift for order in ([old, new], [new, old])} == {expected}

@@ -60,8 +60,6 @@ class Reach:
         """Returns the way by which a module comes to be imported so that its failure gets to the user."""
         if module not in self.project.modules:
             return Way.OPEN
-        if self.program.module(self.project.file_of[module]).refusal:
-            return Way.CLOSED
         return self._search(partial(self._module, module, errors.NO_MODULE))
 
     def _search(self, start: Callable[[], _Found]) -> Way:

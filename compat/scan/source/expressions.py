@@ -162,6 +162,8 @@ class Expressions:
         if function == "super" and self.own_class:
             return f"{self.module}.{self.own_class}.{SUPER}{CALLED}"
         self.called.add(function)
+        if function == "import_module":  # so that the files which import by name can be found
+            self.attributes.add(function)
         if function in _TAKES_A_NAME and (module := self._by_string(function, node)):
             return module
         if function == "partial" and node.args and (wrapped := self.dotted(node.args[0])):
@@ -239,7 +241,6 @@ class Expressions:
     def _by_text(self, function: str, node: ast.Call, text: str) -> None:
         base = self.dotted(node.args[0]) or UNTYPED
         if function == "import_module":
-            self.attributes.add(function)
             if isinstance(node.args[0], ast.Constant):
                 relative = ast.ImportFrom(text.lstrip("."), [], len(text) - len(text.lstrip(".")))
                 self.use(absolute(relative, self.package), How.IMPORT, WHOLE, Site.of(node))
