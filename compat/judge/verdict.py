@@ -150,9 +150,17 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
         cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
         if cleared:
             return _pinned(_beyond_chance(replace(case, suspects=cleared), control, evidence), control, evidence)
-        if _fails_alike(case, control):
+        if _fails_alike(case, control) and not _goes_by_version(case):
             return _not_the_bound(case, control)
-    return _unsettled(case)
+    alike = next((control for control in case.controls if _fails_alike(case, control)), None)
+    return _not_the_bound(case, alike) if alike else _unsettled(case)
+
+
+def _goes_by_version(case: Case) -> bool:
+    """Returns whether a failure shows a test of the version, which may refuse both ends and take what lies between."""
+    shown = [f"{one.error} {one.excerpt}" for one in case.suspects.values()]
+    named = [one.error for one in case.suspects.values()]
+    return any("__version__" in text for text in shown) or any(str(case.result.version) in text for text in named)
 
 
 def _beyond_chance(case: Case, control: Case, evidence: Evidence) -> Case:
@@ -178,6 +186,8 @@ def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
     if span.between:
         others.append(str(span.between[len(span.between) // 2]))
         others.append(str(span.between[len(span.between) // 4]))
+    if span.between and _goes_by_version(case):
+        others.append(str(span.between[len(span.between) * 3 // 4]))
     for release in dict.fromkeys(others):
         yield Experiment(f"trying {release} as a control, with nothing else changed", _control_on(release, case))
 

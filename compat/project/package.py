@@ -87,12 +87,13 @@ class Package:
 
     @property
     def importable(self) -> list[str]:
-        """The users' modules that a check can import. To import a `__main__` is to run it."""
+        """The users' modules that a check can import. To import a `__main__` may be to run it."""
         found = set()
         for file, module in self.modules.items():
             parts = module.split(".")
             has_dotted_folder = file.count(".") > 1 and not file.startswith(".")
-            if all(map(str.isidentifier, parts)) and parts[-1] != "__main__" and not has_dotted_folder:
+            would_run = parts[-1] == "__main__" and not re.search(rb"(?m)^if __name__ ==", self.read(file))
+            if all(map(str.isidentifier, parts)) and not would_run and not has_dotted_folder:
                 found.add(module)
         return sorted(found)
 

@@ -42,7 +42,9 @@ class Failing:
         self.source = source
         self.settings = settings
         self._named = _named(dated)
-        self._project = Project(source, framework, [weak for weak, _ in self._named], settings.imports or ())
+        self._facts = facts
+        asked_for = [*(settings.imports or ()), *(entry.partition(":")[0] for entry in source.entries)]
+        self._project = Project(source, framework, [weak for weak, _ in self._named], asked_for)
 
         def reach(release: Version, *, is_sketch: bool = False) -> Reach:
             return Reach(self._project, OneRelease(facts, release), every, is_sketch=is_sketch)
@@ -53,12 +55,20 @@ class Failing:
         self._reach = cache(reach)
         self._sketch = cache(partial(reach, is_sketch=True))
 
-    def is_guarded(self, module: str, release: Version) -> bool:
+    def is_guarded(self, module: str, error: errors.Error, release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
-        return self._reach(release).of_module(module) is not Way.OPEN
+        return self._reach(release).of_module(module, error) is not Way.OPEN
 
     def settle(self, releases: Sequence[Version]) -> list[Settled]:
         return [self._settled(name, weak, releases) for weak, name in self._named]
+
+    def of_extras(self, above: Version) -> Iterator[Settled]:
+        """Yields what becomes of each use in an extra's module, on the lowest release that the extra admits."""
+        for weak, name in self._named:
+            floors = filter(None, map(self._facts.floor_of_extra, self.source.modules.get(weak.file, "").split(".")))
+            floor = max(floors, default=above)
+            if floor > above:
+                yield self._settled(name, weak, [one for one in self._facts.dating.releases if one >= floor][:1])
 
     def settle_others(self, dated: Sequence[tuple[Use, Dates]], releases: Sequence[Version]) -> list[Settled]:
         """Returns what becomes of uses that are only guessed, and so have no say in how the code runs."""

@@ -119,9 +119,13 @@ class Analysis:
         wanted = [query for own in self._by_owner.values() for query in own]
         return bool(self._uses.unreadable) or self.dating.lacks_any(nearest, wanted)
 
-    def is_guarded(self, module: str, release: Version) -> bool:
+    def against_extras(self, release: Version) -> tuple[Finding, ...]:
+        """Returns what fails in an extra's module on that extra's own floor, where that is above the release."""
+        return self._findings(one for one in self._failing.of_extras(release) if one.outcome is Outcome.FAILS)
+
+    def is_guarded(self, module: str, error: frozenset[str], release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
-        return self._failing.is_guarded(module, release)
+        return self._failing.is_guarded(module, error, release)
 
     @cached_property
     def _uses(self) -> Uses:

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 
 MASK = "****"
 _SECRET_NAME = re.compile(
-    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_STRING|(TOKEN|(API|ACCESS|PRIVATE)_?KEY)(?![A-Z])"
-    r"|(?<![A-Z])(KEY|PAT|PASS|PSK|JWT|AUTH|AUTHORIZATION|BEARER|COOKIE|DSN|WEBHOOK)(?![A-Z])|_PWD$"
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_STRING|(TOKEN|(API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])"
+    r"|(?<![A-Z])(KEYS?|PAT|PASS|PSK|JWT|AUTH|AUTHORIZATION|BEARER|COOKIE|DSN|WEBHOOK)(?![A-Z])|_PWD$"
 )
 _HARMLESS_NAME = re.compile(r"(CACHE|PUBLIC|GPG|SORT|CONFIG)_KEY|_(FILE|PATH|DIR|SOCK|NAME|TYPE|METHOD|USER(NAME)?)$")
 _IN_ADDRESS = re.compile(
@@ -64,6 +64,10 @@ def mask_variables(env: Mapping[str, str]) -> dict[str, str]:
 def _without(secrets: Iterable[str], text: str) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK)
+        if "..." in text and (secret[:_SHORTEST] in text or secret[-_SHORTEST:] in text):
+            for length in range(len(secret), _SHORTEST - 1, -1):  # pytest cuts the middle out of a long value
+                text = text.replace(f"{secret[:length]}...", f"{MASK}...")
+                text = text.replace(f"...{secret[-length:]}", f"...{MASK}")
     return mask_addresses(text)
 
 
@@ -80,14 +84,14 @@ def _spellings_in(name: str, value: str) -> frozenset[str]:
     for secret in _secrets_in(name, value):
         if len(secret) >= _SHORTEST:
             found |= {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], html.escape(secret)}
-            found.add(quote(os.fsencode(secret), safe=""))
+            found |= {quote(os.fsencode(secret), safe=""), secret.encode("unicode_escape").decode()}
     return frozenset(found)
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     is_a_file = value.startswith("/") and os.path.exists(value)
     if _is_secret(name) and not is_a_file:
-        yield from map(str.strip, value.splitlines())  # a log is masked line by line
+        yield from map(str.strip, [*value.splitlines(), *value.split(",")])  # a log is masked line by line
     in_addresses = [login.rpartition(":")[2] for login in _IN_ADDRESS.findall(value) if ":" in login]
     in_addresses += [secret for _, secret in _IN_QUERY.findall(value)]
     yield from in_addresses

@@ -55,10 +55,12 @@ def gives_bound(wheel: BuiltWheel, cell: Cell, choice: Choice) -> bool:
     if not source or source.kind not in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD):
         return True
     env = bounds.markers(choice.python.version)
-    stated = [one for one in shipped.declarations(wheel, cell.framework) if one.floor and one.applies(env)]
+    stated = [one for one in shipped.declarations(wheel, cell.framework) if one.applies(env)]
+    # If all users get the framework, an extra's bound is not theirs.
+    stated = [one for one in stated if one.kind is Kind.RUNTIME] or stated
     if source.kind is Kind.BUILD:
         stated += [one for one in declarations if one.kind is Kind.ASSERT and one.path.name != "setup.py"]
-    return any(not _is_only_a_features(one, choice) and one.version >= source.version for one in stated)
+    return any(one.floor and not _is_only_a_features(one, choice) and one.version >= source.version for one in stated)
 
 
 def _is_only_a_features(stated: Declaration, choice: Choice) -> bool:

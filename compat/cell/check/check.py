@@ -132,7 +132,7 @@ def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mappi
     imported = Importer(workspace, contents, env).everything()
     found.failed_imports = imported.shown
     found.passed |= set(map(Module, imported.passed))
-    found.uses = unproved.read(workspace, contents, subject, imported.failures)
+    found.uses = unproved.read(workspace, contents, subject, imported.raised)
     found.notes += found.uses.notes
     found.failed |= {Module(name): how for name, how in imported.failures.items() if name not in found.uses.guarded}
     if imported.nothing_checked:

@@ -29,6 +29,8 @@ _ENDINGS = {
 class Imported:
     passed: frozenset[str]
     failures: Mapping[str, Failure]
+    raised: Mapping[str, frozenset[str]]
+    """The classes by which a handler could catch each."""
     shown: tuple[FailedImport, ...]
     nothing_checked: Obstacle | None
 
@@ -54,6 +56,7 @@ class Importer:
         return Imported(
             passed=frozenset(name for name, one in outcomes.items() if one.state is State.IMPORTED),
             failures={name: self._failure_of(one) for name, one in failed.items()},
+            raised={name: one.classes for name, one in failed.items()},
             shown=tuple(shown),
             nothing_checked=_nothing_checked(probed, self._required, self._workspace.cell),
         )

@@ -38,8 +38,10 @@ class Suite:
     def cut_short(self) -> list[str]:
         """The tests that never ended, or the file that was being collected when the process did."""
         over = self._named("ended", "failed")
-        last = [line.name for line in self.lines[-1:] if line.event == "collecting"]
-        return [name for name in self.started if name not in over] + last
+        next_events = [*(line.event for line in self.lines[1:]), "loaded"]
+        last = [line for line, following in zip(self.lines, next_events, strict=False) if following == "loaded"]
+        collecting = [line.name for line in last if line.event == "collecting"]
+        return [name for name in self.started if name not in over] + collecting
 
     @cached_property
     def passed(self) -> set[str]:

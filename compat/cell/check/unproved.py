@@ -1,6 +1,6 @@
 """What the wheel uses that the cell's release lacks, as `scan` finds it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,6 +14,8 @@ from compat.history.releases import History
 from compat.results.model import Finding
 from compat.system.errors import Unavailable
 
+_Raised = Mapping[str, frozenset[str]]
+
 
 @dataclass(frozen=True)
 class Uses:
@@ -26,8 +28,8 @@ class Uses:
     notes: Sequence[str] = ()
 
 
-def read(workspace: Workspace, contents: Contents, subject: Subject, failed: Collection[str]) -> Uses:
-    """`failed` are the modules that could not be imported."""
+def read(workspace: Workspace, contents: Contents, subject: Subject, failed: _Raised) -> Uses:
+    """`failed` has the modules that could not be imported, each with the classes of its exception."""
     if workspace.provider.is_published:
         return _read(workspace, contents, subject, failed)
     # A release that is already installed, or a nightly, is checked without an index too. Its pass verifies no floor.
@@ -37,7 +39,7 @@ def read(workspace: Workspace, contents: Contents, subject: Subject, failed: Col
         return Uses(notes=[f"the wheel was not scanned, so its functions and guards are not known: {error}"])
 
 
-def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: Collection[str]) -> Uses:
+def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: _Raised) -> Uses:
     cell = workspace.cell
     project = cell.settings.project
     history = History(subject.index(cell), cell.framework)
@@ -48,13 +50,14 @@ def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: Co
     declared = partial(subject.requirements, project)
     request = scan.Request(source, cell.settings, workspace.site, workspace.choice.bound, declared, will_build=True)
     with scan.started(history, request, including=release) as analysis:
-        guarded = {module for module in failed if analysis.is_guarded(module, release)}
+        guarded = {module for module, error in failed.items() if analysis.is_guarded(module, error, release)}
         if not analysis.may_fail(release):
             return Uses(guarded=guarded)
         found = analysis.scan([release])
+        of_extras = analysis.against_extras(release)
     missing = [
         replace(one, file=subject.file_behind(one.file, project) or one.file)
-        for one in (*found.missing, *found.removed, *found.in_functions)
+        for one in dict.fromkeys((*found.missing, *found.removed, *found.in_functions, *of_extras))
     ]
     missing.sort(key=lambda one: (one.file, one.line))
     return Uses(tuple(missing), len(found.silenced), len(found.trusted), guarded, found.unreadable)

@@ -57,6 +57,8 @@ class Swept:
     state: State
     name: str = ""
     """The last that it set out to import."""
+    classes: frozenset[str] = frozenset()
+    """That of the exception, and its bases."""
     text: str = ""
     """The traceback."""
     absent: str | None = None

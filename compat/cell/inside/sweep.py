@@ -67,7 +67,7 @@ def _always_runs(file: str, line: int) -> bool:
         if not started or isinstance(started[-1], (ast.If, ast.For, ast.While)):
             return False
         if not isinstance(started[-1], ast.Try):
-            return True
+            return not any(isinstance(node, (ast.Call, ast.IfExp, ast.BoolOp)) for node in ast.walk(started[-1]))
         if any(handler.lineno <= line for handler in started[-1].handlers):
             return False
         body = started[-1].body
@@ -132,11 +132,13 @@ class Sweep:
             os._exit(0)
 
     def _of_error(self, error: BaseException) -> dict[str, Any]:
-        if not isinstance(error, Exception):
-            return {"state": "exited"}
-        absent = absent_module(error, self.spec["ours"])
-        text = traceback.format_exc()
-        return {"state": "failed", "text": text, "absent": absent, "is_conditional": is_conditional(error)}
+        return {
+            "state": "failed" if isinstance(error, Exception) else "exited",
+            "classes": [kind.__name__ for kind in type(error).__mro__],
+            "text": traceback.format_exc(),
+            "absent": absent_module(error, self.spec["ours"]),
+            "is_conditional": is_conditional(error),
+        }
 
     def _watch(self, child: int, pipe: int, name: str) -> dict[str, Any]:
         """Returns what became of a fork's own imports, once it and its forks have ended."""

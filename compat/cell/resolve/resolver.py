@@ -29,6 +29,8 @@ _MAX_LIFTS = 80
 _KEPT_FOR = 24 * 3600
 _UNDECLARED_NEEDS = {"setuptools": ("wheel", "setuptools[core]")}
 """setuptools uses these without requiring them. It carries copies of some, and yet prefers any that are installed."""
+_SERVE_SETUPTOOLS = {"packaging", "wheel"}
+"""A framework may come to require these, as through NVIDIA's wheels, but their age has to suit setuptools."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,7 @@ class Resolver:
 
     def _lifted(self, needs: Requirements, problem: Problem, dates: Dates, today: Lock) -> Lock:
         """Returns a lock in which as little as can be is younger than the release."""
-        own = {*self._needed_by(needs.pins, needs), *self._framework.built_against}
+        own = {*self._needed_by(needs.pins, needs), *self._framework.built_against} - _SERVE_SETUPTOOLS
         found = self._oldest(problem, dates.lifting(self._of_today(needs, today, own), None), today)
         if not found:
             return replace(today, lifted=("every package",))

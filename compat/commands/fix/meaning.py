@@ -1,21 +1,25 @@
 """What else an edit to a bound would change. A number that is written once may serve in several places."""
 
 import ast
+import contextlib
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from compat import frameworks
 from compat.frameworks import Framework
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
+from compat.project import folders
 from compat.project.declared import every_requirement
 from compat.project.declared.flow import scope_of
 from compat.project.own import OwnFiles
 from compat.system import textfile
 from compat.system.errors import UsageError
 from compat.system.paths import relative
-from compat.system.textfile import TextFile
+from compat.system.textfile import TextFile, parse_python
 
 _LOWER_ENDS = (">=", ">", "~=")
 
@@ -50,7 +54,9 @@ def _other_uses(matrix: Matrix, framework: Framework, file: TextFile, span: tupl
     if "__version__" in constants:
         yield "the project's own version"
     project = matrix.settings(framework.name).project
-    for path in {file.path, *(project / script for script in OwnFiles(project).build_scripts)} if constants else ():
+    module = file.path.parent.name if file.path.stem == "__init__" else file.path.stem
+    others = [project / name for name in OwnFiles(project).python] if constants else []
+    for path in (file.path, *(path for path in others if os.fsencode(module) in folders.content(path))):
         for use in _uses_in(path, constants):
             if not about_it.search(ast.unparse(use)):
                 yield f"what {relative(path, matrix.root)}:{use.lineno} reads"
@@ -69,20 +75,32 @@ def _assigned_at(file: TextFile, span: tuple[int, int]) -> Iterator[str]:
 
 
 def _uses_in(path: Path, names: set[str]) -> Iterator[ast.expr | ast.stmt]:
-    """Yields, for each read of one of these, the whole keyword argument, value of a dict or statement that it is in."""
+    """Yields, for each read of one of these, the requirement, keyword argument or statement that it is in."""
 
-    def within(node: ast.AST, whole: ast.expr | ast.stmt | None) -> Iterator[ast.expr | ast.stmt]:
-        is_read = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
-        if whole and is_read and (getattr(node, "id", None) or getattr(node, "attr", None)) in names:
+    def within(node: ast.AST, whole: ast.expr | ast.stmt) -> Iterator[ast.expr | ast.stmt]:
+        if _name_read_by(node) in names:
             yield whole
         for inner in ast.iter_child_nodes(node):
-            is_apart = isinstance(node, ast.keyword | ast.Dict) or isinstance(inner, ast.stmt)
-            # The message of a version test is part of that test.
-            is_a_message = isinstance(node, ast.If) and isinstance(inner, ast.Raise)
-            starts = is_apart and not is_a_message and isinstance(inner, ast.expr | ast.stmt)
-            yield from within(inner, inner if starts else whole)  # type: ignore[arg-type]
+            is_apart = isinstance(inner, ast.expr | ast.stmt) and _stands_apart(inner, node)
+            yield from within(inner, cast(ast.expr | ast.stmt, inner) if is_apart else whole)
 
-    try:
-        yield from within(scope_of(TextFile.read(path)).node, None)
-    except UsageError:
-        return
+    with contextlib.suppress(UsageError):
+        for statement in parse_python(TextFile.read(path)).body:
+            yield from within(statement, statement)
+
+
+def _name_read_by(node: ast.AST) -> str | None:
+    if isinstance(node, ast.alias):
+        return node.name if node.asname else None
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        return node.id
+    return node.attr if isinstance(node, ast.Attribute) else None
+
+
+def _stands_apart(node: ast.expr | ast.stmt, parent: ast.AST) -> bool:
+    if isinstance(node, ast.Raise):  # the message of a version test is part of that test
+        return False
+    is_built_text = isinstance(node, ast.JoinedStr | ast.BinOp) and not isinstance(parent, ast.BinOp)
+    if is_built_text and re.search(r"[\w}][<>=~!]=\{|[<>=~!]=' \+", ast.unparse(node)):
+        return True
+    return isinstance(node, ast.stmt) or isinstance(parent, ast.keyword | ast.Dict)

@@ -25,6 +25,10 @@ _NAMES_A_RELEASE = re.compile(
     r"(:|\s{2}|\s+(\||-|\(|needs?|needed|requir|support|works?|and (earlier|older|before)|or (earlier|older)))",
     re.IGNORECASE,
 )
+_IS_A_RELEASE = re.compile(r"[\s#*\[-]*((version|release) )?v?\d+\.\d[\w.]*\]?\s*($|[(:-])", re.IGNORECASE)
+"""As a heading, or as the cell before another in a table of reStructuredText."""
+_OF_THE_PAST = re.compile(r"(?i)\b(older|previous|earlier|legacy|used to)\b|\binstall +\S+(==|<)\d")
+_CAPS = re.compile(r"( ?, ?(<=?|!=) ?\d+(\.\d+)*)+")
 _GAP = r"[ \t*`_]*"
 
 
@@ -57,8 +61,11 @@ def _stated(framework: Framework, file: TextFile) -> Iterator[Declaration]:
             continue
         if not (in_comment or _HISTORY.search(heading) or _ABOUT_A_FEATURE.search(f"{before} {after}")):
             floor = found["floor"]
-            bound = f">={floor}"
-            whole_line = text[file.line_starts[line - 1] : found.end()] + after
-            is_of_a_release = bool(_NAMES_A_RELEASE.search(whole_line.replace(found[0], "|")))
+            caps = _CAPS.match(text, found.end())
+            bound = f">={floor}" + (re.sub(r"\s", "", caps[0]) if caps else "")
             stated = Declaration(file.path, line, Kind.DOCS, framework.name, bound, floor, ">=", SpecifierSet(bound))
-            yield replace(stated, span=found.span("floor"), is_of_a_release=is_of_a_release)
+            rest = f"{text[file.line_starts[line - 1] : found.start()]}|{after}"
+            above = text[file.line_starts[max(line - 2, 0)] : file.line_starts[line - 1]]
+            is_of_a_release = _NAMES_A_RELEASE.search(rest) or _OF_THE_PAST.search(f"{before} {after}")
+            is_of_a_release = is_of_a_release or _IS_A_RELEASE.match(heading) or _IS_A_RELEASE.match(above)
+            yield replace(stated, span=found.span("floor"), is_of_a_release=bool(is_of_a_release))

@@ -15,7 +15,7 @@ from compat.scan.flow.project import Project, Weak
 from compat.scan.flow.references import Reference
 from compat.scan.flow.release import Release
 from compat.scan.flow.state import Class, Function, Probe, Scope, State, Visit, Way
-from compat.scan.flow.values import UNKNOWN, Arguments, Origin, Outside, Value, origin_of
+from compat.scan.flow.values import Arguments, Cell, Origin, Outside, Value, origin_of
 from compat.scan.source.mentions import How, Point
 
 _Path = Sequence[ast.AST]
@@ -56,11 +56,11 @@ class Reach:
             return Way.CLOSED
         return max(written.visit.state.way, self._search(partial(self._to, weak.file, weak.site.start, weak.error)))
 
-    def of_module(self, module: str) -> Way:
+    def of_module(self, module: str, error: Error) -> Way:
         """Returns the way by which a module comes to be imported so that its failure gets to the user."""
         if module not in self.project.modules:
             return Way.OPEN
-        return self._search(partial(self._module, module, errors.NO_MODULE))
+        return self._search(partial(self._module, module, error))
 
     def _search(self, start: Callable[[], _Found]) -> Way:
         self._searched = {}
@@ -255,22 +255,29 @@ class Reach:
         """Yields the way through each call of `import_module` that takes the module on some release."""
         for file, point in self.project.imports_by_name(module):
             here = self.named_at(file, point)
-            if here.content == module:
+            if any(name.content == module for name in here):
                 yield partial(self._to, file, point, error)
-            elif here.origin and any(other.named_at(file, point).content == module for other in self._every()):
+            elif origin_of(here) and any(self._is_named_on(other, file, point, module) for other in self._every()):
                 yield lambda: Way.CLOSED
 
-    def _named_at(self, file: str, point: Point) -> Value:
-        """Returns the name of the module that a call of `import_module` takes, or None if the release avoids it."""
+    @staticmethod
+    def _is_named_on(other: "Reach", file: str, point: Point, module: str) -> bool:
+        return any(name.content == module for name in other.named_at(file, point))
+
+    def _named_at(self, file: str, point: Point) -> list[Value]:
+        """Returns the modules that a call of `import_module` takes, or None for them if the release avoids it."""
         place = self._place(file, point)
         if not place:
-            return Value(None, Origin.DECIDED)
+            return [Value(None, Origin.DECIDED)]
         call = place.path[-2]
         if not isinstance(call, ast.Call):
-            return UNKNOWN
-        at = Evaluator(self.program, place.scope, place.visit.state)
-        given = [*call.args, *(keyword.value for keyword in call.keywords), ast.Constant(None)]
-        return operations.apply(_resolved, Arguments(tuple(map(at.value_or_unknown, given[:2]))))
+            return []
+        turns = [Evaluator(self.program, place.scope, place.visit.state)]
+        for loop in [node for node in place.path if isinstance(node, ast.For)][-1:]:
+            items = operations.items(turns[0].value_or_unknown(loop.iter)) or ()
+            turns += [turns[0].at(turns[0].bound(loop.target, Cell.of(item))) for item in items]
+        given = [*call.args, *(keyword.value for keyword in call.keywords), ast.Constant(None)][:2]
+        return [operations.apply(_resolved, Arguments(tuple(map(at.value_or_unknown, given)))) for at in turns]
 
     def _of_parent(self, module: str, error: Error) -> Way:
         """Returns the way to the package that a module is in."""

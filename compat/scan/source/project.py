@@ -20,10 +20,16 @@ from compat.system import collector
 
 class Source:
     def __init__(
-        self, folder: Path, modules: Mapping[str, str], natives: Sequence[str] = (), nested: Sequence[str] = ()
+        self,
+        folder: Path,
+        modules: Mapping[str, str],
+        entries: Sequence[str],
+        natives: Sequence[str] = (),
+        nested: Sequence[str] = (),
     ) -> None:
         """`modules` has the name of the module in each Python file, and `nested` the folders of other distributions."""
         self.folder = folder
+        self.entries = entries
         self.nested = nested
         self.modules = {name: module for name, module in modules.items() if _can_be_shown(folder, name)}
         self.natives = native.NativeSources(folder, [name for name in natives if _can_be_shown(folder, name)])
@@ -36,11 +42,12 @@ class Source:
 
     @classmethod
     def of_own(cls, own: OwnFiles) -> "Source":
-        return cls(own.project, own.python, own.natives, own.nested)
+        return cls(own.project, own.python, own.package.entries, own.natives, own.nested)
 
     @classmethod
     def installed(cls, site: Path, files: Sequence[str]) -> "Source":
-        return cls(site, Package.installed(site, files).modules)
+        package = Package.installed(site, files)
+        return cls(site, package.modules, package.entries)
 
     @cached_property
     def files(self) -> dict[str, FileUses]:
