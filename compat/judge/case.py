@@ -39,6 +39,11 @@ class Case:
         return self.result.verdict
 
     @property
+    def lacks_uses(self) -> bool:
+        attempt = self.attempt
+        return attempt.fails_on_unproved and bool(attempt.record.unproved) and not attempt.conditions.control
+
+    @property
     def has_failed_to_import(self) -> bool:
         whole = self.attempt.failures.get(WHOLE)
         if isinstance(whole, Flaw):
@@ -100,7 +105,7 @@ def examine(experiment: Experiment, evidence: Evidence) -> Case:
             return case.diagnosed(found)
         if _is_open(check, attempt.failures[check], found):
             suspects[check] = found
-    if attempt.fails_on_unproved and attempt.record.unproved and not attempt.conditions.control:
+    if case.lacks_uses and not case.has_failed_to_import:
         return case.diagnosed(_of_unproved(attempt.record))
     if not case.diagnosis:
         return replace(case, suspects=suspects)
@@ -134,6 +139,14 @@ def _is_open(check: CheckId, failure: Failure, found: Diagnosis) -> bool:
         return False
     is_on_no_release = found.blame is Blame.PROJECT or found.cause in (Cause.MISSING_PACKAGE, Cause.MISSING_LIBRARY)
     return failure.is_conditional or not is_on_no_release
+
+
+def with_missing_uses(case: Case) -> Case:
+    """Returns a failed import that is not the release's fault, as it stands beside the uses that the release lacks."""
+    if not case.lacks_uses or case.result.blame is Blame.RELEASE:
+        return case
+    found = replace(_of_unproved(case.attempt.record), cause=Cause.MISSING_NAME)
+    return case.diagnosed(found).noting(f"the import also fails, for another reason: {case.result.error}")
 
 
 def _of_unproved(record: CellResult) -> Diagnosis:

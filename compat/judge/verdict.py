@@ -11,7 +11,7 @@ from typing import Any
 from compat import frameworks
 from compat.judge import chance, failures, releases, restarts, search
 from compat.judge.attempt import Age, Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
-from compat.judge.case import Case, examine, unreviewed
+from compat.judge.case import Case, examine, unreviewed, with_missing_uses
 from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
 from compat.judge.logs import Context, diagnose_repeated
 from compat.judge.lookups import Lookup, OtherReleases
@@ -62,14 +62,14 @@ def _settle(evidence: Evidence) -> Case:
 
     case = _with_todays_tools(case, evidence)
     if not evidence.facts.may_compare:
-        return case
+        return with_missing_uses(case)
     if case.suspects and case.verdict is not Verdict.PASS and not case.has_repeated:
         case = _once_more(case, Repeat.AT_ONCE, evidence)
     if purpose is Purpose.SEARCH and case.verdict is Verdict.FAIL:
         return case  # the floor's pass will be its control
     if case.suspects:
         case = _on_other_releases(case, evidence)
-    return case
+    return with_missing_uses(case)
 
 
 def _second_look(case: Case, evidence: Evidence) -> Case:

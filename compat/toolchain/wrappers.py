@@ -101,6 +101,7 @@ class Wrappers:
             out["CUDA_VISIBLE_DEVICES"] = ""  # projects build for a GPU that they can see
         if not self.target.is_cuda:
             out["CUDACXX"] = os.path.join(os.devnull, "nvcc")  # or CMake would look in /usr/local/cuda
+            out["CMAKE_ARGS"] = f"{out.get('CMAKE_ARGS', '')} -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON".strip()
         path = [self._without_gpu_compilers(part) for part in env.get("PATH", os.defpath).split(os.pathsep) if part]
         out["PATH"] = os.pathsep.join([str(own), *path])
         out["COMPILER_PATH"] = os.pathsep.join(filter(None, [str(self.folder / "gcc"), env.get("COMPILER_PATH")]))

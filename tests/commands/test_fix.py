@@ -121,6 +121,7 @@ def test_a_mere_pass_on_a_higher_release_is_no_floor(project):
     [
         ('setup(install_requires=[f"torch>={V}", f"other>={V}"])', "the bound on other"),
         ('setup(install_requires=[f"torch>={V},!={V}.1"])', "torch!=2.1.1"),
+        ('setup(install_requires=[f"torch>={V}", *(f"{n}>={V}" for n in "ab")])', "setup.py:2 reads"),
         ('setup(version=V, install_requires=["torch>=" + V])', "setup.py:2 reads"),
         ('__version__ = V\nsetup(install_requires=["torch>=" + V])', "setup.py:2 reads"),
         ('setup(install_requires=[f"torch>={V}", "other>=2.1"])', None),
@@ -139,6 +140,7 @@ def test_a_constant_that_gives_anything_else_is_left(project, rest, reason):
         "| 0.{n} | torch>=1.{n} |",
         "| torch>=1.{n} | `v0.{n}.x` |",
         "- demo 0.{n} needs torch>=1.{n}",
+        "pip install demo==0.{n} 'torch>=1.{n}'",
         "0.{n}   torch>=1.{n}",
     ],
 )
@@ -148,3 +150,8 @@ def test_what_each_release_of_the_project_needed_is_left(project, row):
     run = project.compat("fix", "--to", "torch==2.4.0", "--json")
     assert project.read("README.md") == f"# Install\n\nIt needs Python 3.9 and torch>=2.4.0.\n\n{history}"
     assert [left["line"] for left in run.json["left"]] == [5]
+
+
+def test_a_readmes_range_is_not_emptied(project):
+    run = project.write({"README.md": "Requires torch>=2.0,<2.2"}).compat("fix", "--to", "torch==2.4.0", "--json")
+    assert (project.read("README.md"), "its cap" in run.json["left"][0]["reason"]) == ("Requires torch>=2.0,<2.2", True)

@@ -60,6 +60,30 @@ def test_one_module_does_not_cover_for_another(mini, way):
     assert mini({"demo/b.py": f"from . import a\n{failing}"}).verify().summary == HOLDS
 
 
+def test_a_file_that_one_module_leaves_does_not_cover_for_another(mini):
+    files = {"demo/a.py": HEAD + minifw.failing("remembers", 0), "demo/b.py": HEAD + minifw.failing("remembers", 1)}
+    assert mini(files).verify().summary == STALE
+
+
+@pytest.mark.parametrize(("raises", "expected"), [("ImportError", HOLDS), ("KeyError", STALE)])
+def test_a_handler_is_a_guard_only_for_the_error_that_it_catches(mini, raises, expected):
+    loop = "for name in ('a', 'b'):\n        try:\n            import_module(f'demo.{name}')\n        except ImportError:\n            pass"
+    files = {"demo/__init__.py": f"from importlib import import_module\ndef load():\n    {loop}", "demo/a.py": ""}
+    files["demo/b.py"] = f"{HEAD}if not minifw.size:\n    raise {raises}"
+    assert mini(files).verify().summary == expected
+
+
+def test_a_module_that_only_releases_in_between_suit_counts(mini):
+    assert mini({"demo/a.py": HEAD + "{'1.2.0': 1}[minifw.__version__]"}).verify().summary == STALE
+
+
+def test_a_missing_name_counts_behind_an_import_that_fails_on_every_release(mini):
+    run = mini({"demo/__init__.py": HEAD + "def use():\n    minifw.new1()\nassert 0"}).verify()
+    assert (run.summary, run.cell["subject"], "also fails" in run.cell["notes"][-1]) == (STALE, "minifw.new1", True), (
+        run
+    )
+
+
 def test_a_fork_that_waits_for_a_thread_which_it_lacks_is_no_hang(mini):
     pool = "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)\npool.submit(int).result()"
     user = "from demo import pool\npool.submit(int).result()"
@@ -99,7 +123,8 @@ def test_a_module_that_is_chosen_by_name_counts_where_it_is_chosen(mini, guard, 
 def test_an_extras_module_has_the_extras_floor(mini, bound, init, code):
     project = mini({"demo/__init__.py": init, "demo/fancy.py": "from minifw import new2"})
     extra = f'[project.optional-dependencies]\nfancy = ["minifw>={bound}"]'
-    assert project.write({"pyproject.toml": project.read("pyproject.toml") + extra}).compat("scan").code == code
+    project.write({"pyproject.toml": project.read("pyproject.toml") + extra})
+    assert (project.compat("scan").code, project.verify().code) == (code, code)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +177,8 @@ def test_a_test_tool_that_refuses_blames_no_release(mini, published, command):
 
 
 def test_a_conftest_that_fails_on_the_floor_is_not_the_tools_fault(mini):
-    run = with_checks(mini, PYTEST, files={**suite("pass"), "conftest.py": HEAD + "assert minifw.size"}).verify()
+    files = {**suite("pass"), "conftest.py": HEAD + "assert minifw.size"}
+    run = with_checks(mini, f"{PYTEST}; {PYTEST} --noconftest", files=files).verify()
     assert run.summary == STALE, run
 
 

@@ -10,7 +10,6 @@ import sys
 from dataclasses import dataclass
 
 import pytest
-from packaging.version import Version
 from support import generated, minifw
 from support.minifw import RELEASES
 from uv import find_uv_bin
@@ -23,6 +22,8 @@ HANGS_AFTER = 4
 class Truth:
     floor: str
     """The lowest release on which all works that works on any."""
+    lasting_floor: str
+    """The lowest from which that stays so. It is higher where a guard is too low."""
     has_hopeless_test: bool
     users_get_the_bound: bool
 
@@ -59,8 +60,12 @@ def find_truth(made, project, folder):
     works = {release: what_works(made, project, folder / release, release) for release in RELEASES[made.floor :]}
     anywhere = set().union(*works.values())
     metadata = next(folder.glob("*/env/lib/*/site-packages/demo-*/METADATA")).read_text()
+    good = [release for release, own in works.items() if own == anywhere]
     return Truth(
-        floor=min((release for release, own in works.items() if own == anywhere), key=Version),
+        floor=good[0],
+        lasting_floor=next(
+            release for at, release in enumerate(good) if good[at:] == RELEASES[RELEASES.index(release) :]
+        ),
         has_hopeless_test=any(test[-1] not in anywhere for test in made.tests),
         users_get_the_bound=f"Requires-Dist: minifw>={RELEASES[made.floor]}\n" in metadata,
     )
@@ -69,19 +74,27 @@ def find_truth(made, project, folder):
 def right_answers(command, made, truth):
     """Returns each exit code, drift and verified release that would be right."""
     declared = RELEASES[made.floor]
+    # A test that never passes is the project's fault or the machine's, as its error suggests.
+    no_answer = [(1, "unknown", None), (3, "unknown", None)]
     if command == "find" and truth.has_hopeless_test:
-        return [(1, "broken", None)]
-    if truth.floor != declared:
-        return [(1, "stale", truth.floor if command == "find" else None)]
-    by_chance = [(1, "unknown", None), (3, "unknown", None)] * made.has_flaky_tests
-    if truth.has_hopeless_test:  # the project's fault or the machine's, as its error suggests
-        return [(1, "unknown", None), (3, "unknown", None)]
-    return [(0, "holds", declared) if truth.users_get_the_bound else (1, "undeclared", declared), *by_chance]
+        return [(1, "broken", None), (3, "unknown", None)]
+    answers = []
+    # Passing is not monotonic, and a search starts above the last release that a scan rules out.
+    for floor in {truth.floor, truth.lasting_floor} if command == "find" else {truth.floor}:
+        if floor != declared:
+            answers.append((1, "stale", floor if command == "find" else None))
+        elif truth.has_hopeless_test:
+            answers += no_answer
+        else:
+            answers.append((0, "holds", declared) if truth.users_get_the_bound else (1, "undeclared", declared))
+            answers += no_answer * made.has_flaky_tests
+    return answers
 
 
 @pytest.mark.parametrize("number", range(len(PROJECTS)))
-def test_compat_agrees_with_the_truth(project, published, own_cache, tmp_path, number):
+def test_compat_agrees_with_the_truth(project, published, own_cache, index, tmp_path, number):
     made = PROJECTS[number]
+    index.has_dates = made.is_dated
     minifw.publish(published)
     project.write(made.files)
     truth = find_truth(made, project, tmp_path / "truth")

@@ -49,6 +49,8 @@ class Generated:
     settings: dict = field(default_factory=lambda: {"imports-exclude": [], "requires": []})
     checks: list = field(default_factory=list)
     searches_first: bool = False
+    is_dated: bool = False
+    """Whether the index gives upload times."""
 
     def add(self, module, code):
         parts = module.split(".")
@@ -190,6 +192,7 @@ def projects(draw):
         if _sometimes(draw, 18):
             _add_check(draw, project, part)
     project.searches_first = draw(st.booleans())
+    project.is_dated = _sometimes(draw, 25)
     _add_manifests(draw, project)
     return project
 

@@ -25,6 +25,11 @@ def test_other_names_are_not(monkeypatch, name):
     assert redact.mask("some-value") == "some-value"
 
 
+def test_what_pytest_leaves_of_a_long_secret_is_masked(monkeypatch):
+    monkeypatch.setenv("API_TOKENS", "made-up-first-half-and-then-the-second")
+    assert redact.mask("assert 'made-up-fi...en-the-second' == 1") == "assert '****...****' == 1"
+
+
 def test_a_password_that_is_a_word_changes_no_field_of_compats(monkeypatch):
     monkeypatch.setenv("DB_PASS", "ubuntu")
     assert (redact.mask("ubuntu-latest"), redact.mask_own("ubuntu-latest")) == ("****-latest", "ubuntu-latest")

@@ -1,5 +1,6 @@
 """The check stage: outside the tree, the installed wheel must load and the framework must then compute."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -129,7 +130,12 @@ def require_gpu_code(found: Checked, audited: Audited, target: Target) -> None:
 
 
 def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mapping[str, str], subject: Subject) -> None:
-    imported = Importer(workspace, contents, env).everything()
+    try:
+        imported = Importer(workspace, contents, env).everything()
+    except failure.Failed:
+        with contextlib.suppress(Unavailable):  # whatever keeps it from importing, it may also use what is missing
+            found.uses = unproved.read(workspace, contents, subject, {})
+        raise
     found.failed_imports = imported.shown
     found.passed |= set(map(Module, imported.passed))
     found.uses = unproved.read(workspace, contents, subject, imported.raised)

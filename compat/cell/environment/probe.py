@@ -85,6 +85,7 @@ def run(workspace: Workspace, env: Mapping[str, str], own: Sequence[str], reques
         **jsonfile.to_plain(request),
         "framework": framework.module if _has_module(workspace) else None,
         "computes": framework.computes if request.computes else "",
+        "folders": [str(workspace.home), str(workspace.outside)],
         "ours": [*own, *framework.modules],
         "patience": max(min(_PATIENCE, workspace.runner.seconds_left / 5), 1),
     }

@@ -101,6 +101,7 @@ class Sweep:
             stream.write(json.dumps({"fork": number, **outcome}) + "\n")
 
     def _fork(self, number: int, names: list[str]) -> None:
+        before = set(self._files())
         reading, writing = os.pipe()
         child = os.fork()
         if not child:
@@ -109,6 +110,16 @@ class Sweep:
         os.close(writing)
         self._note(number, self._watch(child, reading, names[0]))
         os.close(reading)
+        for path in sorted(set(self._files()) - before, reverse=True):
+            remove = os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink
+            with contextlib.suppress(OSError):
+                remove(path)
+
+    def _files(self) -> Iterator[str]:
+        """Yields what is in the folders where an import may leave something for the next."""
+        for top in self.spec["folders"]:
+            for folder, folders, files in os.walk(top):
+                yield from (os.path.join(folder, name) for name in (*folders, *files))
 
     def _import_and_go_on(self, number: int, names: list[str], pipe: int) -> NoReturn:
         own = os.getpid()
