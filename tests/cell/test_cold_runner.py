@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import wheels
-from support.project import COULD_NOT_TELL, HOLDS
+from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 from compat.cell.environment.disk import UsedWorkspaces, mark_of
 from compat.index import File
@@ -117,7 +117,7 @@ def test_an_index_without_ranges_gives_the_full_install(on_torch, index):
 
 
 @pytest.mark.parametrize("lean", ["true", "false"])
-@pytest.mark.parametrize(("symbol", "expected"), [("cublasOther", HOLDS), ("cublasLater", COULD_NOT_TELL)])
+@pytest.mark.parametrize(("symbol", "expected"), [("cublasOther", HOLDS), ("cublasLater", STALE)])
 def test_lean_and_full_agree_on_a_cublas_symbol(on_torch, lean, symbol, expected):
     project = on_torch().native(f"{symbol}()", code="import torch\nfrom demo import _C")
     source = project.read("csrc/ext.cpp").replace("#include <fakefw/api.h>", f'extern "C" int {symbol}();')

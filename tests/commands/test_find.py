@@ -145,10 +145,5 @@ def test_an_interrupted_search_resumes(project, tmp_path):
         wait_for((tmp_path / "once").exists)
         child.send_signal(signal.SIGKILL)
     assert project.compat("find", "fakefw", "--json").framework["verified"] == "1.1.0"
-    assert log.read_text().split() == [
-        "1.0.0",
-        "1.0.0",
-        "1.1.0",
-        "1.1.0",
-        "1.0.0",
-    ]  # a failure, its repeat, and its last look
+    # A failure and its repeat; the pass, cut short and whole; the last look at the failure, and its trials.
+    assert log.read_text().split() == ["1.0.0"] * 2 + ["1.1.0"] * 2 + ["1.0.0"] * 7 + ["1.1.0"] * 6

@@ -121,7 +121,7 @@ def test_a_mere_pass_on_a_higher_release_is_no_floor(project):
     [
         ('setup(install_requires=[f"torch>={V}", f"other>={V}"])', "the bound on other"),
         ('setup(install_requires=[f"torch>={V},!={V}.1"])', "torch!=2.1.1"),
-        ('setup(install_requires=[f"torch>={V}", *(f"{n}>={V}" for n in "ab")])', "setup.py:2 reads"),
+        ('setup(install_requires=[f"torch>={V}", *(f"{n}>={V}" for n in "ab")])', "this text also gives"),
         ('setup(version=V, install_requires=["torch>=" + V])', "setup.py:2 reads"),
         ('__version__ = V\nsetup(install_requires=["torch>=" + V])', "setup.py:2 reads"),
         ('setup(install_requires=[f"torch>={V}", "other>=2.1"])', None),

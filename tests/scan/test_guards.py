@@ -229,6 +229,11 @@ def test_only_a_test_of_the_release_is_a_guard(scan):
     assert scan([*OPEN, *CLOSED]) == {**{code: ["found"] for code in OPEN}, **{code: [] for code in CLOSED}}
 
 
+def test_a_test_of_the_order_of_parameters_is_trusted(scan):
+    code = "import inspect\nif list(inspect.signature(torch.older).parameters)[0] == 'a':\n    torch.newer()  "
+    assert "trusted" in scan([code])[code]
+
+
 def test_a_version_test_that_cannot_be_read_is_trusted_and_counted(scan):
     codes = [shape.replace("TEST", "other.suits(torch.__version__)") for shape in SHAPES]
     assert {code: found for code, found in scan(codes).items() if found != ["trusted"]} == {}

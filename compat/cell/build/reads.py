@@ -11,11 +11,12 @@ from pathlib import Path
 
 from compat.cell.environment import variables
 from compat.cell.environment.workspace import Workspace
+from compat.project import folders
 from compat.system import cache, process
 from compat.toolchain import host
 
 _SOURCE = Path(__file__).with_name("reads.c")
-_NOT_FILES = ("/proc/", "/sys/", "/dev/", "/run/")
+_NOT_FILES = ("/proc/", "/sys/", "/run/")
 _ABSENT = "absent"
 
 
@@ -88,7 +89,9 @@ class Recorder:
         own += [cache.area("locks"), cache.area("sccache"), cache.plain_alias(self._workspace.path)]
         cargo = os.path.realpath(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
         spellings = {spelling for folder in own for spelling in (str(folder), os.path.realpath(folder))}
-        return (*_NOT_FILES, *(f"{folder}/" for folder in spellings), f"{cargo}/.")
+        # /dev/shm holds files like any other folder, apart from the semaphores of `multiprocessing`.
+        devices = [f"/dev/{name}" for name in folders.names_in(Path("/dev")) if name != "shm"]
+        return (*_NOT_FILES, *devices, "/dev/shm/sem.", *(f"{folder}/" for folder in spellings), f"{cargo}/.")
 
     def _has_changed(self, path: str) -> bool:
         try:

@@ -258,6 +258,8 @@ class Evaluator:
         if isinstance(right.content, Listing) and isinstance(kind, ast.In | ast.NotIn):
             found = self.definitions.outsiders.listed(right.content, left)
             return found if isinstance(kind, ast.In) else operations.negated(found)
+        if isinstance(left.content, Listing):  # such as how many parameters there are, or which is the first
+            return UNREAD
         is_a_name = isinstance(kind, ast.Eq | ast.NotEq) and isinstance(right.content, str) and not left.is_known
         if is_a_name and self.definitions.outsiders.release.lacks_device(right.content):
             return decided(isinstance(kind, ast.NotEq))
@@ -272,7 +274,10 @@ class Evaluator:
         return found.at_least(Origin.DECIDED) if is_decided else found
 
     def _Subscript(self, node: ast.Subscript) -> Value:
-        return operations.subscript(self.value(node.value), self.value(node.slice))
+        container = self.value(node.value)
+        if isinstance(container.content, Listing):
+            return container
+        return operations.subscript(container, self.value(node.slice))
 
     def _Slice(self, node: ast.Slice) -> Value:
         parts = [self.value(part) if part else NONE for part in (node.lower, node.upper, node.step)]
