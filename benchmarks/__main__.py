@@ -9,7 +9,7 @@ from compat.system.errors import did_you_mean
 
 ALL = [builds.torch_example, builds.jax_example, builds.torchlpc, builds.find, builds.scan]
 ALL += [cold.two_releases, cold.root_matrix, cold.second_release]
-ALL += [scale.listing, scale.cells, scale.sources, scale.log]
+ALL += [scale.listing, scale.cells, scale.sources, scale.modules, scale.log]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
 
 for name in sys.argv[1:]:

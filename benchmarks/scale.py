@@ -55,6 +55,26 @@ def sources(scratch: Path) -> None:
     tenfold("source files (3,000 scanned)", prepare, run)
 
 
+def modules(scratch: Path) -> None:
+    """The framework is a small package, so that its install and its import hide nothing."""
+    project = scratch / "project"
+
+    def prepare(times: int) -> None:
+        (emptied(project) / "matrix.toml").write_text("[framework.packaging]")
+        manifest = '[project]\nname = "many"\nversion = "1"\ndependencies = ["packaging>=24"]'
+        (project / "pyproject.toml").write_text(manifest)
+        (project / "many").mkdir()
+        (project / "many" / "__init__.py").write_text("")
+        for number in range(200 * times):
+            imports = f"import packaging.version\nfrom . import m{number // 2}, m{number // 3}\n"
+            (project / "many" / f"m{number}.py").write_text(imports if number else "")
+
+    def run() -> Measure:
+        return measure(["compat", "verify", "--no-cache"], project, {"COMPAT_CACHE_DIR": scratch / "cache"})
+
+    tenfold("modules (2,000 verified)", prepare, run)
+
+
 def log(scratch: Path) -> None:
     def prepare(times: int) -> None:
         block = "".join(

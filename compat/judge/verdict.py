@@ -175,7 +175,7 @@ def _control_on(release: str, case: Case) -> Conditions:
 
 
 def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
-    """Yields the far end of the bound, and then two releases that are ever nearer.
+    """Yields the far end of the bound, and then releases in between.
 
     A project can be too old for the newest release, which then fails in a way of its own.
     """

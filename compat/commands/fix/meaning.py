@@ -29,7 +29,8 @@ def also_changed(matrix: Matrix, name: str, file: TextFile, span: tuple[int, int
     before = _all_but_floors(matrix, name)
     with textfile.supposing({file.path: file.encode(file.raw[: span[0]] + new + file.raw[span[1] :])}):
         after = _all_but_floors(matrix, name)
-    for words, _ in sorted(before - after):
+    if before - after:
+        words, _ = min(before - after)
         return words
     if file.path.suffix == ".py":
         return next(_other_uses(matrix, frameworks.get(name), file, span), None)

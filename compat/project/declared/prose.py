@@ -20,7 +20,7 @@ _ABOUT_INSTALLING = re.compile(
 )
 _RELEASE = r"[\s*`_\[<>=~]*v?\d+\.[\dx*]+[\w.*+-]*"
 _NAMES_A_RELEASE = re.compile(
-    rf"\|{_RELEASE}(\]\(\S*\)|[\s*`_,-]|to|{_RELEASE})*\|"  # in a table's cell of its own
+    rf"\|{_RELEASE}[^|]*\|"  # at the start of a table's cell
     rf"|^[\s|*+-]*((?!python|cuda|rocm|gcc)[\w.`*-]+ )?{_RELEASE}[*`\]]*"
     r"(:|\s{2}|\s+(\||-|\(|needs?|needed|requir|support|works?|and (earlier|older|before)|or (earlier|older)))",
     re.IGNORECASE,
@@ -64,8 +64,15 @@ def _stated(framework: Framework, file: TextFile) -> Iterator[Declaration]:
             caps = _CAPS.match(text, found.end())
             bound = f">={floor}" + (re.sub(r"\s", "", caps[0]) if caps else "")
             stated = Declaration(file.path, line, Kind.DOCS, framework.name, bound, floor, ">=", SpecifierSet(bound))
-            rest = f"{text[file.line_starts[line - 1] : found.start()]}|{after}"
-            above = text[file.line_starts[max(line - 2, 0)] : file.line_starts[line - 1]]
-            is_of_a_release = _NAMES_A_RELEASE.search(rest) or _OF_THE_PAST.search(f"{before} {after}")
-            is_of_a_release = is_of_a_release or _IS_A_RELEASE.match(heading) or _IS_A_RELEASE.match(above)
-            yield replace(stated, span=found.span("floor"), is_of_a_release=bool(is_of_a_release))
+            is_of_a_release = _is_of_a_release(file, line, found.start(), after, heading)
+            yield replace(stated, span=found.span("floor"), is_of_a_release=is_of_a_release)
+
+
+def _is_of_a_release(file: TextFile, line: int, start: int, after: str, heading: str) -> bool:
+    """Returns whether the text around a floor ties it to one release of the project."""
+    starts = file.line_starts
+    around = f"{file.text[starts[line - 1] : start]}|{after}"
+    if _NAMES_A_RELEASE.search(around) or _OF_THE_PAST.search(around):
+        return True
+    above = file.text[starts[max(line - 2, 0)] : starts[line - 1]]
+    return bool(_IS_A_RELEASE.match(heading) or _IS_A_RELEASE.match(above))
