@@ -77,7 +77,7 @@ def right_answers(command, made, truth):
     # A test that never passes is the project's fault or the machine's, as its error suggests.
     no_answer = [(1, "unknown", None), (3, "unknown", None)]
     if command == "find" and truth.has_hopeless_test:
-        return [(1, "broken", None), (3, "unknown", None)]
+        return [(1, "broken", None), (3, "unknown", None)] + [(1, "stale", None)] * (truth.lasting_floor != declared)
     answers = []
     # Passing is not monotonic, and a search starts above the last release that a scan rules out.
     for floor in {truth.floor, truth.lasting_floor} if command == "find" else {truth.floor}:
