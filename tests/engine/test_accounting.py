@@ -73,6 +73,11 @@ def test_a_handler_is_a_guard_only_for_the_error_that_it_catches(mini, raises, e
     assert mini(files).verify().summary == expected
 
 
+def test_an_importer_that_fails_afterwards_guards_nothing(mini):
+    importer = f"import demo.a\n{HEAD}{minifw.failing('exit', minifw.NEVER)}"
+    assert mini({"demo/a.py": HEAD + minifw.failing("backport", 1), "demo/b.py": importer}).verify().summary == STALE
+
+
 def test_a_module_that_only_releases_in_between_suit_counts(mini):
     assert mini({"demo/a.py": HEAD + "{'1.2.0': 1}[minifw.__version__]"}).verify().summary == STALE
 

@@ -241,15 +241,21 @@ class Reach:
         if project.is_core(module):
             return Way.OPEN
         importers = project.importers.get(module, ())
-        ways: list[Callable[[], _Found]] = [
-            partial(self._to, file, site.point, error) for file, mention in importers for site in mention.sites
-        ]
+        sites = [(file, site.point) for file, mention in importers for site in mention.sites]
+        ways: list[Callable[[], _Found]] = [partial(self._to_import, *site, error) for site in sites]
         ways = ways or list(self._by_name(module, error))
         if not ways and self.program.release.rules_out_extra(module.rpartition(".")[2]):
             return Way.CLOSED
         if not ways:
             return self._of_parent(module, error)
         return _each_of([partial(_any_of, ways), partial(self._of_parent, module, NO_ERROR)])
+
+    def _to_import(self, file: str, point: Point, error: Error) -> _Found:
+        place = self._place(file, point)
+        # A module that refuses the release only after an import does not guard that import.
+        if place and not place.scope.outer and place.scope.refusal:
+            return Way.CLOSED if errors.is_forgiven(error, place.visit.catches) else place.visit.state.way
+        return self._to(file, point, error)
 
     def _by_name(self, module: str, error: Error) -> Iterator[Callable[[], _Found]]:
         """Yields the way through each call of `import_module` that takes the module on some release."""
