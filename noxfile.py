@@ -25,8 +25,10 @@ BUILDS = [
     "tests/commands/test_find.py",
     "tests/engine/test_accounting.py",
     "tests/engine/test_blame.py",
+    "tests/engine/test_dependencies.py",
     "tests/engine/test_false_passes.py",
     "tests/engine/test_identity.py",
+    "tests/engine/test_isolation.py",
     "tests/engine/test_shipped.py",
     "tests/engine/test_whole_package.py",
 ]

@@ -20,6 +20,7 @@ from compat.cell.build.wheels import Ready
 from compat.cell.check.check import Checked
 from compat.cell.environment.bare import BrokenFramework
 from compat.cell.environment.workspace import Workspace
+from compat.cell.resolve.available import Available
 from compat.cell.resolve.choose import Choice, NoChoice
 from compat.cell.resolve.lock import Lock
 from compat.cell.resolve.providers import Provider
@@ -44,6 +45,7 @@ class Observed:
     workspace: Workspace | None = None
     prepared: Prepared | None = None
     locks: tuple[Lock, ...] = ()
+    available: Available | None = None
     replay: Replay | None = None
     """The build's compiles."""
     failed_compiles: Replay | None = None
@@ -75,6 +77,7 @@ class Observer:
         self.built: Built | None = None
         self.audited: Audited | None = None
         self.checked: Checked | None = None
+        self.refused_build: Version | None = None
         self.stubbing = Stubbing()
 
     def say(self, text: str) -> None:
@@ -123,21 +126,26 @@ class Observer:
         failures: dict[CheckId, Failure] = dict(self.checked.failed) if self.checked else {}
         if self._failure:
             failures[WHOLE] = self._failure
+        origin = self.ready.origin if self.ready else WheelOrigin.BUILD
+        is_own = origin not in (WheelOrigin.ELSEWHERE, WheelOrigin.BUILD_JOB)
+        stubbed = frozenset(library for lock in locks for library in lock.stubbed_libraries)
         attempt = Attempt(
             conditions=task.conditions,
             record=self._record(locks),
             failures=failures,
             passed=frozenset(self.checked.passed if self.checked else ()),
-            wheel=self.ready.origin if self.ready else WheelOrigin.BUILD,
+            wheel=origin,
             is_published=bool(self._workspace and self._workspace.provider.is_published),
             is_of_sdist=(task.cell.settings.project / "PKG-INFO").is_file(),
-            is_dated=any(lock.dated for lock in locks),
+            installed=self.resolver.installed if self.resolver else {},
+            has_own_binaries=is_own and bool(self.audited and self.audited.contents.wheel.binaries),
+            refused_build=self.refused_build,
             has_compile_error=has_failed_build or failed_compiles is not None,
             can_replay=failed_compiles is not None,
             steady=self.checked.steady if self.checked else frozenset(),
             restates_bound=bool(restated),
             fails_on_unproved=task.cell.settings.on_unproved == "fail",
-            stubs=self.stubbing if any(lock.stubbed for lock in locks) else None,
+            stubs=replace(self.stubbing, libraries=stubbed) if stubbed else None,
             cuda=self._cuda(),
         )
         return Observed(
@@ -146,6 +154,7 @@ class Observer:
             workspace=self._workspace,
             prepared=self.prepared,
             locks=locks,
+            available=self.resolver.available if self.resolver else None,
             replay=replay,
             failed_compiles=failed_compiles,
             ready=self.ready,
@@ -167,7 +176,6 @@ class Observer:
             self._task.blank,
             version=self._release,
             reached=self._reached,
-            lifted=tuple(sorted({package for lock in locks for package in lock.lifted})),
             lean=any(lock.stubbed for lock in locks),
             seconds=round(time.monotonic() - self._started, 1),
             peak_memory=self.meter.total or None,
@@ -175,6 +183,8 @@ class Observer:
         )
         if self.choice:
             record = _with_choice(record, self.choice)
+        if self.resolver:
+            record = replace(record.noting(*self.resolver.notes), lowest=self.resolver.is_lowest)
         if self.tools and (self.tools.are_used or self.tools.toolkit):
             record = replace(record.noting(*self.tools.notes), toolchain=str(self.tools))
         if self._workspace:

@@ -64,7 +64,8 @@ def can_rehearse(cell: Cell, subject: Subject) -> bool:
 def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
     """Returns an attempt that failed at a compile, or else one that could not tell."""
     cell, provider = task.cell, StandIn()
-    seen = Observer(replace(task, blank=replace(task.blank, rehearsed=True)), progress, title="rehearsal, ")
+    task = replace(task, blank=replace(task.blank, rehearsed=True))
+    seen = Observer(task, progress, title="rehearsal, ")
     with seen.watching(), cache.in_use():
         seen.choice = provider.choose(cell, subject)
         seen.tools = tools.select(cell, seen.choice, provider, subject, task.needs, seen.say)

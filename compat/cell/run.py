@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from compat.cell.build import audit, build, prepare, tools, wheels
+from compat.cell.build import audit, build, isolation, prepare, tools, wheels
 from compat.cell.build.audit import Audited
 from compat.cell.build.reads import Reads
 from compat.cell.check import check
+from compat.cell.environment import bare
 from compat.cell.environment.disk import UsedWorkspaces
 from compat.cell.environment.packages import Packages
 from compat.cell.environment.workspace import Workspace
@@ -33,10 +34,22 @@ def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progre
         with seen.workspace(seen.choice, provider) as workspace:
             seen.resolver, packages = equip(workspace, seen.tools, task, subject, used)
             try:
-                _stages(seen, workspace, packages, task, subject)
+                if task.conditions.is_bare:
+                    _bare_stages(seen, workspace, packages)
+                else:
+                    _stages(seen, workspace, packages, task, subject)
             finally:
                 seen.stubbing = replace(seen.stubbing, was_called=packages.was_a_stub_called())
     return seen.observed()
+
+
+def _bare_stages(seen: Observer, workspace: Workspace, packages: Packages) -> None:
+    assert seen.resolver
+    with seen.stage(Stage.RESOLVE):
+        lock = seen.resolver.to_run_bare()
+    with seen.stage(Stage.ENVIRONMENT):
+        packages.sync(lock)
+        bare.require_working(workspace)
 
 
 def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task, subject: Subject) -> None:
@@ -77,12 +90,15 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
                 packages.sync(resolver.to_run(wheel))
             packages.install(wheel.path)
             seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, trial)
+            if seen.built and (seen.checked.failure or seen.checked.failed or trial):
+                store.keep_at_hand(wheel.path, audited.proved)
             if seen.checked.failure:
                 raise Failed(seen.checked.failure)
             if trial:
                 return
             if not store.has_gpu_job:
                 check.require_gpu_code(seen.checked, audited, task.cell.target)
+            seen.refused_build = isolation.refused_build(audited.proved.tie, resolver.requirer, workspace)
     if not task.ready:
         store.hand_over(wheel.path, audited.proved)
     if seen.built:
@@ -97,8 +113,10 @@ def equip(
     folders = Folders(workspace.scratch / "folders", subject)
     requirer = Requirer(task.cell, workspace.choice, subject, chosen.gpu, folders)
     real = tools.real_libraries(task.cell, workspace.choice, chosen, task.needs)
-    preferences = Preferences(task.conditions.age, task.like, real)
-    resolver = Resolver(requirer, workspace.provider, preferences, workspace.path, workspace.runner)
+    preferences = Preferences(
+        task.conditions, task.like, real, task.may_change_python and workspace.provider.is_published
+    )
+    resolver = Resolver(requirer, workspace.provider, preferences, workspace.path, workspace.runner, workspace.progress)
     return resolver, Packages(workspace, resolver.routes, folders, used)
 
 

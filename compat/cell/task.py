@@ -31,3 +31,10 @@ class Task:
     export: Entry | None = None
     """Where to leave the wheel in place of checking it, if it is built for other releases."""
     watcher: Watcher | None = None
+
+    @property
+    def may_change_python(self) -> bool:
+        """Whether nobody has chosen the Python, and no other attempt is compared with this one."""
+        conditions = self.conditions
+        is_chosen = self.cell.settings.python or self.ready or self.blank.rehearsed
+        return not (is_chosen or conditions.variation or conditions.is_bare) and conditions.obeys_lowest

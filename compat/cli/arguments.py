@@ -76,7 +76,7 @@ def _release(command: Parser) -> None:
     command.add_argument("names", nargs="*", metavar="FRAMEWORK|CELL")
     add = command.add_mutually_exclusive_group().add_argument
     add("--version", type=_checked(values.parse_version), help="this release in place of the floor")
-    add("--latest", action="store_true", help="the newest release that the bounds admit, with today's dependencies")
+    add("--latest", action="store_true", help="the newest release that the bounds admit")
     add("--installed", action="store_true", help="the release in this environment, which is left unchanged")
 
 
@@ -152,6 +152,9 @@ def parser() -> Parser:
     verifying = command("verify", "verify.run", "build and check the cells")
     for group in (_release, _cells, _building):
         group(verifying)
+    verifying.add_argument(
+        "--lowest", action="store_true", help="put the direct dependencies at their lower bounds too"
+    )
     verifying.add_argument(
         "--no-control", action="store_true", help="do not try the newest release after an unrecognised failure"
     )

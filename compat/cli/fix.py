@@ -14,7 +14,8 @@ def run(args: Namespace) -> int:
     matrix = selection.matrix_or_bare(args, list(floors) or selection.stored_frameworks(args))
     for path in [] if args.dry_run else fixing.finish_interrupted(matrix.root):
         output.say(f"compat: finished an interrupted fix of {path}")
-    floors = floors or fixing.verified_floors(matrix, tree.digest_of(matrix.path, matrix.projects))
+    if not floors:
+        matrix, floors = fixing.verified_floors(matrix, tree.digest_of(matrix.path, matrix.projects))
     done = fixing.rewrite(matrix, floors, lower=args.lower)
     if done.files and not args.dry_run:
         fixing.apply(matrix.root, done.files)

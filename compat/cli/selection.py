@@ -14,7 +14,7 @@ from compat.results import store
 from compat.results.model import Role
 from compat.system.paths import relative
 
-_SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout")
+_SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout", "lowest")
 
 
 def matrix_path(args: Namespace) -> Path:
@@ -54,10 +54,7 @@ def matrix_or_bare(args: Namespace, names: Sequence[str] = ()) -> Matrix:
     names = [frameworks.get(name).name for name in names]
     if _has_none(args):
         return bounds.bare_matrix(path.parent.resolve(), names or list(frameworks.KNOWN))
-    loaded = config.load(path)
-    return Matrix(
-        **{**vars(loaded), "frameworks": {**bounds.bare_matrix(loaded.root, names).frameworks, **loaded.frameworks}}
-    )
+    return bounds.including(config.load(path), names)
 
 
 def cells(args: Namespace, loaded: Matrix, names: Sequence[str]) -> list[Cell]:
@@ -79,5 +76,7 @@ def rerun_flags(args: Namespace, loaded: Matrix) -> tuple[str, ...]:
         if vars(args).get(name)
         for word in (f"--{name}", vars(args)[name])
     ]
+    if vars(args).get("lowest"):
+        flags.append("--lowest")
     shown = relative(loaded.path, Path.cwd())
     return (*flags, *(["--matrix", shown] if shown != "matrix.toml" else []))

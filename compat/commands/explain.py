@@ -8,13 +8,14 @@ from packaging.version import Version
 
 from compat import frameworks
 from compat.frameworks import Framework
-from compat.history import queries, search
+from compat.history import queries
 from compat.history.partners import Paired
 from compat.history.releases import History
 from compat.history.timeline import Timeline
 from compat.index import Index
 from compat.judge import releases
 from compat.results.model import Cause, Diagnosis
+from compat.system import search
 
 _NAMED = (
     *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_HEADER, Cause.MISSING_MEMBER),

@@ -8,15 +8,15 @@ from packaging.version import Version
 from compat.cell.build.replay import Limit
 from compat.cell.build.wheels import Ready
 from compat.cell.observer import Observed
-from compat.history import search
 from compat.history.releases import History
-from compat.history.search import CANNOT_TELL, Reply
 from compat.history.symbols import Symbols
 from compat.history.timeline import samples
 from compat.index import Index
 from compat.judge.lookups import DateCompile, DateName, DateSymbol, Dating, Where
 from compat.results.model import Cause
+from compat.system import search
 from compat.system.errors import Unavailable
+from compat.system.search import CANNOT_TELL, Reply
 
 _COMPILED_SAMPLES = 3
 """On each side of the release. A compile can take half a minute."""

@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
 from compat.cell import failure, rehearsal, run
+from compat.cell.build import wheels
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.replay import Replay
@@ -87,18 +89,19 @@ class Engine:
         may_compare = self.options.control and not cell.gpu_job and cell.role is not Role.INSTALLED
         seen: dict[Conditions, Observed] = {}
         answers: dict[Lookup[Any], Any] = {}
-        while True:
-            facts = Facts(purpose, may_compare, first, answers, passed_on)
-            wanted = judge([one.attempt for one in seen.values()], facts)
-            if isinstance(wanted, Judgement):
-                return Settled(summary.for_the_user(wanted, seen, self.subject), seen[wanted.conditions].replay)
-            if isinstance(wanted, Experiment):
-                if seen:
-                    self.progress(f"{cell.id}: {wanted.reason}")
-                task = self._task(cell, wanted.conditions, seen, export)
-                seen[wanted.conditions] = self._attempt(replace(task, watcher=watcher), purpose)
-            else:
-                answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
+        with wheels.folder_at_hand() as at_hand:
+            while True:
+                facts = Facts(purpose, may_compare, first, answers, passed_on)
+                wanted = judge([one.attempt for one in seen.values()], facts)
+                if isinstance(wanted, Judgement):
+                    return Settled(summary.for_the_user(wanted, seen, self.subject), seen[wanted.conditions].replay)
+                if isinstance(wanted, Experiment):
+                    if seen:
+                        self.progress(f"{cell.id}: {wanted.reason}")
+                    task = self._task(cell, wanted.conditions, seen, export, at_hand)
+                    seen[wanted.conditions] = self._attempt(replace(task, watcher=watcher), purpose)
+                else:
+                    answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
 
     def store(self, name: str, cell: Cell, report: Report) -> None:
         """Keeps a result in place of the last that was asked for in the same way."""
@@ -106,16 +109,25 @@ class Engine:
             return
         planner = cell.planner
         asked = [planner.tier, *(planner.changes.get(setting) for setting in ("python", "cuda", "rocm"))]
+        if planner.changes.get("lowest"):
+            asked.append("lowest")
         if any(asked):
             name += f"-{cache.key(asked)[:8]}"
         with contextlib.suppress(OSError, Unavailable):  # a full disk must not hide the verdict
             self.results.store(name, report)
 
-    def _task(self, cell: Cell, conditions: Conditions, seen: dict[Conditions, Observed], export: Entry | None) -> Task:
+    def _task(
+        self,
+        cell: Cell,
+        conditions: Conditions,
+        seen: dict[Conditions, Observed],
+        export: Entry | None,
+        at_hand: Path | None,
+    ) -> Task:
         like = seen[conditions.control.like] if conditions.control else None
         if like and conditions.control:
             cell = tasks.control_of(like, conditions.control.release)
-        cell = tasks.as_chosen(cell, self.subject)
+        cell = tasks.as_chosen(cell, self.subject, conditions.python)
         return Task(
             cell=cell,
             conditions=conditions,
@@ -123,8 +135,8 @@ class Engine:
             results=self.results,
             log=tasks.log_name(cell, conditions, self.subject, is_shared_build=bool(export)),
             needs=self._needs.with_these(cell.settings.project, conditions.needs),
-            reuse=self.options.reuse(conditions),
-            like=like.locks if like else (),
+            reuse=self.options.reuse(conditions, at_hand),
+            like=like.locks if like and not conditions.is_bare else (),
             ready=tasks.given_wheel(self.subject),
             export=export,
         )
@@ -137,7 +149,7 @@ class Engine:
             return Observed(Attempt(task.conditions, left_out), cell)
         if purpose is Purpose.REHEARSAL:
             return rehearsal.attempt(task, self.subject, self.workspaces, self.progress)
-        if cell.settings.build_with and not task.ready and not task.export:
+        if cell.settings.build_with and not (task.ready or task.export or task.conditions.is_bare):
             try:
                 python = providers.of(cell).choose(cell, self.subject).python.minor
             except (Unavailable, OSError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 from compat.cell.observer import Observed
 from compat.cell.resolve.choose import choose
 from compat.cell.subject import Subject
-from compat.engine import dating, tasks
+from compat.engine import dating, older, tasks
 from compat.history import brought
 from compat.history.releases import History
 from compat.history.timeline import samples
@@ -21,8 +21,10 @@ from compat.judge.lookups import (
     LeftOut,
     Lookup,
     MissedLibraries,
+    OlderReleases,
     OtherReleases,
     PackageWithLaterRelease,
+    ReleasesBetween,
     Span,
     Where,
 )
@@ -51,6 +53,10 @@ def answer(lookup: Lookup[Any], observed: Observed, subject: Subject) -> object:
         case MissedLibraries():
             assert observed.prepared
             return frozenset(nvidia.missed_in(lookup.error) & observed.prepared.absent_libraries())
+        case OlderReleases():
+            return older.lower_bounds(lookup, observed, subject.index(observed.cell))
+        case ReleasesBetween():
+            return older.between(lookup, observed)
         case OtherReleases():
             with contextlib.suppress(Unavailable):
                 return _span(observed, subject)
@@ -78,7 +84,7 @@ def _comes_with_later_release(module: str, observed: Observed, subject: Subject)
     history = History(subject.index(observed.cell), observed.cell.framework)
     release = observed.attempt.record.version
     later = [other for other in history.releases if release and other > release]
-    installed = observed.locks[-1].packages.keys() if observed.locks else ()
+    installed = observed.locks[-1].names if observed.locks else ()
     return brought.has_module(history, samples(later, 3), module, installed)
 
 

@@ -9,7 +9,7 @@ from compat.cell.build.wheels import Ready, Reuse
 from compat.cell.observer import Observed
 from compat.cell.resolve import providers
 from compat.cell.subject import Subject
-from compat.judge.attempt import Age, Conditions, Repeat, WheelOrigin
+from compat.judge.attempt import Conditions, Repeat, WheelOrigin
 from compat.matrix.cells import Cell
 from compat.results.key import slug
 from compat.results.model import CellResult, GivenWheel, Role
@@ -17,7 +17,6 @@ from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
 
-_LOG_ENDINGS = {Age.RELEASE: "", Age.TODAY: "-lifted", Age.TOOLS_OF_TODAY: "-new-tools"}
 _RELEASE_FLAGS = {"min": [], "latest": ["--latest"], "installed": ["--installed"]}
 
 
@@ -33,8 +32,10 @@ class Options:
     flags: tuple[str, ...] = ()
     """What a command needs, beside the cell's id, to run it again."""
 
-    def reuse(self, conditions: Conditions) -> Reuse:
-        return Reuse(self.read_wheels and not conditions.is_rebuilt, self.write_wheels, self.handover)
+    def reuse(self, conditions: Conditions, at_hand: Path | None) -> Reuse:
+        if conditions.repeat is not Repeat.NOT and not conditions.trial:  # chance may have been in the build
+            at_hand = None
+        return Reuse(self.read_wheels and not conditions.is_rebuilt, self.write_wheels, self.handover, at_hand)
 
 
 def control_of(observed: Observed, release: str) -> Cell:
@@ -44,8 +45,10 @@ def control_of(observed: Observed, release: str) -> Cell:
     return cell.planner.cell(replace(cell.key, release=release, lane=lane), Role.CONTROL)
 
 
-def as_chosen(cell: Cell, subject: Subject) -> Cell:
+def as_chosen(cell: Cell, subject: Subject, python: str | None) -> Cell:
     """Returns the cell under the overrides of the release and Python that it will get."""
+    if python:
+        cell = cell.planner.cell(cell.key, cell.role, python=python)
     if cell.planner.depends_on_choice and not cell.left_out():
         with contextlib.suppress(Unavailable, OSError):  # the attempt meets the same trouble, and reports it
             choice = providers.of(cell).choose(cell, subject)
@@ -63,7 +66,14 @@ def log_name(cell: Cell, conditions: Conditions, subject: Subject, *, is_shared_
         name += "-build"
     elif subject.given:
         name += f"-{cache.key(subject.source)[:8]}"
-    name += _LOG_ENDINGS[conditions.age]
+    if conditions.is_bare:
+        name += "-bare"
+    if conditions.variation:
+        name += f"-versions-{cache.key(conditions.variation)[:6]}"
+    elif not conditions.obeys_lowest and not conditions.control:
+        name += "-today"
+    elif conditions.limits:
+        name += f"-limited-{len(conditions.limits)}"
     if conditions.trial:
         name += "-trial"
     elif conditions.repeat is not Repeat.NOT:

@@ -63,6 +63,19 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Handlers:
+    """Native functions that carry the version of their headers. A release with a lower one refuses them."""
+
+    in_source: bytes
+    """A pattern for the C++ that makes one."""
+    in_binary: bytes
+    """Text that the headers put into each."""
+    header: str
+    version: str
+    """A pattern for the parts of the version in that member of the wheel."""
+
+
+@dataclass(frozen=True)
 class Framework:
     name: str
     modules: tuple[str, ...]
@@ -81,14 +94,14 @@ class Framework:
     """Python that starts the framework and raises if a small computation is wrong."""
     companions: tuple[str, ...] = ()
     """Needed in practice, though the framework does not require them."""
-    built_against: tuple[str, ...] = ()
-    """The companions whose binary interface it uses, and which so stay as old as it is."""
     pins: tuple[str, ...] = ()
     """Partners, that is packages released in step with it, whose release its own metadata names."""
     pinned_by: tuple[str, ...] = ()
     """Partners whose metadata names its release."""
-    preferences: Callable[[Version], list[str]] = lambda _: []
-    """Bounds that keep a release working, for when upload times are absent or had to be lifted."""
+    needs: Callable[[Version], list[str]] = lambda _: []
+    """The bounds without which a release imports and computes, and yet does not work."""
+    builds_with: Callable[[Version], list[str]] = lambda _: []
+    """Those that its build helper needs."""
     namespaces: tuple[str, ...] = ()
     c_prefixes: tuple[str, ...] = ()
     header_roots: tuple[str, ...] = ()
@@ -117,8 +130,7 @@ class Framework:
     """How the C functions of its stable ABI start, and a pattern for the members that declare them."""
     target_macro: str = ""
     """The macro with which a build names the oldest release that it has to run on."""
-    handlers: str = ""
-    """A pattern for the C++ that makes handlers which no release older than their headers accepts."""
+    handlers: Handlers | None = None
     libraries: str = ""
     """A glob of its own shared libraries, if it requires NVIDIA's whether or not a GPU is used."""
     has_backends: bool = False

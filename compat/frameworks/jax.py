@@ -1,8 +1,6 @@
 """All that is special about jax."""
 
-from packaging.version import Version
-
-from compat.frameworks.base import Framework, Natives, Options
+from compat.frameworks.base import Framework, Handlers, Natives, Options
 
 # FFI handlers are checked when their backend starts, which importing does not do. A GPU's backend may never start here,
 # so the handlers that wait for one are offered to the CPU's, which asks their version and runs nothing.
@@ -21,12 +19,6 @@ for platform, waiting in list(getattr(sys.modules.get("jaxlib.xla_client"), "_cu
 """
 
 
-def _preferences(release: Version) -> list[str]:
-    if release >= Version("0.4.26"):
-        return []
-    return ["numpy<2", "scipy<1.13", "ml-dtypes<0.5"]
-
-
 JAX = Framework(
     name="jax",
     modules=("jax", "jaxlib"),
@@ -34,10 +26,14 @@ JAX = Framework(
     twin_minimum=("jax/version.py", r"""_minimum_jaxlib_version\s*=\s*["']([\d.]+)"""),
     reads_sdists=True,
     computes=_COMPUTES,
-    handlers=r"XLA_FFI_DEFINE_HANDLER|xla/ffi/api/",
+    handlers=Handlers(
+        in_source=rb"XLA_FFI_DEFINE_HANDLER|xla/ffi/api/",
+        in_binary=b"XLA_FFI_",
+        header="jaxlib/include/xla/ffi/api/c_api.h",
+        version=r"(?m)^#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)",
+    ),
     plugin_extra=r"cuda(1[2-9]|[2-9]\d)",
     sees_gpu="import jax; assert jax.default_backend() == 'gpu'",
-    preferences=_preferences,
     namespaces=("xla", "ffi", "jax"),
     c_prefixes=("XLA_",),
     header_roots=("xla", "jaxlib"),

@@ -80,11 +80,16 @@ _CMAKE_WITHOUT_CUDA = {
 }
 
 
-def _preferences(release: Version) -> list[str]:
+def _needs(release: Version) -> list[str]:
     if release >= Version("2.3"):
         return []
-    # These releases were built against numpy 1, and `cpp_extension` imports `pkg_resources.packaging`.
-    return ["numpy<2", "setuptools!=70.0.*,<82"]
+    return ["numpy<2"]  # with numpy 2 it only warns, and then no tensor becomes an array
+
+
+def _builds_with(release: Version) -> list[str]:
+    if release >= Version("2.3"):
+        return []
+    return ["setuptools!=70.0.*,<82"]  # `cpp_extension` imports `pkg_resources.packaging`
 
 
 TORCH = Framework(
@@ -93,11 +98,11 @@ TORCH = Framework(
     aliases=("pytorch",),
     computes=_COMPUTES,
     companions=("numpy", "setuptools", "packaging", "ninja"),
-    built_against=("numpy",),
     pins=("triton",),
     pinned_by=("torchvision",),
     installs_from_sdist=False,
-    preferences=_preferences,
+    needs=_needs,
+    builds_with=_builds_with,
     namespaces=("at", "c10", "c10d", "torch", "caffe2"),
     c_prefixes=("aoti_torch_", "torch_", "THP", "THC", "TORCH_", "STABLE_TORCH_", "C10_", "AT_"),
     header_roots=("torch", "ATen", "c10", "TH", "THC", "caffe2"),

@@ -9,11 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from compat.history import search
 from compat.history.queries import PERHAPS, Answer
 from compat.history.releases import History
 from compat.history.timeline import Timeline
 from compat.index import Wheel
+from compat.system import search
 
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64", "extra": ""}
 

@@ -10,9 +10,8 @@ from packaging.version import Version
 
 from compat.binary import Binary
 from compat.frameworks import Framework
-from compat.history import search
 from compat.index import Index, Wheel
-from compat.system import cache, jsonfile
+from compat.system import cache, jsonfile, search
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 

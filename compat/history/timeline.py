@@ -7,9 +7,10 @@ from itertools import pairwise
 
 from packaging.version import Version
 
-from compat.history import queries, search
+from compat.history import queries
 from compat.history.api import IN_BINARY
 from compat.history.queries import Answer, Presence
+from compat.system import search
 
 
 @dataclass(frozen=True)

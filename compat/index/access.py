@@ -76,6 +76,17 @@ class Access:
         spellings = {"*", parts.hostname, parts.netloc, origin(url), f"{parts.scheme}://{parts.hostname}"}
         return not insecure & spellings
 
+    def proxies(self, url: str) -> dict[str, str]:
+        """Returns the proxy that uv's settings give the address, by scheme. The variables are left to requests."""
+        from requests.utils import should_bypass_proxies
+
+        scheme = urlsplit(url).scheme
+        proxy = self.config.values.get(f"{scheme}-proxy")
+        exempt = self.config.values.get("no-proxy") or ()
+        if not proxy or "*" in exempt or (exempt and should_bypass_proxies(url, ",".join(exempt))):
+            return {}
+        return {scheme: proxy}
+
     def certificates(self) -> tuple[str, ...]:
         """Returns the files with the certificates that the user trusts, or none if the usual ones apply."""
         paths = [os.environ.get("SSL_CERT_FILE", "")]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 CONNECTIONS = 8
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+_REFUSALS_OF_A_RANGE = (400, 403, 405, 416, 501)
 _LONGEST_PAUSE = 10.0
 _SLOWEST_BYTES_PER_SECOND = 10_000
 
@@ -54,8 +55,6 @@ class Client:
                 if certificates:
                     self._session.mount("https://", Adapter(certificates, pool_maxsize=4 * CONNECTIONS))
                 self._session.cert = os.environ.get("SSL_CLIENT_CERT") or None
-                proxies = {scheme: self._access.config.values.get(f"{scheme}-proxy") for scheme in ("http", "https")}
-                self._session.proxies = {scheme: proxy for scheme, proxy in proxies.items() if proxy}
                 warnings.filterwarnings("ignore", "Unverified HTTPS request")  # only for the hosts that uv exempts
             return self._session
 
@@ -67,11 +66,17 @@ class Client:
             return request
 
         auth = authorize if login else None
-        reply = self._connect().get(url, headers=headers, auth=auth, verify=verify, stream=True, timeout=self._timeout)
+        proxies = self._access.proxies(url)
+        reply = self._connect().get(
+            url, headers=headers, auth=auth, verify=verify, proxies=proxies, stream=True, timeout=self._timeout
+        )
         is_refused = reply.status_code in (401, 403, 404) and not is_retry
         if is_refused and self._access.after_refusal(url) and self._access.authorization(url) != login:
             reply.close()
             return self._send(url, headers, is_retry=True)
+        if "Range" in headers and reply.status_code in _REFUSALS_OF_A_RANGE:
+            reply.close()
+            return self._send(url, {name: value for name, value in headers.items() if name != "Range"}, is_retry=True)
         return reply
 
     def get(

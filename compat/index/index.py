@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,7 @@ from packaging.version import Version
 from compat.index import http
 from compat.index.access import Access
 from compat.index.pages import File, Page, Pages
-from compat.index.sources import Place, Sources, origin, torch_backends, without_credentials
+from compat.index.sources import Place, Sources, newest_allowed, origin, torch_backends, without_credentials
 from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.uv_config import UvConfig
@@ -35,7 +36,8 @@ class Index:
         self.pages = Pages(self.client)
         self._files: dict[str, Files] = {}
         self._elsewhere: dict[str, Files] = {}
-        self._lock = threading.Lock()
+        self._newest: dict[str, Version | None] = {}
+        self._locks: dict[str, threading.Lock] = {}
 
     @cached_property
     def sources(self) -> Sources:
@@ -48,10 +50,23 @@ class Index:
 
     def files(self, name: str) -> Files:
         """Returns the files by release, oldest first. Local versions such as `+cpu` are files of their release."""
-        with self._lock:
+        with self._locks.setdefault(name, threading.Lock()):
             if name not in self._files:
-                self._files[name] = _by_release(self._listing(name))
+                self._files[name] = by_release(self._listing(name))
             return self._files[name]
+
+    def is_allowed(self, name: str, release: Version) -> bool:
+        """Returns False if the user's `exclude-newer` keeps the release out."""
+        if self.own or not self.config.excludes_newer:
+            return True
+        if name not in self._newest:
+            self._newest[name] = newest_allowed(name, self.folder, self.config)
+        return release <= (self._newest[name] or release)
+
+    def day_of(self, name: str, release: Version) -> date | None:
+        """Returns when the release came out. The index of one build may have got it much later."""
+        files = [*self.files(name).get(release, ()), *self.elsewhere(name).get(release, ())]
+        return min(filter(None, (file.day for file in files)), default=None)
 
     def key(self, name: str) -> str:
         """Returns what changes with `files`, at a fraction of their cost."""
@@ -90,7 +105,7 @@ class Index:
                 with contextlib.suppress(Unavailable):
                     listings.append(self.pages.get(place, name).files)
             whole = [files for files in listings if not any(file.version.local for file in files)]
-            self._elsewhere[name] = _by_release(file for files in whole for file in files)
+            self._elsewhere[name] = by_release(file for files in whole for file in files)
         return self._elsewhere[name]
 
     def has_unknown_gaps(self, name: str) -> bool:
@@ -127,7 +142,7 @@ class Index:
         asked, added = self._pages(name)
         found: Files = {}
         for page in asked:
-            for release, files in _by_release(page.files).items():
+            for release, files in by_release(page.files).items():
                 is_better = self.sources.strategy == "unsafe-best-match" and any(file.version.local for file in files)
                 if release not in found or (is_better and not any(file.version.local for file in found[release])):
                     found[release] = files
@@ -150,7 +165,7 @@ class Index:
             raise Unavailable(error.cause, str(error), remedy, error.subject) from None
 
 
-def _by_release(files: Iterable[File]) -> Files:
+def by_release(files: Iterable[File]) -> Files:
     found: Files = {}
     for file in files:
         found.setdefault(Version(file.version.public), []).append(file)

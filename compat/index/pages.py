@@ -1,5 +1,6 @@
 """The files that one index, or one folder of wheels, lists for a distribution."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -8,6 +9,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache as memoized
 from functools import partial
 from html.parser import HTMLParser
@@ -16,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 import msgspec
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
@@ -58,6 +61,20 @@ class File:
     @property
     def is_wheel(self) -> bool:
         return self.name.endswith(".whl")
+
+    @property
+    def day(self) -> date | None:
+        with contextlib.suppress(ValueError):
+            return date.fromisoformat((self.uploaded or "")[:10])
+        return None
+
+    @property
+    def pythons(self) -> SpecifierSet:
+        """Those that it says it supports. Like uv, this reads `>=3.6.*` as `>=3.6`."""
+        meant = re.sub(r"([<>]=?\s*[\d.]*\d)\.?[*x]", r"\1", self.requires_python or "")
+        with contextlib.suppress(InvalidSpecifier):
+            return SpecifierSet(meant)
+        return SpecifierSet()
 
     @property
     def path(self) -> Path | None:
@@ -183,15 +200,19 @@ class _Anchors(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.found: list[dict[str, str | None]] = []
+        self.base = ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "a":
             self.found.append(dict(attrs))
+        elif tag == "base" and not self.base:
+            self.base = dict(attrs).get("href") or ""
 
 
 def _from_html(text: str, base: str) -> Iterator[File]:
     anchors = _Anchors()
     anchors.feed(text)
+    base = urljoin(base, anchors.base)
     for attributes in anchors.found:
         url = urljoin(base, attributes.get("href") or "").partition("#")[0]
         yield File(

@@ -5,13 +5,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from compat.index.index import Index
+from compat.index.index import Files, Index, by_release
 from compat.index.sources import Place, local_path, without_credentials
 from compat.system import cache
+from compat.system.errors import Unavailable
 
 Route = Place | Mapping[str, str]
 """An index, or one of uv's other kinds of source, such as `{"git": ...}`."""
-_LACKED = re.compile(r"no versions? of ([\w.-]+)|([\w.-]+) was not found in the|only ([\w.-]+)[<>=!]")
+_LACKED = re.compile(
+    r"no versions? of ([\w.-]+)|([\w.-]+) was not found in the|only ([\w.-]+)[<>=!]"
+    r"|([\w.-]+)(?:[<>=!{]\S*(?: [^{}]*\}\S*)?)? ha(?:s|ve) no wheels"
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Routes:
     preferring: Collection[str] = ()
     """Those that come from the framework's index if it has them, since they are built to match it."""
     sparing: Collection[str] = ()
-    """Those to which uv's overrides and constraints do not apply."""
+    """Those to which uv's overrides, constraints and `exclude-newer` do not apply."""
 
     @property
     def key(self) -> str:
@@ -37,6 +41,15 @@ class Routes:
     def among(self, names: Iterable[str]) -> set[str]:
         """Returns those that must not come from the general indexes."""
         return {name for name in names if name in self.fixed or (name in self.preferring and self.index.has_own(name))}
+
+    def offered(self, name: str, routed: Collection[str]) -> Files:
+        """Returns a package's files by release, in the place that it comes from. Nothing if that does not answer."""
+        route = self.fixed.get(name) or self.index.own
+        with contextlib.suppress(Unavailable):  # uv may have the package in its cache, and otherwise says the same
+            if name in routed and isinstance(route, Place):
+                return by_release(self.index.pages.get(route, name).files)
+            return self.index.general.files(name)
+        return {}
 
     def lacked_in(self, error: str) -> set[str]:
         """Returns the packages that uv did not find, and that the framework's index has."""

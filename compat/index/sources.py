@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from packaging.version import Version
+
 from compat.system import process, uv
 from compat.system.errors import Unavailable, UsageError
 from compat.system.redact import mask
@@ -70,6 +72,14 @@ class Sources:
             tuple(replace(place, is_flat=True) for place in given("find-links")),
             config.get("index-strategy") or cls.strategy,
         )
+
+
+def newest_allowed(name: str, folder: Path, config: UvConfig) -> Version | None:
+    """Returns the newest release that `exclude-newer` lets through on any Python, as uv reads that setting."""
+    flags = ["--no-deps", "--no-header", "--universal", "--python-version=3.8"]
+    done = _compile(config, folder, name, flags, uv.environment())
+    versions = re.findall(r"(?m)^[\w.-]+==(\S+)", done.out)
+    return max((Version(Version(text).public) for text in versions), default=None)
 
 
 @memoized

@@ -7,9 +7,13 @@ The whole policy of blame, in reading order:
     evidence.py   what has been gathered, and how the judge asks for more
     failures.py   what one failure says by itself; logs/ reads logs for it
     releases.py   the same failure, held against the other releases
+    between.py    from versions that fail and versions that work, to the package and its two releases
+    bare.py       what the framework itself needs of other packages
     restarts.py   the attempts that do not count, and what is tried in their place
+    findings.py   what a result says of all that a plain install does not get
     case.py       one attempt's verdict, and the failures in it that are still open
     chance.py     the trials that rule out chance
+    dependencies.py  whether another package is the cause
     verdict.py    `judge`, and the experiments that settle those
     search.py     what a search for the floor may conclude
     drift.py      from verdicts to drift; merging.py joins reports

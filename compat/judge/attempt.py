@@ -6,18 +6,54 @@ from enum import Enum, auto
 
 from packaging.version import Version
 
-from compat.results.model import CellResult
+from compat.results.model import CellResult, Dependency
 
 
-class Age(Enum):
-    """How old the packages beside the framework are."""
+class Side(Enum):
+    """A plain install gives each of these packages of its own."""
 
-    RELEASE = "release"
-    """All is of the release's day, where it can be."""
-    TODAY = "today"
-    """All is of today, except what the framework needs and the project does not name."""
-    TOOLS_OF_TODAY = "tools-of-today"
-    """The tools of the build and of the checks are of today, and the rest is of the release's day."""
+    BUILD = "build"
+    RUN = "run"
+
+
+class Owner(Enum):
+    """Who has to see to it that a package's release is one that works."""
+
+    FRAMEWORK = "framework"
+    """Whoever has the release working has done so."""
+    PROJECT = "project"
+    COMPAT = "compat"
+    """No user gets the package: it is there for the cell's own build or checks."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Keeps out those releases of a package that have been shown to fail."""
+
+    dependency: Dependency
+    side: Side
+    owner: Owner
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Other versions than a plain install gives, as requirements."""
+
+    side: Side
+    held: tuple[str, ...] = ()
+    down_to: tuple[str, ...] = ()
+    """Each of these gets the lowest release that it can."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    """The packages on one side of an attempt."""
+
+    versions: Mapping[str, Version]
+    """Of those that an experiment may change."""
+    for_framework: frozenset[str] = frozenset()
+    for_users: frozenset[str] = frozenset()
+    """Those that a plain install brings."""
 
 
 class Repeat(Enum):
@@ -81,7 +117,13 @@ class Conditions:
     """All that an experiment can change. An attempt is known by its conditions."""
 
     control: Control | None = None
-    age: Age = Age.RELEASE
+    limits: tuple[Limit, ...] = ()
+    variation: Variation | None = None
+    obeys_lowest: bool = True
+    is_bare: bool = False
+    """Whether only the framework is installed and run."""
+    python: str | None = None
+    """The one that has the dependencies' wheels, in place of the first that suits the release."""
     repeat: Repeat = Repeat.NOT
     trial: Trial | None = None
     needs: Needs = Needs()
@@ -210,6 +252,7 @@ Failure = Output | Absent | Obstacle | Flaw
 
 class WheelOrigin(Enum):
     BUILD = auto()
+    EARLIER_ATTEMPT = auto()
     CACHE = auto()
     BUILD_JOB = auto()
     ELSEWHERE = auto()
@@ -221,6 +264,7 @@ class Stubbing:
     """What became of the stubs that stood for NVIDIA's libraries."""
 
     was_called: bool = False
+    libraries: frozenset[str] = frozenset()
     named_by_wheel: frozenset[str] = frozenset()
     """The stubbed libraries that the wheel links or loads."""
 
@@ -245,8 +289,11 @@ class Attempt:
     is_published: bool = True
     """Whether the release came from an index, so that others can be compared with it."""
     is_of_sdist: bool = False
-    is_dated: bool = False
-    """Whether any package was held to the release's day."""
+    installed: Mapping[Side, Installed] = field(default_factory=dict)
+    has_own_binaries: bool = False
+    """Whether the wheel has any, and can be built again."""
+    refused_build: Version | None = None
+    """The release that an isolated build takes, if this one cannot load the result."""
     has_compile_error: bool = False
     can_replay: bool = False
     """Whether a compile failed that can be tried on other releases' headers."""
@@ -257,6 +304,10 @@ class Attempt:
     cuda: CudaCompilers | None = None
     failed_build: CellResult | None = None
     """The result of the build that `build-with` asks for, if that made no wheel."""
+
+    @property
+    def is_lowest(self) -> bool:
+        return self.record.lowest
 
     @property
     def has_imported(self) -> bool:

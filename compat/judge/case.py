@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from compat.judge import failures, releases, restarts
+from compat.judge import failures, findings, releases, restarts
 from compat.judge.attempt import (
     WHOLE,
     Absent,
@@ -30,8 +30,6 @@ class Case:
     """Why it does not pass."""
     suspects: Mapping[CheckId, Diagnosis] = field(default_factory=dict)
     """The failures that a pass on another release would pin on this one."""
-    has_repeated: bool = False
-    """Whether each suspect has failed twice."""
     controls: tuple["Case", ...] = ()
 
     @property
@@ -48,7 +46,8 @@ class Case:
         whole = self.attempt.failures.get(WHOLE)
         if isinstance(whole, Flaw):
             return whole.defect is Defect.EARLY_EXIT
-        return isinstance(whole, Output) and whole.step is Step.IMPORT
+        is_installed = self.result.reached is Stage.AUDIT
+        return isinstance(whole, Output) and whole.step in (Step.IMPORT, Step.BARE_FRAMEWORK) and is_installed
 
     def diagnosed(self, diagnosis: Diagnosis) -> "Case":
         return replace(self, diagnosis=diagnosis, result=self.result.diagnosed(diagnosis))
@@ -66,6 +65,13 @@ class Case:
         is_further = order.index(self.result.reached) > order.index(failed.result.reached)
         return is_further or self.verdict is Verdict.PASS
 
+    def fails_alike(self, failed: Mapping[CheckId, Diagnosis]) -> bool:
+        for check, theirs in failed.items():
+            own = self.failure_of(check)
+            if not own or not failures.is_same(theirs, own):
+                return False
+        return True
+
     def failure_of(self, check: CheckId) -> Diagnosis | None:
         if check == WHOLE:
             return self.diagnosis
@@ -78,14 +84,14 @@ class Case:
 
 def unreviewed(attempt: Attempt) -> Case:
     """Returns the verdict that the attempt gives by itself."""
-    case = Case(attempt, attempt.record)
+    case = Case(attempt, findings.recorded(attempt))
     if attempt.failed_build:
         return _without_a_wheel(case, attempt.failed_build)
     found = failures.of_whole(attempt)
     if found:
         return case.diagnosed(found)
     if attempt.record.reached is Stage.CHECK:
-        return replace(case, result=replace(attempt.record, verdict=Verdict.PASS))
+        return replace(case, result=replace(case.result, verdict=Verdict.PASS))
     return case
 
 

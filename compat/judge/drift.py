@@ -49,11 +49,21 @@ def conclude(
         known = replace(known, silenced=max((cell.silenced for cell in ran), default=0))
         known = replace(known, trusted=max((cell.trusted for cell in ran), default=0))
         known = replace(known, floor_shown=bool(known.verified and shows(known.verified, known, own)))
+        own_findings = (one for cell in ran if cell.role is not Role.CONTROL for one in cell.dependencies)
+        known = replace(known, dependencies=tuple(sorted(set(own_findings), key=repr)))
         drift = _drift(known, ran)
+        if drift in (Drift.HOLDS, Drift.UNKNOWN) and any(map(is_conditional, ran)):
+            drift = Drift.CONDITIONAL
         if caveats and drift is Drift.HOLDS:
             drift = Drift.UNKNOWN
         concluded[name] = replace(known, drift=drift)
     return Report(FORMAT, source, concluded, ordered, on_drift, tuple(caveats))
+
+
+def is_conditional(cell: CellResult) -> bool:
+    """Returns whether the cell passed on a release that users may have, but a plain install would not."""
+    is_users = cell.admitted and cell.role is not Role.CONTROL
+    return is_users and cell.verdict is Verdict.PASS and bool(cell.install_problems)
 
 
 def _by_lane(cells: Iterable[CellResult]) -> dict[Lane, list[CellResult]]:

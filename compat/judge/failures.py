@@ -19,7 +19,8 @@ from compat.judge.attempt import (
     Step,
     Test,
 )
-from compat.judge.logs import Context, diagnose, packages
+from compat.judge.logs import Context, diagnose, packages, tracebacks
+from compat.judge.logs.origin import Origin
 from compat.results.model import Blame, Cause, Diagnosis
 
 OF_THE_MACHINE = (Cause.DISK_FULL, Cause.READ_ONLY, Cause.OUT_OF_MEMORY, Cause.TIMEOUT, Cause.NETWORK)
@@ -41,7 +42,7 @@ _NOT_THE_PROJECTS = {
     Step.RESOLVE: ("resolve-failed", "Read the log."),
     Step.INSTALL: ("install-failed", "Read the log, and run again."),
     Step.BARE_FRAMEWORK: (
-        "broken-install",
+        Cause.BROKEN_INSTALL,
         "The framework does not work here by itself. Pin its companions in `requires`, or set `python`.",
     ),
     Step.TEST_TOOL: (
@@ -87,6 +88,16 @@ def is_same(one: Diagnosis, other: Diagnosis) -> bool:
     """Returns whether two failures differ in no more than their paths and numbers: versions, addresses and lines."""
     varying = r"0x[0-9a-f]+|\S*/\S*|\d+"
     return one.cause == other.cause and re.sub(varying, "", one.error) == re.sub(varying, "", other.error)
+
+
+def is_of_framework_module(failure: Failure, framework: str) -> bool:
+    """Returns whether one of the framework's own modules could not be imported, as it could not for anybody."""
+    if not isinstance(failure, Output):
+        return False
+    context = Context((frameworks.get(framework),), failure.own)
+    chain = tracebacks.last_chain(list(failure.lines))
+    importing = [frame for raised in chain for frame in raised.frames if frame.function == "<module>"]
+    return any(context.origin(frame.place.file) is Origin.FRAMEWORK for frame in importing)
 
 
 def compiler_message(found: Diagnosis) -> str:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from packaging.version import Version
 
-from compat.judge.attempt import Conditions
+from compat.judge.attempt import Conditions, Side
 
 Answer = TypeVar("Answer")
 
@@ -95,6 +95,24 @@ class MissedLibraries(Lookup[frozenset[str]]):
     """Which NVIDIA libraries, of those that the attempt did not have, does this error name?"""
 
     error: str
+
+
+@dataclass(frozen=True)
+class OlderReleases(Lookup[tuple[str, ...]]):
+    """Which releases did the other packages have on an earlier day? A lower bound each, or none if none differs."""
+
+    side: Side
+    age: float
+    """1 is the day of the framework's release, and 0 is today."""
+
+
+@dataclass(frozen=True)
+class ReleasesBetween(Lookup[tuple[Version, ...]]):
+    """Which releases of a package lie on the way from one to another, in that order?"""
+
+    name: str
+    start: Version
+    end: Version
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
-from compat.judge import failures
-from compat.judge.attempt import Attempt, Conditions, Defect, Kernel, Module, Needs, WheelOrigin
+from compat.judge import bare, failures
+from compat.judge.attempt import Attempt, Conditions, Needs, WheelOrigin
 from compat.judge.evidence import Evidence, Experiment
 from compat.judge.lookups import MissedLibraries
-from compat.results.model import Blame, Cause, Diagnosis
+from compat.results.model import Cause, Diagnosis
 
-_ENDINGS = (Defect.EARLY_EXIT.value, Defect.HANG.value)
-_OF_THE_SOURCE = (
-    *(Cause.MISSING_NAME, Cause.MISSING_MODULE, Cause.MISSING_ATTRIBUTE, Cause.MISSING_ARGUMENT, Cause.REMOVED_API),
-    *(Cause.VERSION_ASSERT, Cause.SYNTAX_ERROR, Cause.PYTHON_TOO_NEW, Cause.MISSING_PACKAGE, Cause.MISSING_TOOL),
-)
 _OF_A_LIBRARY = re.compile(r"undefined (symbol|reference)|\.so[\d.]*: (version|cannot open)|cannot find -l")
 
 
@@ -38,17 +33,17 @@ def attempt_that_counts(experiment: Experiment, evidence: Evidence) -> Attempt:
 def _restart_after(attempt: Attempt, evidence: Evidence) -> _Restart | None:
     found = failures.of_whole(attempt)
     restarts = (
+        _on_another_python(attempt, found),
         _with_real_libraries(attempt),
         _with_what_cuda_lacked(attempt, found, evidence),
         _fully_installed(attempt, found),
         _on_the_wheels_bound(attempt),
-        _rebuilt(attempt, found),
     )
     for restart in restarts:
         # Conditions only ever gain, so this ends.
         if restart and restart.conditions != attempt.conditions:
             return restart
-    return None
+    return _with_what_the_framework_needs(attempt, evidence) or _rebuilt(attempt, found)
 
 
 def _needing(attempt: Attempt, needs: Needs) -> Conditions:
@@ -83,37 +78,35 @@ def _with_what_cuda_lacked(attempt: Attempt, found: Diagnosis | None, evidence: 
 
 
 def _fully_installed(attempt: Attempt, found: Diagnosis | None) -> _Restart | None:
+    """Returns a restart if a stub could not be loaded or linked. One that was called has left its mark."""
     record = attempt.record
-    if not attempt.stubs or not record.version or not record.reached:
+    if not attempt.stubs or not record.version:
         return None
-    seen = []
-    for check, one in failures.of_parts(attempt).items():
-        # Most such modules want a GPU or a package, which no full install brings.
-        if not isinstance(check, Module | Kernel) or (one.blame is not Blame.MACHINE and one.cause not in _ENDINGS):
-            seen.append(one)
-    if found:
-        seen.append(found)
-    errors = [one.error or one.cause for one in seen if _could_be_a_stubs(one, attempt)]
-    errors += [one.error for one in record.failed_imports if _OF_A_LIBRARY.search(one.error)]
-    if not errors:
-        return None
-    return _Restart(
-        "going on with the full install, in case a stub was the cause",
-        _needing(attempt, Needs(full_installs=frozenset([record.version]))),
-        (f"fully installed, after a lean try gave: {errors[0]}",),
-    )
+    seen = [*failures.of_parts(attempt).values(), *filter(None, [found])]
+    errors = [f"{one.error}\n{one.excerpt}" for one in seen]
+    for line in (line for error in errors for line in error.splitlines()):
+        if _OF_A_LIBRARY.search(line) and any(name in line.lower() for name in attempt.stubs.libraries):
+            return _Restart(
+                "going on with the full install, in case a stub was the cause",
+                _needing(attempt, Needs(full_installs=frozenset([record.version]))),
+                (f"fully installed, after a lean try gave: {line.strip()}",),
+            )
+    return None
 
 
-def _could_be_a_stubs(found: Diagnosis, attempt: Attempt) -> bool:
-    """Returns True unless the failure is plainly of another kind. The headers and the Python files are all real."""
-    if found.blame is Blame.MACHINE and found.cause in failures.OF_THE_MACHINE:
-        return False
-    if found.cause in (Cause.MISSING_SYMBOL, Cause.CXX11_ABI_MISMATCH):  # these are the framework's own
-        return False
-    if _OF_A_LIBRARY.search(f"{found.error} {found.excerpt}"):
-        return True
-    is_compile_error = attempt.has_compile_error and found.place is not None
-    return not is_compile_error and found.cause not in _OF_THE_SOURCE
+def _on_another_python(attempt: Attempt, found: Diagnosis | None) -> _Restart | None:
+    if not found or found.cause != Cause.OTHER_PYTHON:
+        return None
+    note = f"this is on Python {found.subject}, since {found.error}"
+    return _Restart(f"going on with Python {found.subject}", replace(attempt.conditions, python=found.subject), (note,))
+
+
+def _with_what_the_framework_needs(attempt: Attempt, evidence: Evidence) -> _Restart | None:
+    limit = bare.limit_for(attempt, evidence)
+    if not limit or limit in attempt.conditions.limits:
+        return None
+    reason = f"going on with {limit.dependency.requirement}, which the framework needs"
+    return _Restart(reason, replace(attempt.conditions, limits=(*attempt.conditions.limits, limit)))
 
 
 def _on_the_wheels_bound(attempt: Attempt) -> _Restart | None:
@@ -125,6 +118,8 @@ def _on_the_wheels_bound(attempt: Attempt) -> _Restart | None:
 
 def _rebuilt(attempt: Attempt, found: Diagnosis | None) -> _Restart | None:
     if not found or attempt.wheel is not WheelOrigin.CACHE or found.cause == Cause.TIMEOUT:
+        return None
+    if attempt.conditions.is_rebuilt or attempt.conditions.variation:
         return None
     return _Restart(
         "building again, in case the cached wheel was the cause",

@@ -1,6 +1,6 @@
 """`judge`, and the experiments that a failure goes through before it counts against a release.
 
-Each changes one thing. A failure that is not recognised must stay with today's tools, stay when nothing changes, go
+Each changes one thing. A failure that is not recognised must stay with other packages, stay when nothing changes, go
 when only the framework moves, and still be there afterwards. chance.py says how often.
 """
 
@@ -9,20 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat import frameworks
-from compat.judge import chance, failures, releases, restarts, search
-from compat.judge.attempt import Age, Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
-from compat.judge.case import Case, examine, unreviewed, with_missing_uses
+from compat.judge import chance, dependencies, releases, search
+from compat.judge.attempt import Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
+from compat.judge.case import Case, examine, with_missing_uses
 from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
 from compat.judge.logs import Context, diagnose_repeated
 from compat.judge.lookups import Lookup, OtherReleases
 from compat.results.model import Blame, Cause, CellResult, Stage, Verdict
-
-_AGE_MAY_EXPLAIN = (
-    *(Cause.COMPANION_MISMATCH, Cause.COMPANION_TOO_NEW),
-    *(Cause.MISSING_TOOL, Cause.MISSING_PACKAGE, Cause.BROKEN_TEST_TOOL),
-)
-_OF_TODAY = {Age.TODAY: "the project's requirements", Age.TOOLS_OF_TODAY: "the tools of the build and the checks"}
-"""In the order of trying. Today's dependencies can be too new for the release, and then only the tools move."""
 
 
 @dataclass(frozen=True)
@@ -52,19 +45,19 @@ def _judgement(case: Case) -> Judgement:
 def _settle(evidence: Evidence) -> Case:
     purpose = evidence.facts.purpose
     first = Experiment("the cell as it was asked for", evidence.facts.first)
-    if purpose is Purpose.SHARED_BUILD:
-        return _shared_build(first, evidence)
     case = examine(first, evidence)
     if purpose is Purpose.REHEARSAL:
         return case
     if purpose is Purpose.SECOND_LOOK:
         return _second_look(case, evidence)
 
-    case = _with_todays_tools(case, evidence)
+    case = dependencies.ruled_out(case, evidence)
+    if purpose is Purpose.SHARED_BUILD:
+        return case
     if not evidence.facts.may_compare:
         return with_missing_uses(case)
-    if case.suspects and case.verdict is not Verdict.PASS and not case.has_repeated:
-        case = _once_more(case, Repeat.AT_ONCE, evidence)
+    if case.suspects and case.verdict is not Verdict.PASS:
+        case = chance.once_more(case, Repeat.AT_ONCE, evidence)
     if purpose is Purpose.SEARCH and case.verdict is Verdict.FAIL:
         return case  # the floor's pass will be its control
     if case.suspects:
@@ -74,73 +67,9 @@ def _settle(evidence: Evidence) -> Case:
 
 def _second_look(case: Case, evidence: Evidence) -> Case:
     floor = evidence.facts.passed_on
-    if not floor or not evidence.facts.may_compare or not chance.can_be_tried(case):
+    if not floor or not evidence.facts.may_compare or not chance.triable(case):
         return case
     return chance.ruled_out(case, _control_on(str(floor), case), evidence)
-
-
-def _shared_build(first: Experiment, evidence: Evidence) -> Case:
-    case = unreviewed(restarts.attempt_that_counts(first, evidence))
-    if case.diagnosis and case.diagnosis.wants_control and case.attempt.is_dated:
-        return unreviewed(restarts.attempt_that_counts(_of_today(case, Age.TODAY), evidence))
-    return case
-
-
-def _of_today(case: Case, age: Age) -> Experiment:
-    return Experiment(f"trying {_OF_TODAY[age]} as of today", replace(case.attempt.conditions, age=age))
-
-
-def _with_todays_tools(case: Case, evidence: Evidence) -> Case:
-    """Returns the case as it stands once the age of the other packages is ruled out as the cause."""
-    if not _age_may_explain(case):
-        return case
-    persisting: set[CheckId] = set()
-    for age in _OF_TODAY:
-        again = examine(_of_today(case, age), evidence)
-        persisting.update(again.suspects)
-        if again.verdict is Verdict.PASS:
-            return _as_of_today(case, again, evidence)
-        if again.verdict is Verdict.FAIL and case.verdict is not Verdict.PASS:
-            return _as_of_today(case, again, evidence)
-    # A module that stays a suspect can still end a pass. Any other failure stays what it is.
-    if case.verdict is Verdict.PASS or case.suspects.keys() <= persisting:
-        return replace(case, has_repeated=True)
-    return replace(case, suspects={}).noting(f"today's tools could not be tried: {again.result.error}")
-
-
-def _age_may_explain(case: Case) -> bool:
-    got_to_project = case.result.reached in (Stage.TOOLCHAIN, Stage.BUILD, Stage.AUDIT, Stage.CHECK)
-    if not case.attempt.is_dated or not got_to_project:
-        return False
-    return bool(case.suspects) or case.result.cause in _AGE_MAY_EXPLAIN
-
-
-def _as_of_today(case: Case, again: Case, evidence: Evidence) -> Case:
-    """Returns the one of the two that stands."""
-    if case.verdict is Verdict.FAIL and again.verdict is Verdict.PASS:
-        repeated = _once_more(case, Repeat.AT_ONCE, evidence)
-        if repeated.verdict is not Verdict.FAIL:  # chance mended it, and not the tools
-            return repeated
-    if case.verdict is Verdict.PASS and case.suspects.keys() <= again.suspects.keys():
-        return replace(case, has_repeated=True)  # the same modules fail, so the pass stands as it was
-    # What passed with the older tools is no fault of the release.
-    suspects = {check: one for check, one in again.suspects.items() if check not in case.attempt.passed}
-    again = again.noting(
-        f"{_OF_TODAY[again.attempt.conditions.age]} are as of today; those of the release's time failed"
-    )
-    return replace(again, suspects=suspects, has_repeated=suspects.keys() <= case.suspects.keys())
-
-
-def _once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
-    """Returns the case with only the suspects that fail again."""
-    conditions = replace(case.attempt.conditions, repeat=repeat)
-    again = examine(Experiment("trying again with nothing changed, in case it was chance", conditions), evidence)
-    if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS:
-        return replace(case, result=search.by_chance(case.result), suspects={})
-    if case.verdict is Verdict.FAIL and again.verdict is Verdict.INCONCLUSIVE:
-        return replace(again, suspects={}, controls=case.controls)
-    suspects = {check: one for check, one in case.suspects.items() if check in again.suspects}
-    return replace(case, suspects=suspects, has_repeated=True)
 
 
 def _on_other_releases(case: Case, evidence: Evidence) -> Case:
@@ -149,10 +78,10 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
         case = replace(case, controls=(*case.controls, control))
         cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
         if cleared:
-            return _pinned(_beyond_chance(replace(case, suspects=cleared), control, evidence), control, evidence)
-        if _fails_alike(case, control) and not _goes_by_version(case):
+            return _pinned(chance.beside(replace(case, suspects=cleared), control, evidence), control, evidence)
+        if control.fails_alike(case.suspects) and not _goes_by_version(case):
             return _not_the_bound(case, control)
-    alike = next((control for control in case.controls if _fails_alike(case, control)), None)
+    alike = next((control for control in case.controls if control.fails_alike(case.suspects)), None)
     return _not_the_bound(case, alike) if alike else _unsettled(case)
 
 
@@ -163,15 +92,9 @@ def _goes_by_version(case: Case) -> bool:
     return any("__version__" in text for text in shown) or any(str(case.result.version) in text for text in named)
 
 
-def _beyond_chance(case: Case, control: Case, evidence: Evidence) -> Case:
-    if chance.can_be_tried(case):
-        return chance.ruled_out(case, control.attempt.conditions, evidence)
-    return _once_more(case, Repeat.AFTER_A_PASS, evidence)
-
-
 def _control_on(release: str, case: Case) -> Conditions:
     conditions = case.attempt.conditions
-    return Conditions(Control(release, like=conditions), conditions.age, needs=conditions.needs)
+    return Conditions(Control(release, like=conditions), obeys_lowest=False, needs=conditions.needs)
 
 
 def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
@@ -190,14 +113,6 @@ def _controls(case: Case, evidence: Evidence) -> Iterator[Experiment]:
         others.append(str(span.between[len(span.between) * 3 // 4]))
     for release in dict.fromkeys(others):
         yield Experiment(f"trying {release} as a control, with nothing else changed", _control_on(release, case))
-
-
-def _fails_alike(case: Case, control: Case) -> bool:
-    for check, here in case.suspects.items():
-        there = control.failure_of(check)
-        if not there or not failures.is_same(here, there):
-            return False
-    return True
 
 
 def _pinned(case: Case, control: Case, evidence: Evidence) -> Case:

@@ -1,6 +1,7 @@
 """A framework's declared bound as a matrix sees it, and the releases that follow from it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -21,6 +22,13 @@ from compat.system.paths import relative
 def bare_matrix(root: Path, names: Sequence[str]) -> Matrix:
     """Stands in for a matrix.toml that is not there."""
     return Matrix(root / "matrix.toml", {name: FrameworkTable(name, 0) for name in names})
+
+
+def including(matrix: Matrix, names: Iterable[str], project: Path | None = None) -> Matrix:
+    """Returns the matrix with these packages among its frameworks, so that their bounds can be read."""
+    settings = {"project": project} if project else {}
+    added = {name: FrameworkTable(name, 0, settings) for name in names}
+    return replace(matrix, frameworks={**added, **matrix.frameworks})
 
 
 def declarations(matrix: Matrix, name: str, project: Path | None = None) -> tuple[Declaration, ...]:

@@ -43,6 +43,8 @@ def annotations(report: Report) -> Iterator[Annotation]:
         if framework.drift not in (Drift.HOLDS, Drift.UNKNOWN):
             first = next(iter(framework.declarations), None)
             yield drift_level, first, f"{name}: {framework.drift}", words.advice(name, framework) or ""
+        for problem in words.install_problems(name, report):
+            yield drift_level, next(iter(framework.declarations), None), f"{name}: a plain install fails", problem
         for gap in words.gaps(name, framework):
             yield "warning", None, f"{name}: not covered", gap
     yield from (("warning", None, "could not tell", caveat) for caveat in report.caveats)

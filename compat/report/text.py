@@ -11,7 +11,7 @@ _BOLD = "1"
 _COLOURS = {
     **dict.fromkeys(("pass", "holds", "passed"), "32"),
     **dict.fromkeys(("fail", "stale", "broken", "ceiling", "failed", "screened"), "31"),
-    **dict.fromkeys(("inconclusive", "untested", "undeclared", "unknown"), "33"),
+    **dict.fromkeys(("inconclusive", "untested", "undeclared", "conditional", "unknown"), "33"),
 }
 
 
@@ -44,7 +44,11 @@ def render(report: Report, *, colour: bool = False) -> str:
     ]
     drift = [(name, f.declared, f.verified, f.drift, words.declared_at(f)) for name, f in frameworks]
     closing = [
-        *(line for name, f in frameworks for line in (words.advice(name, f), *words.gaps(name, f))),
+        *(
+            line
+            for name, f in frameworks
+            for line in (words.advice(name, f), *words.install_problems(name, report), *words.gaps(name, f))
+        ),
         *words.limits(report),
         words.headline(report),
     ]

@@ -15,6 +15,7 @@ _DIFFERENCES: tuple[Callable[[CellResult], str | None], ...] = (
     lambda cell: cell.wheel.name if cell.wheel else None,
     lambda cell: cell.python and f"Python {cell.python}",
     lambda cell: cell.toolkit or cell.asked_toolkit,
+    lambda cell: "lowest dependencies" if cell.lowest else None,
     lambda cell: cell.settings and f"settings {cell.settings}",
     lambda cell: f"{cell.role} {cell.version or ''}".strip(),
     lambda cell: cell.cause,
@@ -90,6 +91,8 @@ def advice(name: str, framework: FrameworkResult) -> str | None:
         return f"{passes}, but no floor is declared (the bound is computed from the installed release)."
     if framework.drift is Drift.UNDECLARED:
         return f"{passes}, but no floor is declared."
+    if framework.drift is Drift.CONDITIONAL:
+        return f"{name} passes, but only with something that a plain install does not get."
     if framework.drift is Drift.CEILING:
         return f"A later {name} that the bound admits fails. Mend the use, or cap the bound."
     if framework.drift is Drift.BROKEN:
@@ -107,6 +110,13 @@ def _for_a_stale_bound(name: str, framework: FrameworkResult) -> str:
     if framework.floor_shown:
         return f"The {stale}. {framework.verified} passes; `compat fix` declares it."
     return f"The {stale}. `compat find {name}` finds the floor."
+
+
+def install_problems(name: str, report: Report) -> list[str]:
+    """Returns each once, with its remedy."""
+    cells = [cell for cell in report.cells_of(name) if cell.role is not Role.CONTROL and cell.admitted]
+    problems = dict.fromkeys(problem for cell in cells for problem in cell.install_problems)
+    return [f"{problem.error} {problem.remedy}" for problem in problems]
 
 
 def gaps(name: str, framework: FrameworkResult) -> list[str]:
@@ -221,6 +231,8 @@ def facts(cell: CellResult) -> list[str]:
         found.append("no GPU code built")
     if cell.wheel_reused:
         found.append("wheel reused")
+    if cell.lowest:
+        found.append("lowest dependencies")
     if cell.rehearsed:
         found.append("on headers, not installed")
     if cell.sccache and cell.sccache.hits + cell.sccache.misses:
@@ -252,6 +264,4 @@ def notes(cell: CellResult) -> list[str]:
             found.append(f"tests: {check.passed} passed, {check.failed} failed, {check.skipped} skipped")
     if cell.regressions:
         found.append(f"failing here and passing on another release: {some(cell.regressions, 10)}")
-    if cell.lifted:
-        found.append(f"newer than the release: {some(cell.lifted, 8)}")
     return found

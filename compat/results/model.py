@@ -12,7 +12,7 @@ from packaging.version import Version
 from compat.results.key import Lane
 
 FORMAT = 1
-RULES = 1
+RULES = 2
 """Raise it when the same project can get another verdict. Results under earlier rules vouch for nothing."""
 
 
@@ -39,6 +39,7 @@ class Drift(Word):
     HOLDS = "holds"
     UNTESTED = "untested"
     UNDECLARED = "undeclared"
+    CONDITIONAL = "conditional"
     STALE = "stale"
     CEILING = "ceiling"
     BROKEN = "broken"
@@ -95,6 +96,8 @@ class Cause(Word):
     MISSING_TOOL = "missing-tool"
     MISSING_LIBRARY = "missing-library"
     MISSING_SYSTEM_HEADER = "missing-system-header"
+    OTHER_PYTHON = "other-python"
+    BROKEN_INSTALL = "broken-install"
     BROKEN_TEST_TOOL = "broken-test-tool"
     MISSING_PACKAGE = "missing-package"
     COMPANION_MISMATCH = "companion-mismatch"
@@ -185,6 +188,34 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Dependency:
+    """A package, and its two neighbouring releases between which a cell's outcome changes."""
+
+    name: str
+    works: Version
+    fails: Version
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return self.works > self.fails
+
+    @property
+    def requirement(self) -> str:
+        """What keeps the failing releases out."""
+        if self.is_lower_bound:
+            return f"{self.name}>={self.works.public}"
+        return f"{self.name}<{self.fails.public}"
+
+
+@dataclass(frozen=True)
+class InstallProblem:
+    """Why a plain install does not work, though the cell did."""
+
+    error: str
+    remedy: str
+
+
+@dataclass(frozen=True)
 class CompilerCache:
     hits: int
     misses: int
@@ -229,6 +260,7 @@ class CellResult:
     notes: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     lifted: tuple[str, ...] = ()
+    """Only results under the first rules, whose packages were of the release's day, have any."""
     toolchain: str | None = None
     jobs: int | None = None
     compiled: int = 0
@@ -264,6 +296,10 @@ class CellResult:
     """The release that the wheel was built on, under `build-with`."""
     users_get_bound: bool = True
     """False if the declared bound is not in the wheel's metadata, as one on the build alone is not."""
+    dependencies: tuple[Dependency, ...] = ()
+    install_problems: tuple[InstallProblem, ...] = ()
+    lowest: bool = False
+    """Whether the project's dependencies were at their own lower bounds."""
     rules: int = 0
     """The `RULES` of the compat that made it."""
 
@@ -375,6 +411,7 @@ class FrameworkResult:
     """These two are the most of any cell."""
     floor_shown: bool = False
     """Whether the results show that `verified` is the floor, and not merely a release that passes."""
+    dependencies: tuple[Dependency, ...] = ()
 
     @property
     def searches(self) -> tuple[Search, ...]:

@@ -7,7 +7,7 @@ from compat.system import cache
 
 # Each of these could move a floor, send an install to another environment, or stop a cell. uv_config.py reads some.
 _IGNORED = {
-    *("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_EXCLUDE_NEWER", "UV_RESOLUTION", "UV_PYTHON"),
+    *("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_RESOLUTION", "UV_PYTHON"),
     *("UV_SYSTEM_PYTHON", "UV_MANAGED_PYTHON", "UV_REQUIRE_HASHES", "UV_TORCH_BACKEND", "UV_VENV_SEED"),
     *("UV_WORKING_DIR", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "FORCE_COLOR"),
     *("UV_LINK_MODE", "UV_NO_BINARY", "UV_NO_BUILD_ISOLATION", "UV_PROJECT", "UV_NO_CONFIG", "UV_NO_SOURCES"),

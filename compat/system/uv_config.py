@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from compat.system import uv
+from compat.system.textfile import TextFile
 from compat.system.tomlfile import TomlFile
 
 _PLACES = ("index-url", "extra-index-url", "find-links")
@@ -21,10 +22,15 @@ _PASSED_ON = (
     *("native-tls", "system-certs", "allow-insecure-host", "http-proxy", "https-proxy", "no-proxy"),
     *("concurrent-downloads", "concurrent-builds", "concurrent-installs", "no-build", "no-build-package"),
     *(*_REQUIREMENTS, "build-constraint-dependencies", "dependency-metadata"),
+    *("exclude-newer", "exclude-newer-package"),
     *("extra-build-dependencies", "extra-build-variables", "config-settings", "config-settings-package"),
 )
 """How packages are found, reached and built. `required-version`, `require-hashes` and the like are left behind."""
-_INDEX_KEYS = ("name", "url", "explicit", "default", "format", "authenticate", "ignore-error-codes", "cache-control")
+_INDEX_KEYS = (
+    *("name", "url", "explicit", "default", "format", "authenticate"),
+    *("ignore-error-codes", "cache-control", "exclude-newer"),
+)
+_INCLUDE = re.compile(r"(?:-[cr]|--constraints?|--requirements?)[\s=]*(.+)")
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,17 @@ class UvConfig:
 
     @classmethod
     def of(cls, *folders: Path) -> "UvConfig":
+        return cls._merged(_files(folders))
+
+    @classmethod
+    def of_project(cls, project: Path) -> "UvConfig":
+        """Returns only what the project's own files say."""
+        return cls._merged([project / "uv.toml", project / "pyproject.toml"])
+
+    @classmethod
+    def _merged(cls, files: Iterable[Path]) -> "UvConfig":
         """Merges as uv does: lists are joined, the first other value wins, and `pip` tables win over the rest."""
-        tables = [(path, _table(path)) for path in dict.fromkeys(_files(folders))]
+        tables = [(path, _table(path)) for path in dict.fromkeys(files)]
         merged: dict[str, Any] = {}
         for path, table in [*((path, table.get("pip", {})) for path, table in tables), *tables]:
             for key, value in table.items():
@@ -61,23 +76,49 @@ class UvConfig:
         """Whether another index takes the place of uv's default."""
         return bool(self.get("index-url") or self.get("default-index") or any(i.get("default") for i in self.indexes))
 
+    @property
+    def excludes_newer(self) -> bool:
+        return bool(self.get("exclude-newer") or self.values.get("exclude-newer-package"))
+
     @contextlib.contextmanager
     def command(self, *arguments: str, sparing: Collection[str] = ()) -> Iterator[tuple[list[str], Path]]:
         """Yields a uv command under these settings, and a private folder that lasts as long.
 
-        No override or constraint applies to the packages in `sparing`. Addresses may hold passwords, so the settings
-        are not written to the cache.
+        No override, constraint or `exclude-newer` applies to the packages in `sparing`. Addresses may hold passwords,
+        so the settings are not written to the cache.
         """
         import tomli_w
 
         values = {key: value for key, value in self.values.items() if key in _PASSED_ON}
         for key in values.keys() & _REQUIREMENTS:
             values[key] = [one for one in values[key] if _package(one) not in sparing]
+        if sparing and self.excludes_newer:
+            values["exclude-newer-package"] = values.get("exclude-newer-package", {}) | dict.fromkeys(sparing, False)
         names = [one.get("name") for one in self.indexes]
         values["index"] = [one for n, one in enumerate(self.indexes) if not names[n] or names[n] not in names[:n]]
         with tempfile.TemporaryDirectory(prefix="compat-") as folder:
             (path := Path(folder, "uv.toml")).write_text(tomli_w.dumps(values), encoding="utf-8")
             yield [uv.program(), *arguments, "--config-file", str(path)], Path(folder)
+
+
+def constraints(folder: Path, sparing: Collection[str]) -> list[str]:
+    """Returns the lines of the files that UV_CONSTRAINT names, less those on the packages in `sparing`."""
+    pending = [(folder, place) for place in os.environ.get("UV_CONSTRAINT", "").split()]
+    read: set[Path] = set()
+    lines = []
+    for start, place in pending:
+        path = (start / place).resolve()
+        if "://" in place:
+            lines.append(f"-c {place}")
+        elif path not in read:
+            read.add(path)
+            for line in TextFile.read(path).text.replace("\\\n", " ").splitlines():
+                included = _INCLUDE.fullmatch(line.partition(" #")[0].strip())
+                if included:
+                    pending.append((path.parent, included[1]))
+                elif _package(line) not in sparing:
+                    lines.append(line)
+    return lines
 
 
 def is_true(value: object) -> bool:

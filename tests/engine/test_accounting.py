@@ -11,7 +11,6 @@ from support.project import COULD_NOT_TELL, HOLDS, STALE
 @pytest.fixture
 def mini(project, published, index):
     minifw.publish(published)
-    index.has_dates = False  # which spares the attempt with today's packages
 
     def make(files, matrix="", needs=()):
         return project.pure("", ["minifw>=1.0", *needs], "minifw").matrix(matrix, "minifw").write(files)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support import wheels
-from support.project import COMPAT, COULD_NOT_TELL, HOLDS, PROJECTS_FAULT, STALE, wait_for
+from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, STALE, wait_for
 
 NOT_THE_BOUND = (1, "fail", "unknown", "unknown")
 SURVIVOR = """\
@@ -42,29 +42,6 @@ def test_chance_settles_no_search(project, tmp_path):
     ), run
 
 
-@pytest.fixture
-def dated(index, published):
-    """`base` is a tool of the release's day that today's `builder` cannot work with."""
-    for name, release, code, needs in [
-        ("base", "1", "", []),
-        ("base", "2", "fresh = 1", []),
-        ("builder", "1", "", ["base"]),
-        ("builder", "2", "import base\nassert hasattr(base, 'fresh')", ["base"]),
-    ]:
-        wheels.wheel(published, name, release, {f"{name}.py": code}, needs)
-    index.dates = {"base-2": "2023-01-01", "builder-2": "2024-01-01"}
-
-
-def test_a_tool_that_is_moved_forward_brings_what_it_needs(project, dated):
-    run = project.pure(build=["builder>=2"], before="import builder").verify()
-    assert (run.summary, run.cell["lifted"], run.cell["notes"]) == (HOLDS, ["base 2", "builder 2"], []), run
-
-
-def test_an_old_tool_that_no_requirement_names_is_not_the_releases_fault(project, dated):
-    run = project.pure(build=["builder"], before="import base; assert hasattr(base, 'fresh')").verify()
-    assert (run.summary, len(run.json["cells"]), "as of today" in run.cell["notes"][0]) == (HOLDS, 1, True), run
-
-
 def test_a_control_keeps_every_other_version(project, index, published):
     """Only the newest release allows the helper that works, but it does not need it."""
     for release, code in (("1", ""), ("2", "fresh = 1")):
@@ -91,12 +68,11 @@ def test_the_error_that_ended_a_check_needs_no_control(project):
     assert (run.summary, len(run.json["cells"])) == (STALE, 1), run
 
 
-def test_a_wrapper_is_not_the_cause_and_nor_is_a_retry_of_the_resolver(project, dated):
+def test_a_wrapper_is_not_the_cause(project):
     before = "import subprocess; subprocess.run(['sh', '-c', 'echo the widget is crooked; exit 4'], check=True)"
-    run = project.pure(build=["builder>=2"], before=before).verify("--no-control")
+    run = project.pure(before=before).verify("--no-control")
     assert run.cell["error"] == "the widget is crooked"
     log = project.root / ".compat/logs/fakefw-min-linux-x86_64-cpu.log"
-    assert "No solution found" in log.read_text()
     assert project.compat("explain", str(log), "--json").json["error"] == "the widget is crooked"
 
 

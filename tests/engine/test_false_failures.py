@@ -9,45 +9,6 @@ from support.project import COULD_NOT_TELL, HOLDS, STALE
 from compat.toolchain import pythons
 
 
-@pytest.fixture
-def aged(published):
-    """A framework that its dependency's later release breaks."""
-    wheels.wheel(published, "oldfw", "1.0", {"oldfw.py": "from arrays import legacy"}, ["arrays"])
-    wheels.wheel(published, "arrays", "1", {"arrays.py": "legacy = 1"})
-    wheels.wheel(published, "arrays", "2", {"arrays.py": ""})
-    return {"oldfw-1.0": "2021-01-01", "arrays-2": "2023-01-01"}
-
-
-def test_dependencies_are_of_the_releases_time(project, index, aged):
-    index.dates = aged
-    run = project.pure(dependencies=["oldfw>=1"], framework="oldfw").verify()
-    assert (run.summary, run.cell["lifted"]) == (HOLDS, [])
-
-
-def test_without_upload_times_a_broken_framework_cannot_tell(project, index, aged):
-    index.has_dates = False
-    run = project.pure(dependencies=["oldfw>=1"], framework="oldfw").verify()
-    assert (run.summary, run.cell["reached"]) == (COULD_NOT_TELL, "resolve")
-    assert project.matrix('requires = ["arrays<2"]', "oldfw").verify().summary == HOLDS
-
-
-def test_only_what_the_project_demands_is_lifted(project, index, published, aged):
-    for release, date in (("1", "2020-01-01"), ("2", "2021-06-01"), ("3", "2025-01-01")):
-        wheels.wheel(published, "helper", release, {"helper.py": ""})
-        aged[f"helper-{release}"] = date
-    index.dates = aged
-    run = project.pure(dependencies=["oldfw>=1", "helper>=2"], framework="oldfw").verify()
-    assert (run.summary, run.cell["lifted"]) == (HOLDS, ["helper 2"])
-
-
-def test_an_unbounded_dependency_that_is_too_old_is_tried_again(project, index, published, aged):
-    wheels.wheel(published, "helper", "1", {"helper.py": ""})
-    wheels.wheel(published, "helper", "2", {"helper.py": "fresh = 1"})
-    index.dates = {**aged, "helper-2": "2024-01-01"}
-    run = project.pure("from helper import fresh", ["oldfw>=1", "helper"], "oldfw").verify()
-    assert (run.summary, run.cell["lifted"][0]) == (HOLDS, "helper 2"), run
-
-
 def test_a_dependency_that_needs_a_newer_release_makes_the_floor_stale(project, published):
     wheels.wheel(published, "addon", "1", {"addon.py": "from fakefw import newer"}, ["fakefw"])
     run = project.pure("import addon", ["fakefw>=1.0", "addon"]).verify()

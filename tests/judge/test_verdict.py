@@ -11,17 +11,18 @@ from compat.judge import chance
 from compat.judge.attempt import (
     WHOLE,
     Absent,
-    Age,
     Attempt,
     Conditions,
     CudaCompilers,
     Defect,
     Flaw,
+    Installed,
     Module,
     Needs,
     Obstacle,
     Output,
     Repeat,
+    Side,
     Step,
     Stubbing,
     Test,
@@ -36,8 +37,10 @@ from compat.judge.lookups import (
     FileInOtherReleases,
     FileLeftOut,
     MissedLibraries,
+    OlderReleases,
     OtherReleases,
     PackageWithLaterRelease,
+    ReleasesBetween,
     Span,
     Where,
 )
@@ -56,6 +59,8 @@ ANSWERS = {
     PackageWithLaterRelease: False,
     FileInOtherReleases: False,
     MissedLibraries: frozenset(),
+    OlderReleases: ("helper>=1",),
+    ReleasesBetween: (),
 }
 
 
@@ -84,20 +89,33 @@ NO_NETWORK = Obstacle("network", "no route")
 CRASH = Output(Step.CHECK, ("Fatal Python error: Segmentation fault",))
 ONE, OTHER = Test(("pytest", "a"), "test_x.py::test_go"), Test(("pytest", "b"), "test_x.py::test_go")
 ROOT = Test(("pytest", "a"), "")
+CUBLAS = Stubbing(libraries=frozenset(["cublas"]))
 TRIALS = "trial-here trial-there"
 EXTRA = Module("demo.extra")
+BARE = replace(NO_NAME, step=Step.BARE_FRAMEWORK)
+
+
+def helper(version):
+    return dict.fromkeys(Side, Installed({"helper": Version(version)}, for_users=frozenset(["helper"])))
+
+
+NEW, OLD = helper("2"), helper("1")
 
 
 def name_of(conditions):
     """Returns the row of a table that answers these conditions."""
     if conditions.trial:
-        return "trial-there" if conditions.control else "trial-here"
+        return "trial-there" if conditions.control or conditions.variation else "trial-here"
     if conditions.control:
         return conditions.control.release
     if conditions.repeat is not Repeat.NOT:
         return {Repeat.AT_ONCE: "again", Repeat.AFTER_A_PASS: "afterwards"}[conditions.repeat]
-    if conditions.age is not Age.RELEASE:
-        return conditions.age.value
+    if conditions.is_bare:
+        return "bare-older" if conditions.variation else "bare"
+    if conditions.variation:
+        return "older"
+    if conditions.limits:
+        return "limited"
     if conditions.is_rebuilt:
         return "rebuilt"
     if conditions.is_on_wheels_bound:
@@ -134,7 +152,11 @@ TABLES = {
     "the machine's trouble": ({"first": ended(NO_NETWORK)}, "inconclusive machine", "first"),
     "a name that came later": ({"first": ended(NO_NAME)}, "fail release", "first"),
     "the framework fails alone": (
-        {"first": ended(replace(NO_NAME, step=Step.BARE_FRAMEWORK))}, "inconclusive machine", "first",
+        {"first": ended(BARE, installed=NEW)}, "inconclusive machine", "first bare bare-older older",
+    ),
+    "the framework needs an older package": (
+        {"first": ended(BARE, installed=NEW), "bare-older": passing(installed=OLD), "limited": passing()},
+        "pass", "first bare bare-older limited",
     ),
     "an odd failure that goes with the release": (
         {"first": ended(ODD), "latest": passing()}, "fail release", f"first again latest {TRIALS}",
@@ -169,18 +191,21 @@ TABLES = {
         {"first": ended(replace(ODD, step=Step.BUILD), Stage.TOOLCHAIN), "latest": ended(CRASH)},
         "fail release", "first again latest afterwards",
     ),
-    "old tools were the cause": ({"first": ended(ODD, is_dated=True), "today": passing()}, "pass", "first today again"),
-    "chance, and not the tools": (
-        {"first": ended(ODD, is_dated=True), "today": passing(), "again": passing()},
-        "inconclusive machine", "first today again",
+    "a newer dependency was the cause": (
+        {"first": ended(ODD, installed=NEW), "older": passing(installed=OLD), "limited": passing()},
+        "pass", f"first older {TRIALS} limited",
     ),
-    "today's tools cannot be had": (
-        {"first": ended(ODD, is_dated=True), **dict.fromkeys(["today", "tools-of-today"], ended(NO_NETWORK))},
-        "fail unknown", "first today tools-of-today",
+    "chance, and not the dependency": (
+        {"first": ended(ODD, installed=NEW), "older": passing(installed=OLD), "trial-here": passing()},
+        "inconclusive machine", "first older trial-here",
+    ),
+    "older dependencies work, and no one of them explains it": (
+        {"first": ended(ODD, installed=NEW), "older": passing(installed=NEW)},
+        "inconclusive machine", f"first older {TRIALS}",
     ),
     "a crash of pytest, whose root collector had passed": (
-        {"first": ended(CRASH, passed=[ROOT], is_dated=True), "latest": passing(passed=[ROOT])},
-        "fail release", "first today latest afterwards",
+        {"first": ended(CRASH, passed=[ROOT], installed=NEW), "latest": passing(passed=[ROOT])},
+        "fail release", "first older again latest afterwards",
     ),
     "a test that passes elsewhere": (
         {"first": of_tests([ONE]), "latest": passing(passed=[ONE])}, "fail release", f"first again latest {TRIALS}",
@@ -188,9 +213,9 @@ TABLES = {
     "a test whose namesake in another check passes": (
         {"first": of_tests([OTHER], passed=[ONE])}, "fail unknown", "first again latest",
     ),
-    "a test that fails, whose namesake passed with older tools": (
-        {"first": of_tests([OTHER], passed=[ONE], is_dated=True), "latest": passing(passed=[ONE, OTHER])},
-        "fail release", f"first today latest {TRIALS}",
+    "a test that fails, whose namesake passed with older dependencies": (
+        {"first": of_tests([OTHER], passed=[ONE], installed=NEW), "latest": passing(passed=[ONE, OTHER])},
+        "fail release", f"first older again latest {TRIALS}",
     ),
     "a module that lacks a name": ({"first": passing({EXTRA: NO_NAME})}, "fail release", "first"),
     "a module that imports elsewhere": (
@@ -212,7 +237,15 @@ TABLES = {
     "a pass that called a stub": (
         {"first": passing(stubs=Stubbing(was_called=True)), "supplied": ended(NO_NAME)}, "fail release", "first supplied",
     ),
-    "a failure that may be a stub's": ({"first": ended(ODD, stubs=Stubbing()), "supplied": passing()}, "pass", "first supplied"),
+    "a failure that may be a stub's": (
+        {"first": ended(raised("ImportError: a.so: undefined symbol: cublasNew"), stubs=CUBLAS), "supplied": passing()},
+        "pass", "first supplied",
+    ),
+    "an odd failure beside stubs": ({"first": ended(ODD, stubs=CUBLAS)}, "fail unknown", "first again latest"),
+    "a package that is absent beside stubs": (
+        {"first": ended(raised("ModuleNotFoundError: No module named 'plots'"), stubs=CUBLAS)},
+        "inconclusive machine", "first again latest",
+    ),
     "a failure that is no stub's": ({"first": ended(NO_NAME, stubs=Stubbing())}, "fail release", "first"),
     "a wheel with another bound": (
         {"first": replace(passing(restates_bound=True), record=RECORD), "restated": passing()}, "pass", "first restated",
@@ -298,9 +331,9 @@ def test_a_shared_build_that_fails_says_nothing_of_the_cells_release():
     assert (summary(judgement), asked) == ("fail project", "first")
 
 
-ROWS = ["first", "again", "afterwards", "today", "tools-of-today", "rebuilt", "supplied", "latest", "2.5", "2.3"]
+ROWS = ["first", "again", "afterwards", "older", "limited", "rebuilt", "supplied", "latest", "2.5", "2.3"]
 SEEN = {
-    "is_dated": st.booleans(),
+    "installed": st.sampled_from([NEW, OLD]),
     "wheel": st.sampled_from([WheelOrigin.BUILD, WheelOrigin.CACHE]),
     "stubs": st.sampled_from([None, Stubbing(), Stubbing(was_called=True)]),
 }

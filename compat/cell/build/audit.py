@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat.binary import Binary, BuiltWheel, names, symbols
-from compat.cell.build import archs, metadata
+from compat.cell.build import archs, isolation, metadata
 from compat.cell.build.build import Built
 from compat.cell.build.contents import Contents
 from compat.cell.build.kept import Proved
@@ -43,7 +43,9 @@ def of_built(prepared: Prepared, built: Built, subject: Subject) -> Audited:
     needs_extension = _needs_extension(prepared, contents, built, subject)
     own = _compiled_here(contents.wheel, prepared, built, needs_extension=needs_extension)
     calls = prepared.wrappers.calls()
-    proved = Proved(archs.held_by(own), contents.compiled_by(calls))
+    proved = Proved(
+        archs.held_by(own), contents.compiled_by(calls), isolation.tie_of(contents, calls, prepared.workspace)
+    )
     if not cell.target.archs or not (needs_extension or proved.archs):
         return Audited(contents, proved)
     return Audited(contents, proved, failure=archs.shortfall(cell, own, calls, prepared.tools))

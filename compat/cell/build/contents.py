@@ -72,6 +72,9 @@ class Contents:
         pattern = re.compile(rf"(?:lib|nvidia[./](?:cuda_)?)({names})".encode())
         return frozenset(name.decode() for block in self._code() for name in pattern.findall(block.lower()))
 
+    def has_text(self, text: bytes) -> bool:
+        return any(text in block for block in self._code())
+
     def _code(self) -> Iterator[bytes]:
         with zipfile.ZipFile(self.wheel.path) as archive:
             for name in filter(_CODE.search, archive.namelist()):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from compat.cell.build.isolation import Tie
 from compat.cell.build.reads import Reads
 from compat.system import cache, jsonfile
 
@@ -17,6 +18,7 @@ class Proved:
     archs: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     """Those that the wheel ships, and that the build has compiled too."""
+    tie: Tie = Tie.NONE
 
 
 @dataclass(frozen=True)

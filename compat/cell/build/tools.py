@@ -85,7 +85,7 @@ def real_libraries(cell: Cell, choice: Choice, tools: Tools, needs: Needs) -> fr
 def supply(workspace: Workspace, tools: Tools, lock: Lock) -> Tools:
     """Returns the tools with all that neither the machine nor the lock has, from conda-forge."""
     cell, toolkit = workspace.cell, tools.toolkit
-    wheels = [*lock.packages, *workspace.provider.distributions]
+    wheels = [*lock.names, *workspace.provider.distributions]
     system = _system(workspace)
     additions, notes = [], []
     for library in (nvidia.LIBRARIES[name] for name in tools.gpu.libraries):

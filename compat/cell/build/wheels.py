@@ -1,6 +1,8 @@
 """The wheels that need no build: from the cache, the job that built one, another release, or the user."""
 
 import contextlib
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -41,6 +43,21 @@ class Reuse:
     may_write: bool = True
     handover: Path | None = None
     """The folder in which a cell leaves its wheel for a GPU job."""
+    at_hand: Path | None = None
+    """The folder in which an attempt that does not pass leaves its wheel, for the cell's experiments."""
+
+
+@contextlib.contextmanager
+def folder_at_hand() -> Iterator[Path | None]:
+    """Yields a folder that is still to be made, and removes it afterwards."""
+    folder = None
+    with contextlib.suppress(Unavailable):  # the attempt meets the same trouble with the cache, and reports it
+        folder = cache.area("wheels") / f"at-hand-{uuid.uuid4().hex}"
+    try:
+        yield folder
+    finally:
+        if folder:
+            cache.remove(folder)
 
 
 def read(path: Path, tools: Tools) -> BuiltWheel:
@@ -72,10 +89,14 @@ class Store:
         steering = (settings.env, settings.config_settings, subject.needs_extension(cell), variables.inherited())
         key = cache.key(source, packages, tools, cell.target, steering)
         self._cached = Entry(cache.area("wheels") / key, key)
+        self._at_hand = Entry(reuse.at_hand / key, key) if reuse.at_hand else None
 
     def find(self) -> Ready | None:
         if self._workspace.cell.gpu_job and self._reuse.handover:
             return self._handed_over(self._reuse.handover)
+        record = self._at_hand.read() if self._at_hand else None
+        if record and self._at_hand:
+            return Ready(read(self._at_hand.wheel(record), self._tools), WheelOrigin.EARLIER_ATTEMPT, record.proved)
         if not self._reuse.may_read or not self._workspace.provider.is_published:
             if self._reuse.may_write:
                 self._cached.discard()
@@ -97,6 +118,11 @@ class Store:
         if Tree.of(project).build_key == self._subject.tree(project).build_key:
             with contextlib.suppress(OSError):
                 self._cached.write(wheel, proved, reads)
+
+    def keep_at_hand(self, wheel: Path, proved: Proved) -> None:
+        if self._at_hand:
+            with contextlib.suppress(OSError):
+                self._at_hand.write(wheel, proved, Reads())
 
     @property
     def has_gpu_job(self) -> bool:

@@ -42,7 +42,7 @@ class Packages:
         """Makes the environment hold exactly the lock, with nothing of what has run in it so far."""
         workspace, choice = self._workspace, self._workspace.choice
         self.was_a_stub_called()
-        downloads = {name: file for name, file in lock.files.items() if name not in lock.stubbed}
+        downloads = {name: file for name, file in lock.downloads.items() if name not in lock.stubbed}
         what = f"{workspace.cell.framework.name} {choice.release}"
         self._used.make_room(workspace.path, downloads, self._routes.index, what)
         stubs = Stubs(workspace.cell.framework, lock, self._routes.index)
@@ -55,7 +55,7 @@ class Packages:
             self._create()
             self._change(lock, stubs, base, contents)
         # Only uv can tell whether a file or a folder that the lock names is still the same.
-        elif found.contents != contents or len(lock.from_indexes) < len(lock.packages):
+        elif found.contents != contents or lock.addresses:
             self._change(lock, stubs, base, contents)
         self._has_synced = True
         self._used.add(workspace.path, downloads)
@@ -76,6 +76,9 @@ class Packages:
         workspace = self._workspace
         inventory.forget(workspace.env)
         linked.discard_altered()
+        for name, file in lock.files.items():
+            if not file.is_wheel and name != workspace.cell.framework.name:
+                workspace.progress(f"building {name} {file.version} from its source, since it has no wheel here")
         if not stubs.are_made:
             self._uv_sync(lock, {})
             stubs.make(workspace.site, os.environ)
@@ -86,14 +89,14 @@ class Packages:
 
     def _uv_sync(self, lock: Lock, stubs: Mapping[str, Path]) -> None:
         workspace = self._workspace
-        lines = list(lock.pins(workspace.path, self._folders))
+        lines = list(lock.pins(self._folders))
         lines += [f"{name} @ {path.as_uri()}" for name, path in stubs.items()]
         pins = workspace.path / "pins.txt"
         pins.write_text("\n".join(lines), encoding="utf-8")
         # uv would take a stub, or any other wheel from a file, for the index's wheel of the same version.
         marks = workspace.site.glob("*/direct_url.json")
         from_files = {canonicalize_name(mark.parent.name.partition("-")[0]) for mark in marks}
-        again = from_files.intersection(lock.from_indexes) - set(lock.stubbed)
+        again = from_files.intersection(lock.versions) - set(lock.stubbed)
         flags = [f"--reinstall-package={name}" for name in sorted(again)]
         flags += ["--python", str(workspace.python), "--allow-empty-requirements"]
         self._uv(["pip", "sync", str(pins), *flags], [name for name in lock.routed if name not in lock.stubbed])

@@ -45,10 +45,10 @@ class Stubs:
     def __init__(self, framework: Framework, lock: Lock, index: Index) -> None:
         self._framework = framework
         self._client = index.client
-        files = lock.files
+        files = lock.downloads
         self._wheels = {name: Wheel(files[name], index.client) for name in lock.stubbed}
         askers = [n for n in files if n == framework.name or (n.startswith("nvidia-") and n not in lock.stubbed)]
-        key = cache.key(_VERSION, lock.version_of(framework.name), [files[name].key for name in sorted(askers)])
+        key = cache.key(_VERSION, lock.versions.get(framework.name), [files[name].key for name in sorted(askers)])
         self.paths = {name: w.folder / f"stub-{w.key}-{key}" / w.file.name for name, w in self._wheels.items()}
         self._lacking = [wheel for name, wheel in self._wheels.items() if not zipfile.is_zipfile(self.paths[name])]
         self._headers = background.start(self._fetch) if self._lacking else None

@@ -23,7 +23,7 @@ from compat.system.progress import Progress
 
 INSIDE = Path(__file__).parents[1] / "inside"
 _TEMPORARY = "compat-tmp-"
-_LASTING = ("env", "inventory", "alias.json", "lock-*.json", "computes-*")
+_LASTING = ("env", "inventory", "alias.json", "computes-*")
 
 
 class Workspace:

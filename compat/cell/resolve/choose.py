@@ -26,8 +26,6 @@ class Choice:
     floor: Version | None
     file: File | None
     """None for a framework that is already installed."""
-    date: str | None = None
-    """When the release came out."""
     uninstallable: tuple[Version, ...] = ()
     """The admitted releases that were passed over."""
     notes: tuple[str, ...] = ()
@@ -87,6 +85,7 @@ def _wanted(cell: Cell, installable: Installable, releases: Sequence[Version]) -
     listed = list(releases)
     if cell.wants_newest:
         listed += installable.index.previews(cell.framework.name)
+        listed = [one for one in listed if installable.index.is_allowed(cell.framework.name, one)]
     # The index of one build also lists a few old wheels for other platforms.
     admitted = [one for one in listed if bound.admits(one) and not installable.is_gap(one)]
     passed_over = []
@@ -110,7 +109,6 @@ def _choice(
 ) -> Choice:
     name, release = installable.framework.name, Version(file.version.public)
     files = installable.index.files(name)
-    date = _first_upload(files[release]) or _first_upload(installable.index.elsewhere(name).get(release, ()))
     notes = []
     if floor and (floor not in files or installable.is_gap(floor)):
         lacks = "lacks" if floor > min(files) else "starts above"
@@ -120,11 +118,7 @@ def _choice(
         span = " to ".join(map(str, dict.fromkeys([passed_over[0], passed_over[-1]])))
         why = installable.why_nobody_can_install(passed_over[-1])
         notes.append(f"{name} {span} cannot be installed by anyone ({why}); {release} is the lowest that can")
-    return Choice(release, python, installable.bound, floor, file, date, tuple(passed_over), notes=tuple(notes))
-
-
-def _first_upload(files: Sequence[File]) -> str | None:
-    return min((file.uploaded for file in files if file.uploaded), default=None)
+    return Choice(release, python, installable.bound, floor, file, tuple(passed_over), notes=tuple(notes))
 
 
 def _refusal(cell: Cell, installable: Installable, wanted: Sequence[Version]) -> NoChoice:

@@ -1,12 +1,12 @@
 """What an index offers of a release: the file for a Python here, and whether anybody could install it at all."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from packaging import tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compat.frameworks import Framework
@@ -25,17 +25,11 @@ def admits(specifier: SpecifierSet, python: Python) -> bool:
     return specifier.contains(version, prereleases=True)
 
 
-def _supports(file: File, python: Python) -> bool:
-    with contextlib.suppress(InvalidSpecifier):
-        return admits(SpecifierSet(file.requires_python or ""), python)
-    return False
-
-
 def _fits_anywhere(file: File, python: Python) -> bool:
     """Returns whether the file suits this Python on some platform."""
     if file.is_wheel and not any(_is_for(tag, int(python.minor[2:])) for tag in file.tags):
         return False
-    return _supports(file, python)
+    return admits(file.pythons, python)
 
 
 def _is_for(tag: tags.Tag, minor: int) -> bool:
@@ -47,15 +41,22 @@ def _is_for(tag: tags.Tag, minor: int) -> bool:
     return found[2] == str(minor)
 
 
-def _best_here(files: Sequence[File], python: Python) -> File | None:
-    number = tuple(map(int, python.minor.split(".")))
+@cache
+def _accepted(minor: str) -> frozenset[tags.Tag]:
+    number = tuple(map(int, minor.split(".")))
     platforms = list(tags.platform_tags())
     interpreter = f"cp{number[0]}{number[1]}"
     abi = f"{interpreter}m" if number < (3, 8) else interpreter
-    accepted = {*tags.cpython_tags(number, [abi], platforms), *tags.compatible_tags(number, interpreter, platforms)}
-    fitting = [file for file in files if not file.is_wheel or file.tags & accepted]
-    fitting = [file for file in fitting if _supports(file, python)]
-    return max(fitting, key=lambda file: (not file.yanked, not file.version.local, file.build), default=None)
+    return frozenset(
+        [*tags.cpython_tags(number, [abi], platforms), *tags.compatible_tags(number, interpreter, platforms)]
+    )
+
+
+def best_here(files: Sequence[File], python: Python) -> File | None:
+    """Returns the file that this Python installs on this machine: a wheel if one fits, and otherwise an sdist."""
+    fitting = [file for file in files if not file.is_wheel or file.tags & _accepted(python.minor)]
+    fitting = [file for file in fitting if admits(file.pythons, python)]
+    return max(fitting, key=lambda f: (not f.yanked, f.is_wheel, not f.version.local, f.build), default=None)
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class Installable:
         return wheels
 
     def here(self, release: Version, python: Python) -> File | None:
-        file = _best_here(self.files(release), python)
-        if file and self.framework.twin and not _best_here(self.twin_wheels(release), python):
+        file = best_here(self.files(release), python)
+        if file and self.framework.twin and not best_here(self.twin_wheels(release), python):
             return None
         return file
 

@@ -1,89 +1,92 @@
-"""A resolved set of packages, as uv's pylock.toml."""
+"""A resolved set of packages."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from packaging.pylock import Package, Pylock, PylockValidationError
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compat.cell.resolve.folders import Folders
 from compat.index import File
 from compat.project import nvidia
-from compat.system.errors import Unavailable
-from compat.system.tomlfile import tomllib
 
-
-@lru_cache(maxsize=8)
-def packages_in(text: str) -> dict[str, Package]:
-    try:
-        return {package.name: package for package in Pylock.from_dict({"packages": [], **tomllib.loads(text)}).packages}
-    except PylockValidationError as error:
-        raise Unavailable("resolve-failed", f"uv wrote a lock that cannot be read: {error}") from None
+FORMAT = ("--format=requirements.txt", "--annotation-style=line", "--no-header")
+"""For a pylock.toml, uv downloads each wheel that its index gives no hash for, and says nothing of what needs what."""
+_LINE = re.compile(r"(?P<name>[\w.-]+)(==(?P<version>\S+)| @ (?P<url>.+))")
 
 
 @dataclass(frozen=True)
 class Lock:
-    text: str
-    lifted: tuple[str, ...] = ()
-    """Packages that are newer than the release."""
-    dated: bool = False
-    made: float = 0.0
+    versions: Mapping[str, Version]
+    """Of the packages that come from an index."""
+    addresses: Mapping[str, str]
+    """Of the others."""
+    required_by: Mapping[str, frozenset[str]]
+    has_unnamed: bool = False
+    """Whether it lacks folders, which uv lists without their names."""
     is_for_build: bool = False
     routed: tuple[str, ...] = ()
     """The packages that came from an index of their own."""
-
-    only_for_framework: tuple[str, ...] = ()
-    """The large NVIDIA libraries that nothing else requires."""
+    files: Mapping[str, File] = field(default_factory=dict)
+    """What uv will install of each package, as far as the indexes tell."""
     stubbed: tuple[str, ...] = ()
-    """Those of them that a lean cell does without."""
+    """The large NVIDIA libraries that a lean cell does without."""
+
+    @classmethod
+    def read(cls, text: str) -> "Lock":
+        """Reads what `uv pip compile` writes in `FORMAT`."""
+        versions, addresses, required_by = {}, {}, {}
+        has_unnamed = False
+        for line in text.splitlines():
+            requirement, _, parents = line.partition(" # via ")
+            found = _LINE.fullmatch(requirement.strip())
+            if not found:
+                has_unnamed = has_unnamed or bool(parents)
+                continue
+            name: str = canonicalize_name(found["name"])
+            required_by[name] = frozenset(parents.strip().split(", "))
+            if found["version"]:
+                versions[name] = Version(found["version"])
+            else:
+                addresses[name] = found["url"]
+        return cls(versions, addresses, required_by, has_unnamed)
 
     @property
-    def packages(self) -> dict[str, Package]:
-        return packages_in(self.text)
+    def names(self) -> set[str]:
+        return {*self.versions, *self.addresses}
 
     @property
-    def from_indexes(self) -> list[str]:
-        return [name for name, one in self.packages.items() if not (one.archive or one.directory or one.vcs)]
-
-    def version_of(self, name: str) -> Version | None:
-        return self.packages[name].version if name in self.packages else None
+    def text(self) -> str:
+        """The packages as requirements, which is all that tells one lock from another."""
+        return "\n".join(self._lines(self.addresses))
 
     @property
-    def files(self) -> dict[str, File]:
-        """One wheel of each package that has to be downloaded."""
-        found = {}
-        for name, package in self.packages.items():
-            wheels = [File(one.filename, one.url, one.size) for one in package.wheels or () if one.url]
-            remote = [file for file in wheels if not file.path]
-            if remote:
-                found[name] = max(reversed(remote), key=lambda file: file.is_for_this_machine)
-        return found
+    def downloads(self) -> dict[str, File]:
+        return {name: file for name, file in self.files.items() if file.is_wheel and not file.path}
 
     @property
     def stubbed_libraries(self) -> set[str]:
         """The NVIDIA libraries for which it has stubs."""
         return set(filter(None, map(nvidia.in_wheel, self.stubbed)))
 
-    def pins(self, start: Path, folders: Folders) -> Iterator[str]:
-        """Yields the packages that are not stubbed, as requirements. Relative paths begin at `start`.
+    def needed_by(self, roots: Iterable[str], without: Collection[str] = ()) -> frozenset[str]:
+        """Returns these packages and all that they require. Nothing is followed through those in `without`."""
+        found: set[str] = set()
+        more = self.names.intersection(roots)
+        while more:
+            found |= more.difference(without)
+            more = {name for name, parents in self.required_by.items() if parents & found}
+            more = more.difference(found, without)
+        return frozenset(found)
 
-        Given the pylock.toml itself, uv files its downloads under that file's path, and so fetches torch again
-        for every environment.
-        """
-        for name, package in self.packages.items():
-            if name in self.stubbed:
-                continue
-            direct = package.archive or package.directory or package.vcs
-            if not direct:
-                yield f"{name}=={package.version}"
-                continue
-            url = getattr(direct, "url", None) or (start / (direct.path or "")).resolve().as_uri()
-            if package.vcs:
-                url = f"{package.vcs.type}+{url}@{package.vcs.commit_id}"
-            if package.directory:
-                url = folders.url(url)
-            if direct.subdirectory:
-                url += f"#subdirectory={direct.subdirectory}"
-            yield f"{name} @ {url}"
+    def pins(self, folders: Folders) -> Iterator[str]:
+        """Yields the packages that are not stubbed, as requirements."""
+        return self._lines({name: folders.url(url) for name, url in self.addresses.items()}, self.stubbed)
+
+    def _lines(self, addresses: Mapping[str, str], without: Collection[str] = ()) -> Iterator[str]:
+        for name in sorted(self.names.difference(without)):
+            if name in addresses:
+                yield f"{name} @ {addresses[name]}"
+            else:
+                yield f"{name}=={self.versions[name]}"

@@ -14,6 +14,7 @@ from compat.cell.resolve.choose import Choice
 from compat.cell.resolve.folders import Folders
 from compat.cell.subject import Subject
 from compat.index.routes import Route, Routes
+from compat.judge.attempt import Side
 from compat.matrix import bounds, indexes
 from compat.matrix.cells import Cell
 from compat.project.declared import Bound, Kind
@@ -33,6 +34,10 @@ class Requirements:
     """Left out whatever requires them, since they come from elsewhere."""
     libraries: tuple[str, ...] = ()
     """Pins of NVIDIA's wheels."""
+
+    @property
+    def side(self) -> Side:
+        return Side.BUILD if self.is_for_build else Side.RUN
 
 
 @dataclass(frozen=True)
@@ -133,6 +138,10 @@ class Requirer:
         declared = {d.extra for d in self.choice.bound.declarations if d.kind is Kind.EXTRA}
         return tuple(name for name in spellings if name in declared)
 
+    def build_requirements(self) -> list[Requirement]:
+        """Returns them as the project states them."""
+        return active(self.manifest.build_requires, None, (), self.markers)
+
     def to_build(self, more: Sequence[str] = ()) -> Requirements:
         asked = [*self.manifest.build_requires, *more]
         if self.manifest.name and self.manifest.backend.startswith("setuptools"):
@@ -164,6 +173,9 @@ class Requirer:
             found += self._plugin
         # Outside its bound the project's limits on the twin are as void as those on the framework.
         return self._with_framework(found, replace_twin=not self.choice.bound.admits(self.choice.release))
+
+    def to_run_bare(self) -> Requirements:
+        return self._with_framework([], replace_twin=True)
 
     def to_run_on_gpu(self) -> Requirements:
         """Returns the framework alone, with its CUDA plugin."""

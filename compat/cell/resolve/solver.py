@@ -2,21 +2,22 @@
 
 import re
 import zipfile
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from compat.cell import failure
-from compat.cell.resolve.lock import Lock
+from compat.cell.resolve.lock import FORMAT, Lock
 from compat.cell.resolve.requirements import name_of
 from compat.index.routes import Routes
 from compat.judge.attempt import Output, Step
-from compat.system import process, uv
+from compat.system import process, uv, uv_config
 from compat.system.process import Runner
 from compat.system.redact import mask
+from compat.system.tomlfile import tomllib
 
 _UNANSWERED = re.compile(r"could not be queried|authentication|network was disabled|not found in the cache")
 
@@ -28,8 +29,9 @@ class Problem:
     excluded: Sequence[str] = ()
     """Left out whatever requires them."""
     flags: Sequence[str] = ()
-    like: Lock | None = None
-    """Its versions are kept wherever they can be, but for the framework's."""
+    like: Mapping[str, Version] = field(default_factory=dict)
+    """These versions are kept wherever they can be, but for the framework's."""
+    resolution: str = "highest"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Unsolvable:
 
 class Solver:
     def __init__(self, routes: Routes, python: Path, folder: Path, root: Path, runner: Runner) -> None:
-        """Locks are written in `folder`, where their relative paths begin. uv runs in `root`."""
+        """Its files are written in `folder`. uv runs in `root`."""
         self._routes = routes
         self._python = python
         self._folder = folder
@@ -62,16 +64,13 @@ class Solver:
         while True:
             tried = self._run_uv(problem, routed | lacked)
             if isinstance(tried, Lock):
-                more = self.routed(tried.from_indexes) - routed
+                more = self.routed(tried.versions) - routed
                 if not more:
                     self._lacked |= lacked
-                    return tried
+                    return replace(tried, routed=tuple(sorted(self.routed(tried.versions))))
                 routed |= more
                 continue
-            if problem.flags:  # under a date, a package may be lacking only because it came out later
-                named = {name for name in self._lacked if name in tried.error}
-            else:
-                named = self._routes.lacked_in(tried.error)
+            named = self._routes.lacked_in(tried.error)
             if named <= routed | lacked:
                 return tried
             lacked |= named - routed
@@ -92,25 +91,41 @@ class Solver:
         return str(path)
 
     def _run_uv(self, problem: Problem, routed: set[str]) -> Lock | Unsolvable:
-        """Raises unless uv either solves it or proves that it cannot be solved."""
-        flags = list(problem.flags)
-        output = self._folder / "pylock.new.toml"
+        text = self._compile(problem, routed, "lock.txt", FORMAT)
+        if isinstance(text, Unsolvable):
+            return text
+        lock = Lock.read(text)
+        if not lock.has_unnamed:
+            return lock
+        named = [f"--no-emit-package={name}" for name in lock.names]
+        rest = self._compile(replace(problem, like={}), routed, "pylock.toml", named)
+        if isinstance(rest, Unsolvable):
+            return rest
+        addresses = dict(lock.addresses)
+        for package in tomllib.loads(rest).get("packages", ()):
+            place = package.get("directory") or package["archive"]
+            addresses[package["name"]] = (self._folder / place["path"]).resolve().as_uri()
+        return replace(lock, addresses=addresses, has_unnamed=False)
+
+    def _compile(self, problem: Problem, routed: set[str], name: str, more: Sequence[str]) -> str | Unsolvable:
+        """Returns the lock's text. Raises unless uv either solves it or proves that it cannot be solved."""
+        output = self._folder / name
         output.unlink(missing_ok=True)
-        if problem.like:
-            output.write_text(problem.like.text, encoding="utf-8")  # uv keeps the versions that it finds there
-            flags += [f"--upgrade-package={name}" for name in self._routes.sparing]
+        kept = [f"{one}=={version}" for one, version in problem.like.items() if one not in self._routes.sparing]
+        if kept:
+            self._listing(name, kept)  # uv keeps the versions that it finds there
+        limits = [*problem.constraints, *uv_config.constraints(self._root, self._routes.sparing)]
+        flags = [f"--resolution={problem.resolution}", *problem.flags]
         arguments = ["pip", "compile", self._listing("wanted.in", problem.wanted), "--output-file", str(output)]
-        arguments += ["--constraints", self._listing("limits.txt", problem.constraints)]
+        arguments += ["--constraints", self._listing("limits.txt", limits)]
         arguments += ["--excludes", self._listing("left-out.txt", problem.excluded)]
-        arguments += ["--no-header", "--resolution", "highest", "--python", str(self._python), *flags]
-        start = self._runner.write(f"\n$ uv pip compile {' '.join(flags)}  # {', '.join(problem.wanted)}")
+        arguments += ["--python", str(self._python), *flags, *more]
+        start = self._runner.write(f"\n$ uv pip compile {flags[0]}  # {', '.join(problem.wanted)}")
         with self._routes.command(arguments, routed) as argv:
             done = process.capture(argv, cwd=self._root, env=uv.environment(), timeout=self._runner.seconds_left)
         self._runner.write(done.err.strip())
         if not done.code:
-            return Lock(output.read_text(encoding="utf-8"))
-        is_proved = "No solution found" in done.err and not _UNANSWERED.search(done.err)
-        is_too_old_to_build = bool(flags) and "Failed to build" in done.err
-        if is_proved or is_too_old_to_build:
+            return output.read_text(encoding="utf-8")
+        if "No solution found" in done.err and not _UNANSWERED.search(done.err):
             return Unsolvable(mask(done.err))
         raise failure.Failed(Output(Step.RESOLVE, failure.lines_of(self._runner.log, start)))

@@ -4,13 +4,15 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from compat import frameworks
 from compat.binary import Binary, BuiltWheel, Symbol, names, symbols
-from compat.cell.resolve.lock import packages_in
+from compat.cell.resolve.available import Available
+from compat.cell.resolve.lock import FORMAT, Lock
 from compat.history.symbols import Exports, of_library
 from compat.index import File, Index, Wheel
 from compat.index.routes import Routes
@@ -18,6 +20,7 @@ from compat.system import process, uv
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 from compat.system.redact import mask
+from compat.toolchain.pythons import Python
 
 _DRIVER = re.compile(r"cu[A-Z]|nvml")
 
@@ -57,7 +60,7 @@ class Release:
         with tempfile.TemporaryDirectory() as folder:
             pin = f" @ {self.file.url}" if self.file.path else f"=={self.file.version}"
             (listing := Path(folder, "wanted.in")).write_text(self.framework.name + pin)
-            arguments = ["pip", "compile", str(listing), "--format", "pylock.toml", "--python-version", python]
+            arguments = ["pip", "compile", str(listing), *FORMAT, "--python-version", python]
             routes = Routes(self.index, {}, sparing=self.framework.distributions)
             routed = {name for name in self.framework.distributions if self.index.own and not self.file.path}
             while True:
@@ -68,9 +71,11 @@ class Release:
                 routed |= lacked
         if done.code:
             raise Unavailable("resolve-failed", f"cannot resolve {self.file.name}: {mask(done.err.strip())}")
-        for name, package in packages_in(done.out).items():
-            if name.startswith("nvidia-") or name == self.framework.twin:
-                yield from (File(one.filename, one.url, one.size) for one in (package.wheels or ())[:1] if one.url)
+        lock = Lock.read(done.out)
+        wanted = {name for name in lock.versions if name.startswith("nvidia-") or name == self.framework.twin}
+        lock = replace(lock, versions={name: lock.versions[name] for name in sorted(wanted)})
+        files = Available(routes, routed.intersection, Python(python)).files(lock)
+        yield from (file for file in files.values() if file.is_wheel)
 
     def _exports(self, name: str) -> Exports:
         if name not in self._read:

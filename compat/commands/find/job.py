@@ -17,7 +17,6 @@ from compat.commands.find.journal import Journal
 from compat.commands.find.prober import GiveUp, Prober
 from compat.commands.find.screener import Screener
 from compat.engine import Engine, summary
-from compat.history import search as searching
 from compat.history.releases import History
 from compat.judge import drift, merging
 from compat.judge.search import beside_a_pass
@@ -26,6 +25,7 @@ from compat.project.declared import Bound
 from compat.results.model import RULES, Cause, CellResult, Outcome, Report, Role, Search, Tried, Verdict
 from compat.results.scan import Scan
 from compat.system import cache
+from compat.system import search as searching
 from compat.system.errors import Unavailable, UsageError
 
 _GAP = "the index lacks it"

@@ -9,7 +9,7 @@ from packaging.version import Version
 from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
 from compat.frameworks import Framework
-from compat.judge.attempt import Age
+from compat.judge.attempt import Limit
 from compat.results.key import Lane
 from compat.results.model import CellResult, Verdict
 from compat.system import jsonfile
@@ -22,8 +22,8 @@ class Journal:
     cells: dict[str, CellResult] = field(default_factory=dict)
     controllable: set[str] = field(default_factory=set)
     """Cells whose failure a pass on another release would pin on theirs."""
-    ages: dict[str, Age] = field(default_factory=dict)
-    """The age of the tools with which each cell got its result."""
+    limits: dict[str, tuple[Limit, ...]] = field(default_factory=dict)
+    """Those on other packages with which each cell got its result."""
     inherited: set[str] = field(default_factory=set)
     """Cells that an earlier run left. Something on the machine may have changed since."""
     rehearsals: dict[str, CellResult | None] = field(default_factory=dict)

@@ -65,7 +65,7 @@ class Prober:
             cell = template.on(release, Role.SEARCH)
             before = journal.cells.get(cell.id)
             if before and before.verdict is Verdict.FAIL and cell.id in journal.controllable | journal.inherited:
-                conditions = Conditions(age=journal.ages[cell.id], repeat=Repeat.AFTER_A_PASS)
+                conditions = Conditions(limits=journal.limits[cell.id], repeat=Repeat.AFTER_A_PASS)
                 again = self.engine.settle(cell, Purpose.SECOND_LOOK, conditions, passed_on=floor).result
                 self.engine.progress(f"{cell.id}: {again.verdict}")
                 journal.keep_one_copy(self.engine.workspaces)
@@ -95,7 +95,7 @@ class Prober:
         settled = self.engine.settle(cell, Purpose.SEARCH, watcher=self._watcher)
         self.engine.progress(f"{cell.id}: {settled.result.verdict}")
         journal.cells[cell.id] = settled.result
-        journal.ages[cell.id] = settled.judgement.conditions.age
+        journal.limits[cell.id] = settled.judgement.conditions.limits
         if settled.judgement.awaits_control:
             journal.controllable.add(cell.id)
         if settled.replay and settled.result.verdict is not Verdict.INCONCLUSIVE:

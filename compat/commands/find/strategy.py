@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from compat.history import search
 from compat.results.model import Outcome
+from compat.system import search
 
 T = TypeVar("T")
 FAILURES = (Outcome.FAILED, Outcome.SCREENED)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compat import frameworks
-from compat.commands.init import distributions, tests
+from compat.commands.init import distributions, isolation, tests
 from compat.commands.init.survey import Survey, survey
 from compat.matrix import bounds
 from compat.project.declared import Bound, Kind, Manifest, imports
@@ -77,6 +77,8 @@ def _framework(name: str, bound: Bound, about: Survey, root: Path) -> Iterator[s
     is_open = bound.source and bound.source.is_for_users and not bound.source.exact
     if is_open and (pin := next((d for d in pins if "*" not in d.bound and d.floor), None)):
         yield f'build-with = "{pin.floor}"  # the build is pinned, so one wheel is checked at the floor and the newest'
+    if said := isolation.waived_in(root, frameworks.get(name)):
+        yield f"build-isolation = false  # as {said} says"
     if about.imports:
         yield f"imports = {json.dumps(about.imports)}"
     if about.only_cuda:

@@ -109,9 +109,11 @@ def _differs_on_purpose(other: Declaration, source: Declaration) -> bool:
 def _open_build_requirements(bound: Bound, framework: Framework, settings: Settings, root: Path) -> Iterator[Finding]:
     """Yields a note if an isolated build takes the newest release, whose headers then tie the wheel to it."""
     own = [d for d in bound.declarations if d.kind is Kind.BUILD and not d.nested]
+    if not settings.build_isolation:
+        return
     if own and framework.handlers and all(d.specifier.contains("9999") and not d.computed for d in own):
         sources = (folders.content(settings.project / name) for name in OwnFiles(settings.project).natives)
-        if any(re.search(framework.handlers.encode(), source) for source in sources):
+        if any(re.search(framework.handlers.in_source, source) for source in sources):
             name = framework.name
             message = (
                 f"an isolated build takes the newest {name}, and the shipped wheel's FFI handlers may then need that "

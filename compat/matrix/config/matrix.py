@@ -28,6 +28,8 @@ class Settings:
     config_settings: Mapping[str, str | list[str]] = field(default_factory=dict)
     floor: Version | None = None
     build_with: str | None = None
+    build_isolation: bool = True
+    lowest: bool = False
     python: str | None = None
     pythons: tuple[str, ...] = ()
     """What a list of `python` names. A cell has one of them as its `python`."""

@@ -18,6 +18,8 @@ SETTINGS: dict[str, tuple[Kind, str]] = {
     "config-settings": (MapOf(v.CONFIG_SETTING), "Passed to the build backend."),
     "floor": (v.VERSION, "The release to test, in place of the lowest that the declared bound admits."),
     "build-with": (v.BUILD_WITH, 'The release on which the one wheel is built: "latest", or a version.'),
+    "build-isolation": (v.BOOLEAN, "False if users get wheels, or build without isolation."),
+    "lowest": (v.BOOLEAN, "Whether the project's direct dependencies are at their own lower bounds too."),
     "python": (v.or_list(v.PYTHON), "The Python version, or a list of them for a cell each."),
     "imports": (ListOf(v.MODULE), "Modules that must import."),
     "imports-exclude": (ListOf(v.TEXT), "Globs of the wheel's modules that are not imported."),

@@ -59,7 +59,7 @@ def read(
             found += [replace(d, nested=elsewhere, secondary=secondary) for d in listings.requirements(path, kind)]
         elif _CONDA.search(name) and not _FOR_DOCS.search(name) and os.path.isfile(path):
             found += listings.conda(path)
-    for path in _guides(project, files):
+    for path in guides(project, files):
         found += prose.read(framework, TextFile.read(path))
     found = [
         replace(d, nested=True) if relative(d.path, project).startswith(others) and not d.is_for_users else d
@@ -139,7 +139,7 @@ def _import_time(framework: Framework, project: Path, files: Sequence[str]) -> I
                         yield from asserts.read(inner)
 
 
-def _guides(project: Path, files: Sequence[str]) -> Iterator[Path]:
+def guides(project: Path, files: Sequence[str]) -> Iterator[Path]:
     paths = [project / name for name in files if "/" not in name]
     for folder in (project / "docs", project / "doc"):
         paths += [folder / name for name in folders.walk(folder, depth=2) if "readme" not in name.lower()]

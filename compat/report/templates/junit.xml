@@ -20,7 +20,7 @@
 {% endfor %}
 {% if drifts %}
     <testcase classname="{{ name }}" name="declared bound" time="0">
-      <failure type="drift" message="{{ framework.drift }}">{{ words.advice(name, framework) }}</failure>
+      <failure type="drift" message="{{ framework.drift }}">{{ ([words.advice(name, framework)] + words.install_problems(name, report)) | join("\n") }}</failure>
     </testcase>
 {% endif %}
 {% if words.gaps(name, framework) %}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compat.history.search import CANNOT_TELL, Ask, Boundary, Order, find, step
+from compat.system.search import CANNOT_TELL, Ask, Boundary, Order, find, step
 
 SOME = st.sets(st.integers(0, 40))
 

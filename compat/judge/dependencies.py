@@ -1,0 +1,160 @@
+"""Whether another package's release is the cause of a failure, and not the framework's."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from compat.judge import between, chance, failures, restarts
+from compat.judge.attempt import WHOLE, Attempt, CheckId, Limit, Output, Owner, Side, Step, Trial, Variation
+from compat.judge.case import Case, examine, unreviewed
+from compat.judge.evidence import Evidence, Experiment
+from compat.results.model import Blame, Cause, Diagnosis, Stage, Verdict
+from compat.system.search import CANNOT_TELL
+
+_OF_ANOTHER_PACKAGE = (Cause.COMPANION_MISMATCH, Cause.COMPANION_TOO_NEW)
+_MAY_BE_OF_ONE = (
+    *_OF_ANOTHER_PACKAGE,
+    *(Cause.MISSING_TOOL, Cause.MISSING_PACKAGE, Cause.BROKEN_TEST_TOOL, Cause.BROKEN_INSTALL),
+)
+
+
+def ruled_out(case: Case, evidence: Evidence) -> Case:
+    """Returns the case with a limit on each package whose release explains one of its failures."""
+    while True:
+        found = _working_set(case, evidence)
+        if not found:
+            return _as_of_today(case, evidence)
+        side, working, cleared = found
+        steady = chance.beside(replace(case, suspects=cleared), working, evidence)
+        if not steady.suspects:
+            return steady
+        limit = _limit(steady, working, side, evidence)
+        conditions = case.attempt.conditions
+        if not limit or limit in conditions.limits:
+            return _unnamed(steady)
+        limited = replace(conditions, limits=(*conditions.limits, limit))
+        case = examine(Experiment(f"going on with {limit.dependency.requirement}", limited), evidence)
+
+
+def _failures(case: Case) -> Mapping[CheckId, Diagnosis]:
+    """Returns those that other versions may mend."""
+    attempt, found = case.attempt, case.diagnosis
+    if not attempt.is_published:
+        return {}
+    if case.verdict is Verdict.PASS and attempt.is_lowest:  # an old release may not even declare what it imports
+        return failures.of_parts(attempt)
+    whole = attempt.failures.get(WHOLE)
+    if case.suspects or not found or not isinstance(whole, Output) or whole.step in (Step.RESOLVE, Step.INSTALL):
+        return case.suspects
+    # What compiles on no release may still compile with another package's older headers.
+    is_the_builds = whole.step is Step.BUILD and found.blame is Blame.PROJECT and found.cause != Cause.SYNTAX_ERROR
+    return {WHOLE: found} if is_the_builds or found.cause in _MAY_BE_OF_ONE else {}
+
+
+def _sides(case: Case) -> list[Side]:
+    if case.result.reached not in (Stage.AUDIT, Stage.CHECK):
+        return [Side.BUILD]
+    if case.has_failed_to_import and case.attempt.has_own_binaries:
+        return [Side.RUN, Side.BUILD]
+    return [Side.RUN]
+
+
+def _working_set(case: Case, evidence: Evidence) -> tuple[Side, Case, Mapping[CheckId, Diagnosis]] | None:
+    """Returns a case that differs in the versions on one side, and the failures that it does not have."""
+    failed = _failures(case)
+    if not failed:
+        return None
+    for side in _sides(case):
+        for other in _with_other_versions(case, side, evidence):
+            cleared = {check: one for check, one in failed.items() if other.gets_past(check, case)}
+            if cleared:
+                return side, other, cleared
+    return None
+
+
+def _plain(case: Case, side: Side, evidence: Evidence) -> Case:
+    """Returns the case with today's versions on that side. Every round of a search starts from this one."""
+    conditions = case.attempt.conditions
+    kept = tuple(limit for limit in conditions.limits if limit.side is not side or limit.owner is Owner.FRAMEWORK)
+    conditions = replace(conditions, limits=kept)
+    if side is Side.RUN and case.attempt.is_lowest:
+        conditions = replace(conditions, obeys_lowest=False)
+    return examine(Experiment("trying today's dependencies", conditions), evidence)
+
+
+def _with_other_versions(case: Case, side: Side, evidence: Evidence) -> Iterator[Case]:
+    today = _plain(case, side, evidence)
+    yield today
+    failed = _failures(today)
+    if not failed or side not in today.attempt.installed:
+        return
+    conditions = today.attempt.conditions
+    for variation in between.older_sets(conditions, side, evidence):
+        reason = "trying older build tools" if side is Side.BUILD else "trying older dependencies"
+        older = examine(Experiment(reason, replace(conditions, variation=variation)), evidence)
+        yield older
+        # A name that another package lacks may have come and gone in between.
+        packages = today.attempt.installed[side].versions
+        if older.fails_alike(failed) and not any(_names_one_of(packages, found) for found in failed.values()):
+            return
+
+
+def _names_one_of(packages: Collection[str], found: Diagnosis) -> bool:
+    words = {word.lower().replace("_", "-") for word in re.findall(r"\w+", found.error)}
+    return found.cause in _OF_ANOTHER_PACKAGE or not words.isdisjoint(packages)
+
+
+def _as_of_today(case: Case, evidence: Evidence) -> Case:
+    """Returns the case without `lowest`, if it fails that way too. The lower bounds may be hiding why."""
+    if not case.attempt.is_lowest or case.verdict is Verdict.PASS or not _failures(case):
+        return case
+    today = _plain(case, Side.RUN, evidence)
+    if today.verdict is Verdict.PASS or today.fails_alike(_failures(case)):
+        return case
+    return today.noting("this is with today's dependencies; it fails with the lowest too")
+
+
+def _limit(case: Case, working: Case, side: Side, evidence: Evidence) -> Limit | None:
+    checks = frozenset(case.suspects)
+    is_short = chance.triable(case) == checks
+
+    def probe(variation: Variation, reason: str) -> between.Tried:
+        trial = Trial(checks, times=1, expects_pass=True) if is_short else None
+        conditions = replace(case.attempt.conditions, variation=variation, trial=trial)
+        attempt = restarts.attempt_that_counts(Experiment(reason, conditions), evidence)
+        tried = unreviewed(attempt)
+        if _was_stopped(attempt, side):
+            return between.Tried(attempt, CANNOT_TELL)
+        if is_short:
+            return between.Tried(attempt, attempt.steady == checks)
+        return between.Tried(attempt, all(tried.gets_past(check, case) for check in checks))
+
+    if side not in case.attempt.installed:
+        return None
+    found = between.culprit(case.attempt, working.attempt, side, probe, evidence)
+    return Limit(found, side, _owner(found.name, case, side)) if found else None
+
+
+def _was_stopped(attempt: Attempt, side: Side) -> bool:
+    """Returns whether the attempt never came to show what these versions do."""
+    whole, found = attempt.failures.get(WHOLE), failures.of_whole(attempt)
+    if side not in attempt.installed or not attempt.record.reached:
+        return True
+    if isinstance(whole, Output) and whole.step in (Step.RESOLVE, Step.INSTALL):
+        return True
+    return found is not None and found.cause in failures.OF_THE_MACHINE
+
+
+def _owner(name: str, case: Case, side: Side) -> Owner:
+    installed, framework = case.attempt.installed[side], case.result.framework
+    seen = [case.attempt.failures[check] for check in case.suspects]
+    if name in installed.for_framework and all(failures.is_of_framework_module(one, framework) for one in seen):
+        # Under `lowest`, it is the project that lets the package be too old.
+        return Owner.PROJECT if case.attempt.is_lowest and name in installed.for_users else Owner.FRAMEWORK
+    return Owner.PROJECT if name in installed.for_users else Owner.COMPAT
+
+
+def _unnamed(case: Case) -> Case:
+    remedy = "It works with other versions of the other packages, but no one of them explains it. Read the logs."
+    found = replace(next(iter(case.suspects.values())), blame=Blame.MACHINE, remedy=remedy)
+    return replace(case.diagnosed(found), suspects={})
