@@ -24,7 +24,7 @@ def torch_pins(release: str) -> list[str]:
 
 
 def prepared(project: Path, framework: str, more: str = "") -> Path:
-    (project / "matrix.toml").write_text(f"[framework.{framework}]\njobs = {JOBS}\n{more}")
+    (project / "matrix.toml").write_text(f"[framework.{framework}]\njobs = {JOBS}\nbuild-isolation = false\n{more}")
     (project / "noxfile.py").write_text("import compat\n\ncompat.register_sessions()\n")
     return project
 

@@ -78,19 +78,27 @@ def _with_what_cuda_lacked(attempt: Attempt, found: Diagnosis | None, evidence: 
 
 
 def _fully_installed(attempt: Attempt, found: Diagnosis | None) -> _Restart | None:
-    """Returns a restart if a stub could not be loaded or linked. One that was called has left its mark."""
-    record = attempt.record
-    if not attempt.stubs or not record.version:
+    release = attempt.record.version
+    error = _trouble_with_stubs(attempt, found)
+    if not release or not error:
         return None
-    seen = [*failures.of_parts(attempt).values(), *filter(None, [found])]
-    errors = [f"{one.error}\n{one.excerpt}" for one in seen]
-    for line in (line for error in errors for line in error.splitlines()):
-        if _OF_A_LIBRARY.search(line) and any(name in line.lower() for name in attempt.stubs.libraries):
-            return _Restart(
-                "going on with the full install, in case a stub was the cause",
-                _needing(attempt, Needs(full_installs=frozenset([record.version]))),
-                (f"fully installed, after a lean try gave: {line.strip()}",),
-            )
+    return _Restart(
+        "going on with the full install, in case a stub was the cause",
+        _needing(attempt, Needs(full_installs=frozenset([release]))),
+        (f"fully installed, after a lean try gave: {error}",),
+    )
+
+
+def _trouble_with_stubs(attempt: Attempt, found: Diagnosis | None) -> str | None:
+    """Returns why a stub could not be made, loaded or linked. One that was called has left its mark instead."""
+    if not attempt.stubs:
+        return None
+    if found and found.cause == Cause.NO_STUBS:
+        return found.error
+    for one in (*failures.of_parts(attempt).values(), *filter(None, [found])):
+        for line in f"{one.error}\n{one.excerpt}".splitlines():
+            if _OF_A_LIBRARY.search(line) and any(name in line.lower() for name in attempt.stubs.libraries):
+                return line.strip()
     return None
 
 

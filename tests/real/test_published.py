@@ -25,7 +25,8 @@ def published_project(online, name, version, matrix=None):
 
 def example(online, name, framework, old="", new=""):
     shutil.copytree(ROOT / "examples" / name, online.root, dirs_exist_ok=True)
-    return online.matrix(framework=framework).write({"pyproject.toml": online.read("pyproject.toml").replace(old, new)})
+    online.matrix("build-isolation = false", framework)
+    return online.write({"pyproject.toml": online.read("pyproject.toml").replace(old, new)})
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,12 @@ class Generated:
     searches_first: bool = False
     is_dated: bool = False
     """Whether the index gives upload times."""
+    outgrown: int = 0
+    """How many of minifw's releases need an older `base`."""
+    packages: dict = field(default_factory=dict)
+    """The code of each release of the other packages that the index has."""
+    working: list = field(default_factory=list)
+    """Requirements with which those packages are no obstacle."""
 
     def add(self, module, code):
         parts = module.split(".")
@@ -141,6 +147,30 @@ def _add_check(draw, project, part):
     project.settings["requires"] = ["pytest"]
 
 
+def _add_layers(draw, project, at_import):
+    """A dependency whose first releases and last ones may fail."""
+    since = draw(st.integers(1, NEVER))
+    too_old = draw(st.sampled_from(["raise RuntimeError('too old')", "import undeclared", "from base import gone"]))
+    too_new = HEAD + minifw.failing(draw(st.sampled_from(["name", "behaviour", "raise", "abort"])), since)
+    old, good, new = draw(st.integers(0, 2)), draw(st.integers(1, 3)), draw(st.integers(0, 2))
+    project.packages["layers"] = [too_old] * old + [""] * good + [too_new] * new
+    project.working.append(f"layers=={old + 1}")
+    project.dependencies.add(f"layers>={draw(st.integers(1, old + 1))}")
+    if not at_import and draw(st.booleans()):
+        project.files[f"{project.root}/{project.package.replace('.', '/')}/__init__.py"] += "import layers"
+    else:
+        project.offer(f"{project.package}.layered", "import layers")
+
+
+def _add_tool(project):
+    """A check whose tool no longer works."""
+    project.packages["runner"] = ["", "raise RuntimeError('no longer')"]
+    project.working.append("runner==1")
+    project.settings["requires"] = [*project.settings["requires"], "runner"]
+    project.checks.append(["python", "-m", "runner"])
+    project.tests.append(["-m", "runner"])
+
+
 def _add_manifests(draw, project):
     bound = f"minifw>={RELEASES[project.floor]}"
     requires = [bound, *sorted(project.dependencies)]
@@ -193,6 +223,12 @@ def projects(draw):
             _add_check(draw, project, part)
     project.searches_first = draw(st.booleans())
     project.is_dated = _sometimes(draw, 25)
+    if _sometimes(draw, 20):
+        _add_layers(draw, project, at_import)
+    if _sometimes(draw, 8):
+        project.outgrown = draw(st.integers(1, 3))
+    if _sometimes(draw, 5):
+        _add_tool(project)
     _add_manifests(draw, project)
     return project
 

@@ -41,15 +41,18 @@ def failing(way, since):
     return WAYS[way].format(n=since, release=[*RELEASES, "9"][since])
 
 
-def publish(folder):
+def publish(folder, outgrown=0):
+    """The first `outgrown` releases do not import beside the newest `base`, which they require."""
+    for number in (1, 2, 3):
+        wheels.wheel(folder, "base", str(number), {"base.py": "legacy = 1" * (number < 3)})
     for at, release in enumerate(RELEASES):
         have = range(1, at + 1)
-        init = f"__version__ = '{release}'\nsize = {at}\n"
+        init = f"__version__ = '{release}'\nsize = {at}\n" + "from base import legacy\n" * (at < outgrown)
         init += "".join(f"from . import lazy{n}\ndef new{n}(): pass\n" for n in have)
         files = {"minifw/__init__.py": init}
         files |= {f"minifw/lazy{n}.py": "value = 1" for n in range(1, NEVER)}
         files |= {name: "" for n in have for name in (f"minifw/sub{n}.py", f"sibling{n}/__init__.py")}
-        wheels.wheel(folder, "minifw", release, files, [f"between{n}" for n in have])
+        wheels.wheel(folder, "minifw", release, files, [f"between{n}" for n in have] + ["base"] * bool(outgrown))
     for n in range(1, NEVER + 1):
         wheels.wheel(folder, f"between{n}", "1", {f"between{n}.py": ""}, [f"some-library{n}"])
         wheels.wheel(folder, f"some-library{n}", "1", {f"needed{n}/__init__.py": ""})

@@ -61,7 +61,9 @@ def of_ready(prepared: Prepared, ready: Ready, subject: Subject) -> Audited:
             error = f"the wheel lacks {', '.join(missing)}; it has {', '.join(held)}"
             raise Failed(Flaw(Defect.ARCH_MISSING, error, "Build it for that arch.", missing[0]))
         return Audited(contents, Proved(held))
-    # An earlier attempt built it for this release, and proved its archs.
+    if ready.origin is WheelOrigin.EARLIER_ATTEMPT:
+        return Audited(contents, ready.proved)
+    # An earlier run built it for this release, and proved its archs.
     lacking = _lacking_symbols(wheel, workspace.cell.framework, workspace.site)
     if lacking:
         raise Unavailable("bad-cached-wheel", f"the kept wheel needs {lacking[0]}, which this release lacks")

@@ -11,6 +11,7 @@ from compat.binary import Binary, Symbol
 from compat.cell.resolve.lock import Lock
 from compat.frameworks import Framework
 from compat.index import Index, Wheel, http
+from compat.results.model import Cause
 from compat.system import background, cache, process
 from compat.system.errors import Unavailable
 from compat.toolchain import host
@@ -64,14 +65,14 @@ class Stubs:
                 with ThreadPoolExecutor(http.CONNECTIONS) as pool:
                     return list(pool.map(_all_but_code, self._lacking))
         except Unavailable as error:  # uv may have the whole wheels in its cache
-            raise Unavailable("no-stubs", str(error)) from None
-        raise Unavailable("no-stubs", "the index serves no ranges, so no header can be had without its library")
+            raise Unavailable(Cause.NO_STUBS, str(error)) from None
+        raise Unavailable(Cause.NO_STUBS, "the index serves no ranges, so no header can be had without its library")
 
     def make(self, site: Path, env: Mapping[str, str]) -> None:
         """Takes the symbols from the libraries in `site`, where all else is installed."""
         compilers = host.on_machine(env)
         if not compilers:
-            raise Unavailable("no-stubs", "this machine has no compiler")
+            raise Unavailable(Cause.NO_STUBS, "this machine has no compiler")
         asking = list(_libraries(site, [self._framework.libraries, "nvidia/*/lib/*.so*"]))
         assert self._headers
         for wheel, headers in zip(self._lacking, self._headers.result(), strict=True):
@@ -140,5 +141,5 @@ def _stub(name: str, symbols: set[Symbol], compiler: Sequence[str], folder: Path
         argv += ["-Xlinker", f"--version-script={script}"]
     done = process.capture(argv, cwd=folder)
     if done.code:
-        raise Unavailable("no-stubs", f"the stub for {name} does not compile: {done.err.strip()[-300:]}")
+        raise Unavailable(Cause.NO_STUBS, f"the stub for {name} does not compile: {done.err.strip()[-300:]}")
     return folder / name
