@@ -207,6 +207,8 @@ class Absent:
 
     name: str
     is_conditional: bool
+    is_a_dependencys: bool = False
+    """Whether the import stands in another package, and not in the project."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,24 @@
 """Whether another package's release is the cause of a failure, and not the framework's."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from compat.judge import between, chance, failures, restarts
-from compat.judge.attempt import WHOLE, Attempt, CheckId, Limit, Output, Owner, Side, Step, Trial, Variation
+from compat.judge.attempt import (
+    WHOLE,
+    Absent,
+    Attempt,
+    CheckId,
+    Limit,
+    Module,
+    Output,
+    Owner,
+    Side,
+    Step,
+    Trial,
+    Variation,
+)
 from compat.judge.case import Case, examine, unreviewed
 from compat.judge.evidence import Evidence, Experiment
 from compat.results.model import Blame, Cause, Diagnosis, Stage, Verdict
@@ -14,7 +27,7 @@ from compat.system.search import CANNOT_TELL
 _OF_ANOTHER_PACKAGE = (Cause.COMPANION_MISMATCH, Cause.COMPANION_TOO_NEW)
 _MAY_BE_OF_ONE = (
     *_OF_ANOTHER_PACKAGE,
-    *(Cause.MISSING_TOOL, Cause.MISSING_PACKAGE, Cause.BROKEN_TEST_TOOL, Cause.BROKEN_INSTALL),
+    *(Cause.MISSING_TOOL, Cause.BROKEN_TEST_TOOL, Cause.BROKEN_INSTALL),
 )
 
 
@@ -25,10 +38,12 @@ def ruled_out(case: Case, evidence: Evidence) -> Case:
         if not found:
             return _as_of_today(case, evidence)
         side, working, cleared = found
-        steady = chance.beside(replace(case, suspects=cleared), working, evidence)
+        steady = chance.beside(replace(case, suspects=_one_of_each(cleared)), working, evidence)
         if not steady.suspects:
             return steady
-        limit = _limit(steady, working, side, evidence)
+        # What the limit leaves of the others is the next round's.
+        first = dict([next(iter(steady.suspects.items()))])
+        limit = _limit(replace(steady, suspects=first), working, side, evidence)
         conditions = case.attempt.conditions
         if not limit or limit in conditions.limits:
             return _unnamed(steady)
@@ -41,14 +56,25 @@ def _failures(case: Case) -> Mapping[CheckId, Diagnosis]:
     attempt, found = case.attempt, case.diagnosis
     if not attempt.is_published:
         return {}
-    if case.verdict is Verdict.PASS and attempt.is_lowest:  # an old release may not even declare what it imports
-        return failures.of_parts(attempt)
+    if case.verdict is Verdict.PASS:
+        parts = failures.of_parts(attempt).items()
+        return {check: one for check, one in parts if check in case.suspects or _may_be_undeclared(check, attempt)}
     whole = attempt.failures.get(WHOLE)
-    if case.suspects or not found or not isinstance(whole, Output) or whole.step in (Step.RESOLVE, Step.INSTALL):
+    if case.suspects or not found:
         return case.suspects
+    if found.cause == Cause.MISSING_PACKAGE:
+        return {WHOLE: found}
+    if not isinstance(whole, Output) or whole.step in (Step.RESOLVE, Step.INSTALL):
+        return {}
     # What compiles on no release may still compile with another package's older headers.
     is_the_builds = whole.step is Step.BUILD and found.blame is Blame.PROJECT and found.cause != Cause.SYNTAX_ERROR
     return {WHOLE: found} if is_the_builds or found.cause in _MAY_BE_OF_ONE else {}
+
+
+def _may_be_undeclared(check: CheckId, attempt: Attempt) -> bool:
+    """Returns whether a module lacks a package that another release of a dependency may bring, or do without."""
+    failure = attempt.failures[check]
+    return isinstance(failure, Absent) and (failure.is_a_dependencys or attempt.is_lowest)
 
 
 def _sides(case: Case) -> list[Side]:
@@ -72,6 +98,15 @@ def _working_set(case: Case, evidence: Evidence) -> tuple[Side, Case, Mapping[Ch
     return None
 
 
+def _one_of_each(failed: Mapping[CheckId, Diagnosis]) -> dict[CheckId, Diagnosis]:
+    """Returns them less the modules that fail as an earlier one does, since each would take a process of its own."""
+    kept: dict[CheckId, Diagnosis] = {}
+    for check, found in failed.items():
+        if not isinstance(check, Module) or not any(failures.is_same(found, other) for other in kept.values()):
+            kept[check] = found
+    return kept
+
+
 def _plain(case: Case, side: Side, evidence: Evidence) -> Case:
     """Returns the case with today's versions on that side. Every round of a search starts from this one."""
     conditions = case.attempt.conditions
@@ -93,15 +128,25 @@ def _with_other_versions(case: Case, side: Side, evidence: Evidence) -> Iterator
         reason = "trying older build tools" if side is Side.BUILD else "trying older dependencies"
         older = examine(Experiment(reason, replace(conditions, variation=variation)), evidence)
         yield older
-        # A name that another package lacks may have come and gone in between.
-        packages = today.attempt.installed[side].versions
-        if older.fails_alike(failed) and not any(_names_one_of(packages, found) for found in failed.values()):
+        # Another package may fail in its early releases too, and work in between.
+        if older.fails_alike(failed) and not _involves_a_package(today, side):
             return
 
 
-def _names_one_of(packages: Collection[str], found: Diagnosis) -> bool:
-    words = {word.lower().replace("_", "-") for word in re.findall(r"\w+", found.error)}
-    return found.cause in _OF_ANOTHER_PACKAGE or not words.isdisjoint(packages)
+def _involves_a_package(case: Case, side: Side) -> bool:
+    """Returns whether a failure was raised in another package, or names one."""
+    for failure in case.attempt.failures.values():
+        if isinstance(failure, Absent) and failure.is_a_dependencys:
+            return True
+    packages = case.attempt.installed[side].versions
+    for check, found in _failures(case).items():
+        failure = case.attempt.failures[check]
+        if isinstance(failure, Output) and failures.passes_through_dependency(failure, case.result.framework):
+            return True
+        words = {word.lower().replace("_", "-") for word in re.findall(r"\w+", found.error)}
+        if found.cause in _OF_ANOTHER_PACKAGE or not words.isdisjoint(packages):
+            return True
+    return False
 
 
 def _as_of_today(case: Case, evidence: Evidence) -> Case:

@@ -100,6 +100,12 @@ def is_of_framework_module(failure: Failure, framework: str) -> bool:
     return any(context.origin(frame.place.file) is Origin.FRAMEWORK for frame in importing)
 
 
+def passes_through_dependency(output: Output, framework: str) -> bool:
+    context = Context((frameworks.get(framework),), output.own)
+    frames = [frame for raised in tracebacks.last_chain(list(output.lines)) for frame in raised.frames]
+    return any(context.origin(frame.place.file) is Origin.COMPANION for frame in frames)
+
+
 def compiler_message(found: Diagnosis) -> str:
     """Returns a compiler's error without its place, which moves between releases. Any other failure has none."""
     return found.error.partition("error: ")[2]

@@ -33,7 +33,7 @@ def _with_limit(record: CellResult, limit: Limit) -> CellResult:
     if limit.side is Side.BUILD:
         remedy = f'Add "{found.requirement}" to the build\'s requirements.'
     elif found.is_lower_bound:
-        remedy = f'Require "{found.requirement}". `compat fix` raises the bound.'
+        remedy = f'Require "{found.requirement}". `compat fix` raises a `>=` bound.'
     else:
         remedy = f'Add "{found.requirement}" to the dependencies.'
     problem = InstallProblem(f"Beside {release}, {change}.", remedy)

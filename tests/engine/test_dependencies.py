@@ -92,6 +92,21 @@ def test_a_module_and_a_test_that_fail_on_every_release_of_the_framework(project
     assert (run.summary, named(run)) == (CONDITIONAL, [("plots", "1", "2"), ("scale", "1", "2")]), run
 
 
+@pytest.mark.parametrize("module", ["__init__", "sub"])
+def test_a_dependency_that_imports_what_it_does_not_require(project, publish, module):
+    publish("helper", "import forgotten", "", "import forgotten")
+    project.pure("", ["fakefw>=1.0", "helper>=1"]).write({f"demo/{module}.py": "import helper"})
+    for flags, fails in (([], "3"), (["--lowest"], "1")):
+        run = project.verify(*flags)
+        assert (run.summary, named(run)) == (CONDITIONAL, [("helper", "2", fails)]), run
+
+
+def test_a_cap_in_requires_is_said_to_be_the_matrixs(project, publish):
+    publish("helper", "", BROKEN)
+    run = project.pure("import helper", ["fakefw>=1.0", "helper"]).matrix('requires = ["helper<2"]').verify()
+    assert run.cell["notes"] == ["not tested: the releases of helper that only `requires` keeps out"]
+
+
 def test_a_dependency_hides_no_stale_floor(project, publish):
     publish("helper", "", BROKEN)
     project.pure("import helper", ["fakefw>=1.0", "helper"]).write(

@@ -90,6 +90,10 @@ def test_the_abi_of_torch(project, published, build, call, expected):
         ({"uv.toml": 'extra-build-dependencies.demo = [{ requirement = "torch", match-runtime = true }]'}, True),
         ({"README.md": "pip install flash-attn --no-build-isolation\npip install demo"}, False),
         ({"README.md": "pip install demo\n\nTo develop: `pip install -e . --no-build-isolation`"}, False),
+        ({"README.md": "git clone x/demo.git && cd demo\npip install --no-build-isolation ."}, True),
+        ({"README.md": "cd apex\npip install --no-build-isolation .\ncd ..\npip install demo"}, False),
+        ({"README.md": "Never run `python setup.py install`."}, False),
+        ({"README.md": "pip install .\nOr, to be quick:\npip install . --no-build-isolation"}, False),
         ({"uv.toml": 'no-build-isolation-package = ["flash-attn"]'}, False),
     ],
 )

@@ -103,12 +103,14 @@ class Importer:
         return failures.read(self._failure_of(swept), self._workspace.cell.framework.name).error
 
     def _failure_of(self, swept: Swept) -> Failure:
-        if swept.absent:
-            return Absent(swept.absent, swept.is_conditional)
-        if swept.state in _ENDINGS:
+        if swept.state in _ENDINGS and not swept.absent:
             return _ENDINGS[swept.state]
         lines = tuple(swept.text.splitlines())
-        return Output(Step.IMPORT, lines, frozenset(self._own), is_conditional=swept.is_conditional)
+        output = Output(Step.IMPORT, lines, frozenset(self._own), is_conditional=swept.is_conditional)
+        if not swept.absent:
+            return output
+        is_a_dependencys = failures.passes_through_dependency(output, self._workspace.cell.framework.name)
+        return Absent(swept.absent, swept.is_conditional, is_a_dependencys)
 
 
 def _outcomes(plan: forks.Plan, probed: Probed) -> dict[str, Swept]:

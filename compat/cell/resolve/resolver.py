@@ -224,6 +224,9 @@ class Resolver:
         for known in map(Requirement, self._framework.needs(release)):
             if known.name in lock.versions and lock.versions[known.name] in known.specifier:
                 found.append(f"{self._framework.name} {release} itself needs {known}")
+        for asked in map(Requirement, needs.beside):
+            if asked.specifier and asked.name in map(name_of, needs.project) and self._provider.is_published:
+                found.append(f"not tested: the releases of {asked.name} that only `requires` keeps out")
         limited = {limit.dependency.name for limit in self._preferences.conditions.limits}
         for requirement, lowest in self._lower_bounds(needs).items():
             got = lock.versions.get(requirement.name)
