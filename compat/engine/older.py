@@ -18,8 +18,7 @@ _WITHOUT_A_DATE = timedelta(days=3 * 365)
 
 def lower_bounds(lookup: OlderReleases, observed: Observed, index: Index) -> tuple[str, ...]:
     assert observed.available
-    versions, today = observed.attempt.installed[lookup.side].versions, date.today()
-    day = today - (today - _first_day(observed, index)) * lookup.age
+    versions, day = observed.attempt.installed[lookup.side].versions, _first_day(observed, index)
     with ThreadPoolExecutor(http.CONNECTIONS) as pool:
         offered = dict(zip(versions, pool.map(observed.available.with_wheels, versions), strict=True))
     older = {name: _older(now, offered[name], day, lookup.age) for name, now in versions.items()}
@@ -48,11 +47,11 @@ def _first_day(observed: Observed, index: Index) -> date:
 
 
 def _older(now: Version, offered: Mapping[Version, date | None], day: date, age: float) -> Version:
-    """Returns the package's newest release on that day, or else its first."""
+    """Returns one of the package's releases from its newest on that day, or else its first, up to today's."""
     releases = [release for release in offered if release <= now]
     if not releases:
         return now
-    if len({offered[release] for release in releases}) == 1:  # the index has no dates, or got them all on one day
-        return releases[round((1 - age) * (len(releases) - 1))]
-    by_then = [release for release in releases if (offered[release] or day) <= day]
-    return max(by_then, default=releases[0])
+    has_dates = len({offered[release] for release in releases}) > 1  # a mirror may have got them all on one day
+    by_then = [release for release in releases if has_dates and (offered[release] or day) <= day]
+    since = releases[releases.index(max(by_then, default=releases[0])) :]
+    return since[int((1 - age) * (len(since) - 1))]

@@ -16,7 +16,7 @@ from compat.system import search
 from compat.system.search import Reply
 
 _AGES = (1.0, 0.5, 0.25, 0.1)
-"""Shares of the time since the release came out. A project may be too new for the packages of that day."""
+"""A project may be too new for the packages of its floor's day."""
 _Versions = Mapping[str, Version]
 
 
@@ -31,7 +31,7 @@ Probe = Callable[[Variation, str], Tried]
 
 
 def older_sets(today: Conditions, side: Side, evidence: Evidence) -> Iterator[Variation]:
-    """Yields the versions of earlier days, the oldest first."""
+    """Yields sets of earlier versions, the oldest first."""
     seen = set()
     for age in _AGES:
         down_to = evidence.answer(OlderReleases(today, side, age))

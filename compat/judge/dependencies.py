@@ -21,14 +21,11 @@ from compat.judge.attempt import (
 )
 from compat.judge.case import Case, examine, unreviewed
 from compat.judge.evidence import Evidence, Experiment
-from compat.results.model import Blame, Cause, Diagnosis, Stage, Verdict
+from compat.results.model import Blame, Cause, Dependency, Diagnosis, Stage, Verdict
 from compat.system.search import CANNOT_TELL
 
 _OF_ANOTHER_PACKAGE = (Cause.COMPANION_MISMATCH, Cause.COMPANION_TOO_NEW)
-_MAY_BE_OF_ONE = (
-    *_OF_ANOTHER_PACKAGE,
-    *(Cause.MISSING_TOOL, Cause.BROKEN_TEST_TOOL, Cause.BROKEN_INSTALL),
-)
+_MAY_BE_OF_ONE = (*_OF_ANOTHER_PACKAGE, Cause.MISSING_TOOL, Cause.BROKEN_TEST_TOOL, Cause.BROKEN_INSTALL)
 
 
 def ruled_out(case: Case, evidence: Evidence) -> Case:
@@ -177,7 +174,7 @@ def _limit(case: Case, working: Case, side: Side, evidence: Evidence) -> Limit |
     if side not in case.attempt.installed:
         return None
     found = between.culprit(case.attempt, working.attempt, side, probe, evidence)
-    return Limit(found, side, _owner(found.name, case, side)) if found else None
+    return Limit(found, side, _owner(found, case, side)) if found else None
 
 
 def _was_stopped(attempt: Attempt, side: Side) -> bool:
@@ -190,13 +187,14 @@ def _was_stopped(attempt: Attempt, side: Side) -> bool:
     return found is not None and found.cause in failures.OF_THE_MACHINE
 
 
-def _owner(name: str, case: Case, side: Side) -> Owner:
+def _owner(found: Dependency, case: Case, side: Side) -> Owner:
     installed, framework = case.attempt.installed[side], case.result.framework
     seen = [case.attempt.failures[check] for check in case.suspects]
-    if name in installed.for_framework and all(failures.is_of_framework_module(one, framework) for one in seen):
-        # Under `lowest`, it is the project that lets the package be too old.
-        return Owner.PROJECT if case.attempt.is_lowest and name in installed.for_users else Owner.FRAMEWORK
-    return Owner.PROJECT if name in installed.for_users else Owner.COMPAT
+    breaks_framework = all(failures.is_of_framework_module(one, framework) for one in seen)
+    # It is the project that lets a package be too old.
+    if found.name in installed.for_framework and breaks_framework and not found.is_lower_bound:
+        return Owner.FRAMEWORK
+    return Owner.PROJECT if found.name in installed.for_users else Owner.COMPAT
 
 
 def _unnamed(case: Case) -> Case:

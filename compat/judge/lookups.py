@@ -99,11 +99,11 @@ class MissedLibraries(Lookup[frozenset[str]]):
 
 @dataclass(frozen=True)
 class OlderReleases(Lookup[tuple[str, ...]]):
-    """Which releases did the other packages have on an earlier day? A lower bound each, or none if none differs."""
+    """Which earlier releases do the other packages have? A lower bound each, or none if none differs."""
 
     side: Side
     age: float
-    """1 is the day of the framework's release, and 0 is today."""
+    """How far back among each package's releases: 1 is that of the floor's day, and 0 is today's."""
 
 
 @dataclass(frozen=True)
