@@ -223,7 +223,8 @@ def test_the_python_has_the_dependencies_wheels(project, published, has_sdist):
     wheels.wheel(published, "fast", "1", {"fast.py": ""}, tag=f"cp{others[0].replace('.', '')}-none-any")
     if has_sdist:
         wheels.sdist(published, "fast", "1", {"fast.py": ""})
-    run = project.pure("import fast", ["fakefw>=1.0", "fast"]).verify()
+    wheels.wheel(published, "helper", "1", {"helper.py": ""}, ["fast"])
+    run = project.pure("import fast", ["fakefw>=1.0", "helper"]).verify()
     assert (run.summary, run.cell["python"]) == (HOLDS, others[0]), run
     if has_sdist:
         run = project.verify("--python", f"3.{sys.version_info.minor}")

@@ -1,36 +1,64 @@
 """Finds a Python for which the dependencies have wheels."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
+from compat.cell.failure import Failed
 from compat.cell.resolve.available import Available
 from compat.cell.resolve.installable import Installable, admits
 from compat.cell.resolve.requirements import Requirer
+from compat.cell.resolve.solver import Problem, Solver
+from compat.judge.attempt import Obstacle
+from compat.results.model import Cause
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 from compat.toolchain import pythons
+from compat.toolchain.pythons import Python
 
 
-def with_more_wheels(
-    wanted: Sequence[Requirement], requirer: Requirer, available: Available, progress: Progress
-) -> str | None:
-    """Returns the minor version of the Python that suits the project and the release, and has most of these as wheels.
+@dataclass(frozen=True)
+class OtherPythons:
+    """Each method ends the attempt if the cell had better run on another Python."""
 
-    None if none that can be had has more than the cell's own.
-    """
-    here = sum(map(available.has_wheel, wanted))
-    if here == len(wanted):
-        return None
-    cell, choice, supported = requirer.cell, requirer.choice, requirer.manifest.requires_python
-    installable = Installable(requirer.subject.index(cell), cell.framework, choice.bound, supported)
-    wheels = {}
-    for python in pythons.candidates(None):
-        if admits(supported, python) and installable.here(choice.release, python):
-            wheels[python] = sum(available.has_wheel(requirement, python) for requirement in wanted)
-    for python in sorted(wheels, key=lambda python: -wheels[python]):
-        if wheels[python] > here:
-            with contextlib.suppress(Unavailable):
-                return pythons.provide(python, progress).minor
-    return None
+    requirer: Requirer
+    progress: Progress
+
+    def with_more_wheels(self, wanted: Sequence[Requirement], available: Available) -> None:
+        lacking = [str(one) for one in wanted if not available.has_wheel(one)]
+        if not lacking:
+            return
+        lacks = {python: sum(not available.has_wheel(one, python) for one in wanted) for python in self._suitable()}
+        better = [python for python in lacks if lacks[python] < len(lacking)]
+        self._move(sorted(better, key=lacks.__getitem__), f"has no wheel of {', '.join(lacking)}")
+
+    def that_solve(self, problem: Problem, solver: Solver) -> None:
+        def solves(python: Python) -> bool:
+            with contextlib.suppress(Failed):  # an old sdist may not even tell its requirements
+                return solver.can_solve(replace(problem, flags=[f"--python-version={python.minor}"]))
+            return False
+
+        self._move(filter(solves, self._suitable()), "cannot install the dependencies")
+
+    def _suitable(self) -> list[Python]:
+        """Returns one of each other minor version that the project and the release support, the nearest first."""
+        cell, choice, subject = self.requirer.cell, self.requirer.choice, self.requirer.subject
+        supported = self.requirer.manifest.requires_python
+        installable = Installable(subject.index(cell), cell.framework, choice.bound, supported)
+        found: dict[str, Python] = {}
+        for python in pythons.candidates(None):
+            is_other = python.minor != choice.python.minor
+            if is_other and admits(supported, python) and installable.here(choice.release, python):
+                found.setdefault(python.minor, python)
+        return list(found.values())
+
+    def _move(self, better: Iterable[Python], why: str) -> None:
+        for python in better:
+            try:
+                pythons.provide(python, self.progress)
+            except Unavailable:
+                continue
+            error = f"Python {self.requirer.choice.python.minor} {why}"
+            raise Failed(Obstacle(Cause.OTHER_PYTHON, error, f'Set `python = "{python.minor}"`.', python.minor))

@@ -10,15 +10,15 @@ from packaging.version import Version
 
 from compat.binary import BuiltWheel
 from compat.cell.failure import Failed
-from compat.cell.resolve import conflicts, other_python, versions
+from compat.cell.resolve import conflicts, versions
 from compat.cell.resolve.available import Available
 from compat.cell.resolve.lock import Lock
+from compat.cell.resolve.other_python import OtherPythons
 from compat.cell.resolve.providers import Provider
 from compat.cell.resolve.requirements import Requirements, Requirer, name_of
 from compat.cell.resolve.solver import Problem, Solver, Unsolvable
 from compat.judge.attempt import Conditions, Installed, Obstacle, Side
 from compat.project import nvidia
-from compat.results.model import Cause
 from compat.system.errors import Unavailable
 from compat.system.process import Runner
 from compat.system.progress import Progress
@@ -55,7 +55,7 @@ class Resolver:
         self._choice = requirer.choice
         self._provider = provider
         self._preferences = preferences
-        self._progress = progress
+        self._other_pythons = OtherPythons(requirer, progress) if preferences.may_change_python else None
         assert self._choice.python.path
         self._solver = Solver(self.routes, self._choice.python.path, folder, self._cell.planner.matrix.root, runner)
         self.available = Available(self.routes, self._solver.routed, self._choice.python)
@@ -149,8 +149,8 @@ class Resolver:
         if isinstance(tried, Lock):
             return tried
         conflict = conflicts.behind(tried, needs, self._solver, self._framework, release)
-        if isinstance(conflict, Obstacle):
-            self._require_wheels([one for one in map(Requirement, needs.project) if not one.url])
+        if isinstance(conflict, Obstacle) and self._other_pythons:
+            self._other_pythons.that_solve(problem, self._solver)
         raise Failed(conflict)
 
     def _lowered(self, needs: Requirements) -> list[Requirement]:
@@ -171,14 +171,8 @@ class Resolver:
         return {one: lowest for one, lowest in found.items() if lowest}
 
     def _require_wheels(self, wanted: Sequence[Requirement]) -> None:
-        """Raises if the cell had better run on another Python."""
-        if not self._preferences.may_change_python:
-            return
-        python = other_python.with_more_wheels(wanted, self.requirer, self.available, self._progress)
-        if python:
-            lacking = ", ".join(str(one) for one in wanted if not self.available.has_wheel(one))
-            error = f"Python {self._choice.python.minor} has no wheel of {lacking}"
-            raise Failed(Obstacle(Cause.OTHER_PYTHON, error, f'Set `python = "{python}"`.', python))
+        if self._other_pythons:
+            self._other_pythons.with_more_wheels(wanted, self.available)
 
     def _require_release(self, needs: Requirements, lock: Lock) -> None:
         name, release = self._framework.name, self._choice.release
