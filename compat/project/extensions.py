@@ -54,10 +54,20 @@ def meant(project: Path, manifest: Manifest, env: Mapping[str, str], *, has_tool
     """Returns whether a build with or without a GPU toolkit is to make an extension."""
     if found := declared(project, env, has_toolkit=has_toolkit):
         return any(one.is_built is not False and (has_toolkit or not one.is_for_gpu) for one in found)
+    if not has_toolkit and _names_only_gpu_extensions(project):
+        return False
     texts = [_as_it_runs(project, env, has_toolkit=has_toolkit)]
     if (project / "pyproject.toml").is_file():
         texts.append(TextFile.read(project / "pyproject.toml").text)
     return bool(_NATIVE_BACKEND.search(manifest.backend) or any(map(_NATIVE_SETTING.search, texts)))
+
+
+def _names_only_gpu_extensions(project: Path) -> bool:
+    """Returns whether setup.py constructs some, and only such, counting the methods that cannot be followed."""
+    script = Flow(project, ()).module(project / "setup.py")
+    calls = [node for node in ast.walk(script.node) if isinstance(node, ast.Call)] if script else []
+    kinds = set(filter(_CONSTRUCTOR.fullmatch, map(called_name, calls))) - {"BuildExtension"}
+    return bool(kinds) and all(map(_FOR_GPU.search, kinds))
 
 
 def _as_it_runs(project: Path, env: Mapping[str, str], *, has_toolkit: bool) -> str:

@@ -38,6 +38,8 @@ def test_another_projects_sources_and_bounds_are_not_this_ones(project):
         ("try:\n    e = [CppExtension('a', ['a.c'])]\nexcept ImportError:\n    e = []", True),
         (f"if torch.cuda.is_available():\n    e = [{CUDA}]", False),
         ("kind = CUDAExtension if CUDA_HOME else CppExtension\ne = [kind('a', ['a.c'])]", True),
+        (f"class B:\n    def e(self):\n        return [{CUDA}]\nb = B()\nsetup(ext_modules=b.e())", False),
+        ("class B:\n    def e(self):\n        return [CppExtension('a', ['a.c'])]\nb = B()\nsetup(ext_modules=b.e())", True),
         ("setup(ext_modules=helpers.all_of_them())", True),
         ("setup(package_data={'demo': ['*.cu']})", False),
     ],
