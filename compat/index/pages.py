@@ -70,10 +70,9 @@ class File:
 
     @property
     def pythons(self) -> SpecifierSet:
-        """Those that it says it supports. Like uv, this reads `>=3.6.*` as `>=3.6`."""
-        meant = re.sub(r"([<>]=?\s*[\d.]*\d)\.?[*x]", r"\1", self.requires_python or "")
+        """Those that it says it supports. What is malformed is left to uv, whose releases differ on it."""
         with contextlib.suppress(InvalidSpecifier):
-            return SpecifierSet(meant)
+            return SpecifierSet(self.requires_python or "")
         return SpecifierSet()
 
     @property

@@ -179,6 +179,19 @@ def test_lowest_names_each_false_bound_and_fix_raises_it(project, publish):
     assert (run.summary, run.cell["lowest"], attempts(run)) == (HOLDS, True, 1), run
 
 
+def test_lowest_under_nox_and_in_a_pipeline(project, publish):
+    publish("helper", BROKEN, "")
+    project.pure("import helper", ["fakefw>=1.0", "helper>=1"])
+    project.matrix('[[override]]\nwhen = { tier = "nightly", release = "min" }\nlowest = true')
+    project.write({"noxfile.py": "import compat\ncompat.register_sessions()"})
+    run = project.call(sys.executable, "-m", "nox", "-s", "min_fakefw", "--", "--lowest")
+    assert (run.code, 'Require "helper>=2"' in run.out) == (1, True), run
+    for tier, is_found in (("pr", False), ("nightly", True)):
+        project.compat("ci", "plan", COMPAT_TIER=tier)
+        run = project.compat("ci", "run", COMPAT_CELL="fakefw-min-linux-x86_64-cpu")
+        assert ('Require "helper>=2"' in run.out) == is_found, run
+
+
 def test_lowest_where_the_newest_release_fails_too(project, publish):
     publish("helper", BROKEN, BROKEN, "", "", "", "from fakefw import newer")
     run = project.pure("import helper", ["fakefw>=1.0", "helper>=1"]).verify("--lowest")

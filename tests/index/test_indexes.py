@@ -142,6 +142,37 @@ def test_index_serves_the_framework_and_what_only_it_has(project, public, publis
     assert run.summary == HOLDS
 
 
+def test_a_package_that_only_the_frameworks_index_has_for_this_platform(project, public, published, second):
+    torch(second.folders[0], "3.3.0+cpu", requires=["kernels==2"])
+    wheels.wheel(second.folders[0], "kernels", "2", {"kernels.py": ""})
+    wheels.wheel(published, "kernels", "2", {"kernels.py": ""}, tag="py3-none-win_amd64")
+    run = on_torch(project, "import kernels", matrix=f'index = "{second.url}"').verify()
+    assert run.summary == HOLDS, run
+
+
+@pytest.mark.parametrize("oddity", ["base", "refused range", "no-proxy"])
+def test_an_index_that_uv_can_read(project, own_cache, index, second, oddity):
+    project.pure("import fakefw\nfakefw.older")
+    if oddity == "base":
+        index.json, index.base = False, index.url.replace("/simple", "/files/")
+    elif oddity == "refused range":
+        index.ranges, index.refuses_ranges = False, True
+    else:
+        project.env |= dict.fromkeys(("no_proxy", "NO_PROXY", "http_proxy", "HTTP_PROXY"))
+        with_tool(project, f'[tool.uv]\nhttp-proxy = "http://127.0.0.1:{second.server_port}"\nno-proxy = ["127.0.0.1"]')
+    run = project.verify()
+    assert (run.summary, run.cell["version"], second.requests) == (HOLDS, "1.0.0", []), run
+
+
+@pytest.mark.parametrize("stated", [">=3.6.*", ">=3.6,"])
+def test_uv_has_the_last_word_on_a_malformed_requires_python(project, own_cache, index, stated):
+    index.requires_python = stated
+    project.pure().write({"wanted.in": "fakefw==1.0.0"})
+    is_refused = project.call(UV, "pip", "compile", "--no-cache", "--python", sys.executable, "wanted.in").code
+    run = project.verify()
+    assert (run.summary, run.cell["version"]) == (COULD_NOT_TELL if is_refused else HOLDS, "1.0.0"), run
+
+
 def test_a_refused_login_does_not_fall_through(project, public, second, index):
     torch(second.folders[0], "3.3.0")
     second.login = "me:right"

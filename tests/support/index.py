@@ -32,6 +32,10 @@ class Index(ThreadingHTTPServer):
         self.whole = []
         self.hashes = False
         self.claimed_size = None
+        self.refuses_ranges = False
+        self.base = None
+        """The `<base>` of its HTML pages, to which their links are then relative."""
+        self.requires_python = None
         if context:
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if context else ''}://127.0.0.1:{self.server_port}/simple"
@@ -74,6 +78,10 @@ class Handler(BaseHTTPRequestHandler):
             index.login and self.headers["Authorization"] != "Basic " + base64.b64encode(index.login.encode()).decode()
         ):
             self.reply(401, b"", {"WWW-Authenticate": "Basic"})
+        elif index.refuses_ranges and "Range" in self.headers:
+            self.reply(403, b"", {})
+        elif index.base and self.path.startswith("/simple") and not self.path.endswith("/"):
+            self.reply(404, b"", {})
         elif self.path.endswith("/"):
             self.page(self.path.split("/")[2])
         else:
@@ -88,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
                 "filename": file,
                 "url": f"/files/{file}",
                 "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()} if index.hashes else {},
+                "requires-python": index.requires_python,
                 "size": path.stat().st_size,
                 "yanked": (stem := "-".join(file.removesuffix(".tar.gz").split("-")[:2])) in index.yanked,
                 **({"upload-time": f"{index.dates.get(stem, '2020-01-01')}T00:00:00Z"} if index.has_dates else {}),
@@ -101,7 +110,10 @@ class Handler(BaseHTTPRequestHandler):
             body = json.dumps({"meta": {"api-version": "1.1"}, "name": name, "files": files})
             self.reply(200, body.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
         else:
-            self.reply(200, "\n".join(map(link_to, files)).encode(), {"Content-Type": "text/html"})
+            page = "\n".join(map(link_to, files))
+            if index.base:
+                page = f"<head><base href='{index.base}'></head>" + page.replace("href='/files/", "href='")
+            self.reply(200, page.encode(), {"Content-Type": "text/html"})
 
     def file(self, data):
         asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))

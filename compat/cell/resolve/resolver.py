@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from compat.binary import BuiltWheel
 from compat.cell.failure import Failed
-from compat.cell.resolve import conflicts, versions
+from compat.cell.resolve import conflicts, notes, versions
 from compat.cell.resolve.available import Available
 from compat.cell.resolve.lock import Lock
 from compat.cell.resolve.other_python import OtherPythons
@@ -210,23 +210,11 @@ class Resolver:
         )
 
     def _notes(self, needs: Requirements, lock: Lock) -> list[str]:
-        release, python = self._choice.release, self._choice.python.minor
-        found = [
-            f"{name} {lock.versions[name]} has no wheel for Python {python}, and is built from its source"
-            for name in self._sdists(lock)
-        ]
-        for known in map(Requirement, self._framework.needs(release)):
-            if known.name in lock.versions and lock.versions[known.name] in known.specifier:
-                found.append(f"{self._framework.name} {release} itself needs {known}")
-        for asked in map(Requirement, needs.beside):
-            if asked.specifier and asked.name in map(name_of, needs.project) and self._provider.is_published:
-                found.append(f"not tested: the releases of {asked.name} that only `requires` keeps out")
+        python = self._choice.python.minor
+        found = notes.on_sdists(self._sdists(lock), lock, python)
+        found += notes.on_framework(self._framework, self._choice.release, lock)
+        if self._provider.is_published:
+            found += notes.on_requires(needs)
         limited = {limit.dependency.name for limit in self._preferences.conditions.limits}
-        for requirement, lowest in self._lower_bounds(needs).items():
-            got = lock.versions.get(requirement.name)
-            if got and Version(got.public) > lowest and requirement.name not in limited:
-                why = "installs beside the others"
-                if lowest not in self.available.with_wheels(requirement.name):
-                    why = f"has a wheel for Python {python} and installs beside the others"
-                found.append(f"not tested: {requirement.name} {lowest}; {got} is the lowest that {why}")
-        return found
+        lowest = {one.name: release for one, release in self._lower_bounds(needs).items() if one.name not in limited}
+        return found + notes.on_lower_bounds(lowest, lock, self.available, python)
