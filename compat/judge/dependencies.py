@@ -10,12 +10,14 @@ from compat.judge.attempt import (
     Absent,
     Attempt,
     CheckId,
+    Command,
     Limit,
     Module,
     Output,
     Owner,
     Side,
     Step,
+    Test,
     Trial,
     Variation,
 )
@@ -34,8 +36,7 @@ def ruled_out(case: Case, evidence: Evidence) -> Case:
         found = _working_set(case, evidence)
         if not found:
             return _as_of_today(case, evidence)
-        side, working, cleared = found
-        steady = chance.beside(replace(case, suspects=_one_of_each(cleared)), working, evidence)
+        side, working, steady = found
         if not steady.suspects:
             return steady
         # What the limit leaves of the others is the next round's.
@@ -50,28 +51,35 @@ def ruled_out(case: Case, evidence: Evidence) -> Case:
 
 def _failures(case: Case) -> Mapping[CheckId, Diagnosis]:
     """Returns those that other versions may mend."""
-    attempt, found = case.attempt, case.diagnosis
-    if not attempt.is_published:
+    attempt = case.attempt
+    is_settled = case.result.blame is Blame.RELEASE and not case.suspects
+    if is_settled or not attempt.is_published:
         return {}
-    if case.verdict is Verdict.PASS:
-        parts = failures.of_parts(attempt).items()
-        return {check: one for check, one in parts if check in case.suspects or _may_be_undeclared(check, attempt)}
-    whole = attempt.failures.get(WHOLE)
-    if case.suspects or not found:
-        return case.suspects
-    if found.cause == Cause.MISSING_PACKAGE:
-        return {WHOLE: found}
-    if not isinstance(whole, Output) or whole.step in (Step.RESOLVE, Step.INSTALL):
-        return {}
-    # What compiles on no release may still compile with another package's older headers.
-    is_the_builds = whole.step is Step.BUILD and found.blame is Blame.PROJECT and found.cause != Cause.SYNTAX_ERROR
-    return {WHOLE: found} if is_the_builds or found.cause in _MAY_BE_OF_ONE else {}
+    found = dict(case.suspects)
+    for check, one in failures.of_parts(attempt).items():
+        if one.cause in _MAY_BE_OF_ONE or _may_be_undeclared(check, attempt):
+            found.setdefault(check, one)
+    has_failed_check = any(isinstance(check, Command | Test) for check in found)
+    if case.diagnosis and not has_failed_check and _may_explain_whole(attempt, case.diagnosis):
+        found = {WHOLE: case.diagnosis} | found
+    return found
 
 
 def _may_be_undeclared(check: CheckId, attempt: Attempt) -> bool:
     """Returns whether a module lacks a package that another release of a dependency may bring, or do without."""
     failure = attempt.failures[check]
     return isinstance(failure, Absent) and (failure.is_a_dependencys or attempt.is_lowest)
+
+
+def _may_explain_whole(attempt: Attempt, found: Diagnosis) -> bool:
+    whole = attempt.failures.get(WHOLE)
+    if whole and found.cause == Cause.MISSING_PACKAGE:
+        return True
+    if not isinstance(whole, Output) or whole.step in (Step.RESOLVE, Step.INSTALL):
+        return False
+    # What compiles on no release may still compile with another package's older headers.
+    is_the_builds = whole.step is Step.BUILD and found.blame is Blame.PROJECT and found.cause != Cause.SYNTAX_ERROR
+    return is_the_builds or found.cause in _MAY_BE_OF_ONE
 
 
 def _sides(case: Case) -> list[Side]:
@@ -82,16 +90,20 @@ def _sides(case: Case) -> list[Side]:
     return [Side.RUN]
 
 
-def _working_set(case: Case, evidence: Evidence) -> tuple[Side, Case, Mapping[CheckId, Diagnosis]] | None:
-    """Returns a case that differs in the versions on one side, and the failures that it does not have."""
+def _working_set(case: Case, evidence: Evidence) -> tuple[Side, Case, Case] | None:
+    """Returns a side, a case with other versions there, and this case with the failures which those steadily mend."""
     failed = _failures(case)
     if not failed:
         return None
     for side in _sides(case):
         for other in _with_other_versions(case, side, evidence):
             cleared = {check: one for check, one in failed.items() if other.gets_past(check, case)}
-            if cleared:
-                return side, other, cleared
+            if not cleared:
+                continue
+            steady = chance.beside(replace(case, suspects=_one_of_each(cleared)), other, evidence)
+            hides_others = steady.result.cause == Cause.FLAKY and len(cleared) < len(failed)
+            if not hides_others:
+                return side, other, steady
     return None
 
 

@@ -23,7 +23,7 @@ def beside_a_pass(failed: CellResult, passed: CellResult, names: Sequence[str] =
 def by_chance(failed: CellResult) -> CellResult:
     """Returns a failure as it stands once the same cell has not repeated it."""
     remedy = "It failed, and then did not, with nothing changed. Mend what depends on chance, and run it again."
-    return replace(failed, verdict=Verdict.INCONCLUSIVE, blame=Blame.MACHINE, cause="flaky", remedy=remedy)
+    return replace(failed, verdict=Verdict.INCONCLUSIVE, blame=Blame.MACHINE, cause=Cause.FLAKY, remedy=remedy)
 
 
 def is_the_projects(failed: CellResult) -> bool:

@@ -96,6 +96,7 @@ class Cause(Word):
     MISSING_TOOL = "missing-tool"
     MISSING_LIBRARY = "missing-library"
     MISSING_SYSTEM_HEADER = "missing-system-header"
+    FLAKY = "flaky"
     NO_STUBS = "no-stubs"
     OTHER_PYTHON = "other-python"
     BROKEN_INSTALL = "broken-install"

@@ -131,7 +131,8 @@ def test_a_build_requirement_is_named_as_one(project, publish):
 
 def test_a_tool_of_the_checks_is_no_finding(project, publish):
     publish("runner", "", BROKEN)
-    run = project.pure().matrix('requires = ["runner"]\nchecks = [{ run = ["python", "-m", "runner"] }]').verify()
+    project.pure().write({"demo/never.py": BROKEN})
+    run = project.matrix('requires = ["runner"]\nchecks = [{ run = ["python", "-m", "runner"] }]').verify()
     assert (run.summary, named(run), "runner<2" in run.cell["notes"][0]) == (HOLDS, [], True), run
 
 

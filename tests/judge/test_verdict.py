@@ -199,6 +199,13 @@ TABLES = {
         {"first": ended(ODD, installed=NEW), "older": passing(installed=OLD), "trial-here": passing()},
         "inconclusive machine", "first older trial-here",
     ),
+    "a test that older dependencies mend by chance, beside one that goes with the release": (
+        {
+            "first": of_tests([ONE, OTHER], installed=NEW), "older": of_tests([OTHER], passed=[ONE]),
+            "latest": passing(passed=[OTHER]), "trial-here": passing(steady=frozenset([OTHER])),
+        },
+        "fail release", f"first older trial-here again latest {TRIALS}",
+    ),
     "older dependencies work, and no one of them explains it": (
         {"first": ended(ODD, installed=NEW), "older": passing(installed=NEW)},
         "inconclusive machine", f"first older {TRIALS}",
