@@ -75,6 +75,8 @@ def _second_look(case: Case, evidence: Evidence) -> Case:
 def _on_other_releases(case: Case, evidence: Evidence) -> Case:
     for experiment in _controls(case, evidence):
         control = examine(experiment, evidence)
+        if case.attempt.has_imported and not control.attempt.has_imported:
+            control = dependencies.ruled_out(control, evidence)  # the cell's packages may be too new for it
         case = replace(case, controls=(*case.controls, control))
         cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
         if cleared:

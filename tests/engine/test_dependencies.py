@@ -122,6 +122,13 @@ def test_the_newest_release_is_not_blamed_for_a_dependency(project, publish):
     assert (run.summary, named(run)) == (CONDITIONAL, [("helper", "1", "2")]), run
 
 
+def test_a_control_on_the_floor_gets_packages_that_it_can_import(project, publish):
+    publish("layers", "", "from fakefw import newer")
+    project.pure("import layers", ["fakefw>=1.0", "layers"]).write({"demo/never.py": BROKEN})
+    run = project.verify("--latest")
+    assert (run.code, run.cell["notes"]) == (0, ["the modules that fail here fail alike on fakefw 1.0.0"]), run
+
+
 def test_a_build_requirement_is_named_as_one(project, publish):
     publish("builder", "", "", BROKEN)
     run = project.pure(build=["builder"], before="import builder").verify()
