@@ -93,7 +93,7 @@ def test_find_package_torch_in_cpu_and_gpu_cells(online):
     source = {"op.cpp": "#include <c10/core/Device.h>\nauto name = c10::Device(c10::kCPU).str();", "k.cu": KERNEL}
     project = with_cmake(online, "torch>=2.4.0", "CXX", body, source)
     # The environment is shared, so each order must work.
-    run = project.matrix('archs = ["sm_70", "cpu", "sm_80"]', "torch").verify()
+    run = project.matrix('archs = ["sm_70", "cpu", "sm_80"]\nbuild-isolation = false', "torch").verify()
     assert (run.summary, [cell["archs_built"] for cell in run.json["cells"]]) == (HOLDS, [["sm_70"], [], ["sm_80"]]), (
         run
     )
@@ -126,6 +126,7 @@ def test_an_nvcc_that_fails_with_the_machines_gcc_gets_an_older_one(online):
         setup(packages=["demo"], ext_modules=[CUDAExtension("demo._C", ["k.cu"])], cmdclass={"build_ext": BuildExtension})
     """
     source = f"#include <pybind11/pybind11.h>\n{KERNEL}PYBIND11_MODULE(_C, m) {{}}\n"
-    project = online.manifest(["torch>=2.1.0"], ["setuptools", "torch"]).matrix('archs = ["sm_80"]', "torch")
+    project = online.manifest(["torch>=2.1.0"], ["setuptools", "torch"])
+    project.matrix('archs = ["sm_80"]\nbuild-isolation = false', "torch")
     run = project.write({"setup.py": script, "k.cu": source, "demo/__init__.py": ""}).verify()
     assert (run.summary, run.cell["archs_built"]) == (HOLDS, ["sm_80"]), run

@@ -73,7 +73,7 @@ def test_scan_of_one_file(online):
     ],
 )
 def test_scan_raises_no_alarm_where_the_floor_holds(online, name, version, framework):
-    project = published_project(online, name, version, f"[framework.{framework}]")
+    project = published_project(online, name, version, f"[framework.{framework}]\nbuild-isolation = false")
     run = project.verify()
     assert run.summary == HOLDS, run
     assert project.compat("scan").code == 0
