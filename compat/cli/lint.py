@@ -17,6 +17,7 @@ def run(args: Namespace) -> int:
         if rows
         else "Neither torch nor jax is declared or imported.\n"
     )
-    lines = [*(f"note: {note}" for note in found.notes), *map(str, found.findings)]
+    lines = [words.acknowledged(name, one) for name, f in found.frameworks.items() for one in f.acknowledged]
+    lines += [*(f"note: {note}" for note in found.notes), *map(str, found.findings)]
     output.result(args, found, lambda: head + "".join(f"{line}\n" for line in lines))
     return Exit.FAILED if found.findings else Exit.OK

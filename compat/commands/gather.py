@@ -1,5 +1,6 @@
 """The results that `compat report` shows, with what they leave unknown about the project as it is now."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -40,7 +41,7 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
     else:
         source = tree.digest_of(root / "matrix.toml", [root])
     merged = merging.merge(reports if paths else store.of_source(reports, source))
-    frameworks, cells = dict(merged.frameworks), list(merged.cells)
+    frameworks, cells = dict(merged.frameworks), list(map(_as_of_today, merged.cells))
     if merged.source != source:
         caveats.append(OUTDATED)
     elif matrix:
@@ -49,6 +50,12 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
             if name not in frameworks:
                 frameworks[name] = bounds.summary(bounds.bound(matrix, name), matrix.root)
     return drift.conclude(merged.source, frameworks, cells, merged.on_drift, [*merged.caveats, *caveats])
+
+
+def _as_of_today(result: CellResult) -> CellResult:
+    if result.acknowledged and result.acknowledged.has_ended(datetime.date.today().isoformat()):
+        return replace(result, acknowledged=None)
+    return result
 
 
 def _missing(matrix: Matrix, results: Sequence[CellResult]) -> list[CellResult]:

@@ -51,13 +51,37 @@ def conclude(
         known = replace(known, floor_shown=bool(known.verified and shows(known.verified, known, own)))
         own_findings = (one for cell in ran if cell.role is not Role.CONTROL for one in cell.dependencies)
         known = replace(known, dependencies=tuple(sorted(set(own_findings), key=repr)))
+        stated = {cell.acknowledged for cell in own if cell.acknowledged and _is_acknowledged(cell)}
+        known = replace(known, acknowledged=tuple(sorted(stated, key=repr)))
         drift = _drift(known, ran)
-        if drift in (Drift.HOLDS, Drift.UNKNOWN) and any(map(is_conditional, ran)):
+        if not _counts(drift, ran) and any(map(is_conditional, ran)):
             drift = Drift.CONDITIONAL
         if caveats and drift is Drift.HOLDS:
             drift = Drift.UNKNOWN
         concluded[name] = replace(known, drift=drift)
     return Report(FORMAT, source, concluded, ordered, on_drift, tuple(caveats))
+
+
+def counts(name: str, report: Report) -> bool:
+    """Returns whether the framework has drift that no acknowledged floor accounts for."""
+    ran = [cell for cell in report.cells_of(name) if cell.verdict is not Verdict.SKIPPED]
+    return _counts(report.frameworks[name].drift, ran)
+
+
+def _counts(drift: Drift, ran: Sequence[CellResult]) -> bool:
+    if drift not in (Drift.UNTESTED, Drift.UNDECLARED):
+        return drift not in (Drift.HOLDS, Drift.UNKNOWN)
+    for lane in _by_lane(cell for cell in ran if cell.is_proof).values():
+        passes = [cell for cell in lane if cell.verdict is Verdict.PASS]
+        holds = any(cell.version == cell.floor and cell.users_get_bound for cell in passes)
+        if not holds and not any(map(_is_acknowledged, passes)):
+            return True
+    return not any(map(_is_acknowledged, ran))
+
+
+def _is_acknowledged(cell: CellResult) -> bool:
+    """Returns whether the cell is on an acknowledged floor, above the declared one."""
+    return cell.acknowledged is not None and cell.admitted and cell.acknowledged.floor != cell.floor
 
 
 def is_conditional(cell: CellResult) -> bool:
@@ -162,7 +186,7 @@ def _screened_out(known: FrameworkResult, proofs: Sequence[CellResult]) -> bool:
 def exit_code(report: Report) -> Exit:
     warn = report.on_drift == "warn"
     drifts = {framework.drift for framework in report.frameworks.values()}
-    if Drift.BROKEN in drifts or (not warn and drifts - {Drift.HOLDS, Drift.UNKNOWN}):
+    if Drift.BROKEN in drifts or (not warn and any(counts(name, report) for name in report.frameworks)):
         return Exit.FAILED
     # A search fails cells on purpose, and a control only speaks about the cell before it.
     judged = [cell for cell in report.cells if cell.role not in (Role.SEARCH, Role.CONTROL)]

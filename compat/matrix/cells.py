@@ -28,7 +28,7 @@ _RUNNERS = {
 }
 _NOT_DECIDING = (
     *("jobs", "timeout", "sccache", "sccache_exclude", "lean", "backend_mirror"),
-    *("runner", "gpu_runner", "tiers", "skip"),
+    *("runner", "gpu_runner", "tiers", "skip", "acknowledged"),
 )
 _IN_RESULT = ("python", "cuda", "rocm")
 """A result names the Python and the toolkit that it got."""
@@ -128,6 +128,7 @@ class Cell:
             verdict=Verdict.INCONCLUSIVE,
             role=self.role,
             gpu_job=self.gpu_job,
+            acknowledged=self.settings.acknowledged if self.key.release == Role.MIN else None,
             rules=RULES,
             asked_python=self.key.lane.python,
             asked_toolkit=self.key.lane.toolkit and toolkit_label(self.key.lane.toolkit),

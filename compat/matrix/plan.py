@@ -14,7 +14,7 @@ from compat.matrix.config.reader import MAX_CELLS
 from compat.matrix.config.values import PLATFORMS
 from compat.results.archs import Target
 from compat.results.key import CellKey, toolkit_label
-from compat.results.model import Role
+from compat.results.model import Acknowledged, Role
 from compat.system.errors import UsageError, did_you_mean
 
 PIPELINE_PLATFORM = "linux-x86_64"
@@ -50,6 +50,22 @@ def select(matrix: Matrix, selection: Selection) -> list[Cell]:
         if len(cells) > MAX_CELLS:
             raise UsageError(f"{matrix.path.name}: its overrides make more cells than the limit of {MAX_CELLS}")
     return list({**cells, **{cell.id: cell for cell in single}}.values())
+
+
+def acknowledged(matrix: Matrix, name: str, tier: str | None = None) -> list[Acknowledged | None]:
+    """Returns what each of the framework's cells at the floor acknowledges."""
+    if not any(override.settings.get("acknowledged") for override in matrix.overrides):
+        return [None]
+    cells = select(matrix, Selection([name], tier=tier))
+    return [cell.settings.acknowledged for cell in cells if cell.role is Role.MIN and not cell.settings.skip]
+
+
+def lowest_acknowledged(matrix: Matrix, name: str, tier: str | None = None) -> Acknowledged | None:
+    """Returns None if any cell is still held to the declared floor."""
+    found = acknowledged(matrix, name, tier)
+    if None in found:
+        return None
+    return min(filter(None, found), key=lambda one: one.floor, default=None)
 
 
 def _of_framework(planner: Planner, selection: Selection, name: str) -> Iterator[Cell]:

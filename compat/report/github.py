@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from compat.report import pages, words
-from compat.results.model import Blame, DeclaredAt, Drift, Finding, Place, Report, Verdict
+from compat.results.model import Blame, DeclaredAt, Finding, Place, Report, Verdict
 from compat.system.redact import mask_own
 
 SUMMARY_LIMIT = 2**20
@@ -40,7 +40,7 @@ def commands(annotated: Iterable[Annotation], folder: str) -> list[str]:
 def annotations(report: Report) -> Iterator[Annotation]:
     drift_level = "warning" if report.on_drift == "warn" else "error"
     for name, framework in report.frameworks.items():
-        if framework.drift not in (Drift.HOLDS, Drift.UNKNOWN):
+        if words.counts(name, report):
             first = next(iter(framework.declarations), None)
             yield drift_level, first, f"{name}: {framework.drift}", words.advice(name, framework) or ""
         for problem in words.install_problems(name, report):

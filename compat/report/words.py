@@ -6,7 +6,18 @@ from collections.abc import Callable, Sequence
 from packaging.version import Version
 
 from compat.judge import drift
-from compat.results.model import CellResult, Drift, Exit, Finding, FrameworkResult, Outcome, Report, Role, Verdict
+from compat.results.model import (
+    Acknowledged,
+    CellResult,
+    Drift,
+    Exit,
+    Finding,
+    FrameworkResult,
+    Outcome,
+    Report,
+    Role,
+    Verdict,
+)
 from compat.system import cache
 
 MARKS = {Verdict.PASS: "\u2713", Verdict.FAIL: "\u2717", Verdict.INCONCLUSIVE: "?", Verdict.SKIPPED: "\u2013"}
@@ -28,8 +39,7 @@ def printable(text: object) -> str:
 
 def headline(report: Report) -> str:
     code = drift.exit_code(report)
-    quiet = (Drift.HOLDS, Drift.UNKNOWN)
-    drifting = ", ".join(f"{name} is {f.drift}" for name, f in report.frameworks.items() if f.drift not in quiet)
+    drifting = ", ".join(f"{name} is {f.drift}" for name, f in report.frameworks.items() if drift.counts(name, report))
     if drifting and code is Exit.OK:
         return f"Drift: {drifting} (a warning only)"
     if drifting:
@@ -39,6 +49,8 @@ def headline(report: Report) -> str:
     if code is not Exit.OK:
         return "Could not tell"
     frameworks = report.frameworks.values()
+    if any(f.acknowledged and f.verified for f in frameworks):
+        return "The acknowledged floors pass; the declared ones were not tested"
     if any(f.drift is not Drift.HOLDS for f in frameworks):
         return "Nothing failed"
     missing = sum(len(f.unproved) for f in frameworks)
@@ -121,7 +133,8 @@ def install_problems(name: str, report: Report) -> list[str]:
 
 def gaps(name: str, framework: FrameworkResult) -> list[str]:
     """Returns what the framework's drift does not say, a sentence each."""
-    found = [
+    found = [acknowledged(name, one) for one in framework.acknowledged]
+    found += [
         f"Not tested: {name} {one.floor}, the floor for {one.applies_to} ({one.file}:{one.line})."
         for one in framework.untested_floors
     ]
@@ -141,6 +154,15 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
             "in a file that was not built, or that the wheel lacks."
         )
     return found
+
+
+def acknowledged(name: str, one: Acknowledged) -> str:
+    until = f", until {one.until}" if one.until else ""
+    return f"Acknowledged: {name} {one.floor} in place of the declared floor{until}: {one.reason}"
+
+
+def counts(name: str, report: Report) -> bool:
+    return drift.counts(name, report)
 
 
 def uncounted(silenced: int, trusted: int) -> list[str]:

@@ -218,6 +218,19 @@ class InstallProblem:
 
 
 @dataclass(frozen=True)
+class Acknowledged:
+    """A floor above the declared one, which the maintainers accept for now."""
+
+    floor: Version
+    reason: str
+    until: str | None = None
+    """Its last day, as in 2027-04-30."""
+
+    def has_ended(self, today: str) -> bool:
+        return self.until is not None and self.until < today
+
+
+@dataclass(frozen=True)
 class CompilerCache:
     hits: int
     misses: int
@@ -302,6 +315,7 @@ class CellResult:
     install_problems: tuple[InstallProblem, ...] = ()
     lowest: bool = False
     """Whether the project's dependencies were at their own lower bounds."""
+    acknowledged: Acknowledged | None = None
     rules: int = 0
     """The `RULES` of the compat that made it."""
 
@@ -414,6 +428,7 @@ class FrameworkResult:
     floor_shown: bool = False
     """Whether the results show that `verified` is the floor, and not merely a release that passes."""
     dependencies: tuple[Dependency, ...] = ()
+    acknowledged: tuple[Acknowledged, ...] = ()
 
     @property
     def searches(self) -> tuple[Search, ...]:

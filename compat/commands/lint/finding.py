@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from packaging.version import Version
+
+from compat.matrix.config import Matrix
 from compat.results.model import FrameworkResult
 
 
@@ -23,3 +26,8 @@ class Lint:
     findings: tuple[Finding, ...]
     notes: tuple[Finding, ...]
     """Worth knowing, and no failure."""
+
+
+def how_to_acknowledge(name: str, floor: Version, matrix: Matrix) -> str:
+    keys = f'when = {{ framework = "{name}" }}, floor = "{floor}" and a reason'
+    return f"Run `compat fix --to {name}=={floor}`, or add an [[override]] to {matrix.path.name} with {keys}"

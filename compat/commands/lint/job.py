@@ -3,19 +3,22 @@
 import datetime
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compat import frameworks
-from compat.commands.lint import ci_files, pins
-from compat.commands.lint.finding import Finding, Lint
+from compat.commands.lint import pins
+from compat.commands.lint.finding import Finding, Lint, how_to_acknowledge
 from compat.frameworks import Framework
-from compat.matrix import bounds
+from compat.matrix import bounds, plan
 from compat.matrix.config import Matrix, Settings
-from compat.project import folders
+from compat.project import ci_files, folders
 from compat.project.declared import Bound, Declaration, Kind, imports
 from compat.project.declared.discover import MANIFESTS
 from compat.project.own import OwnFiles
 from compat.results import model
+from compat.results.model import Acknowledged
 from compat.system.paths import relative
 
 
@@ -33,12 +36,14 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
             message = f"this bound on {name} is computed and cannot be read; `verify` takes it from the built wheel"
             notes.append(_at(computed, matrix.root, "computed", message))
         notes += _open_build_requirements(bound, frameworks.get(name), matrix.settings(name), matrix.root)
+        acknowledged = [one for one in dict.fromkeys(plan.acknowledged(matrix, name)) if one]
+        summaries[name] = replace(summaries[name], acknowledged=tuple(acknowledged))
         if bound.source:
             others = [project / folder for folder in own.nested]
             findings += [
                 *_disagreements(bound, bound.source, matrix.root, others, matrix.settings(name).build_with),
-                *ci_files.check(matrix, name, bound.source),
-                *_against_matrix(matrix, name, bound.source),
+                *_against_ci(matrix, name, bound.source, acknowledged),
+                *_against_matrix(matrix, name, bound.source, acknowledged),
             ]
         elif not bound.is_computed and (imported or table.line) and not _is_bare_root(own):
             file, line = (project / imported.file, imported.line) if imported else (matrix.path, table.line)
@@ -122,12 +127,35 @@ def _open_build_requirements(bound: Bound, framework: Framework, settings: Setti
             yield _at(own[0], root, "open-build-requirement", message)
 
 
-def _against_matrix(matrix: Matrix, name: str, source: Declaration) -> Iterator[Finding]:
+def _against_matrix(
+    matrix: Matrix, name: str, source: Declaration, acknowledged: Sequence[Acknowledged]
+) -> Iterator[Finding]:
     floor = matrix.settings(name).floor
-    if floor and floor != source.version and not (source.operator == ">" and floor > source.version):
-        consequence = "the declared floor is never tested" if floor > source.version else "users cannot install that"
-        message = f"the matrix tests {name} {floor}, but {name}{source.bound} is declared here: {consequence}"
+    if not floor or floor == source.version:
+        return
+    message = f"the matrix tests {name} {floor}, but {name}{source.bound} is declared here"
+    if floor < source.version:
+        yield _at(source, matrix.root, "matrix-disagrees", f"{message}: users cannot install that")
+    elif source.operator != ">" and all(one.floor != floor for one in acknowledged):
+        message += f": the declared floor is never tested. {how_to_acknowledge(name, floor, matrix)}"
         yield _at(source, matrix.root, "matrix-disagrees", message)
+
+
+def _against_ci(
+    matrix: Matrix, name: str, source: Declaration, acknowledged: Sequence[Acknowledged]
+) -> Iterator[Finding]:
+    stated = f"{relative(source.path, matrix.root)}:{source.line} declares {source.package}{source.bound}"
+    accepted = [source.version, *(one.floor for one in acknowledged)]
+    ignored = matrix.frameworks[name].ignore_declared
+    for pinned in ci_files.minimums(matrix.root, frameworks.get(name)):
+        file = relative(pinned.path, matrix.root)
+        is_ignored = any(fnmatchcase(at, glob) for glob in ignored for at in (file, f"{file}:{pinned.line}"))
+        if is_ignored or any(map(pinned.names, accepted)):
+            continue
+        message = f"CI takes {name} {pinned.release} as the minimum, but {stated}"
+        if pinned.release > source.version:
+            message += f". {how_to_acknowledge(name, pinned.release, matrix)}"
+        yield Finding("ci-disagrees", file, pinned.line, message)
 
 
 def _is_bare_root(own: OwnFiles) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from packaging.version import Version
 
 from compat.results.archs import Target
+from compat.results.model import Acknowledged
 
 Layer = Mapping[str, Any]
 """The settings that one table gives, by their field names in `Settings`."""
@@ -27,6 +28,8 @@ class Settings:
     project: Path
     config_settings: Mapping[str, str | list[str]] = field(default_factory=dict)
     floor: Version | None = None
+    acknowledged: Acknowledged | None = None
+    """Set if the override that gives `floor` has a reason, and has not ended."""
     build_with: str | None = None
     build_isolation: bool = True
     lowest: bool = False

@@ -1,6 +1,7 @@
 """Reads matrix.toml, and reports all of its errors at once."""
 
 import contextlib
+import datetime
 import os
 import re
 from fnmatch import filter as matching
@@ -14,6 +15,7 @@ from compat.matrix.config.matrix import Check, Ci, FrameworkTable, Layer, Matrix
 from compat.matrix.config.values import Kind, ListOf, MapOf, Table, Value
 from compat.results.archs import Target
 from compat.results.key import toolkit_label
+from compat.results.model import Acknowledged
 from compat.system.errors import UsageError, did_you_mean
 from compat.system.textfile import TextFile
 from compat.system.tomlfile import KeyPath, TomlFile
@@ -154,7 +156,10 @@ class _Reader:
         for axis, key in (("python", "python"), ("cuda", "python"), ("cuda", "cuda")):
             if axis in when and key in table:
                 self.problem((*at, key), f"cannot be set by an override that goes by `{axis}`")
-        return Override(self.toml.line(at), when, self.layer(table, at), table.get("reason"), table.get("until"))
+        layer = self.layer(table, at)
+        if "floor" in layer:
+            layer = {**layer, "acknowledged": _acknowledged(table)}
+        return Override(self.toml.line(at), when, layer, table.get("reason"), table.get("until"))
 
     def layer(self, table: dict[str, Any], at: KeyPath) -> Layer:
         layer = {key.replace("-", "_"): value for key, value in table.items() if key in schema.SETTINGS}
@@ -177,6 +182,14 @@ class _Reader:
         if "checks" in layer:
             layer["checks"] = tuple(Check(c.get("run", ()), c.get("needs-gpu", False)) for c in layer["checks"])
         return layer
+
+
+def _acknowledged(override: dict[str, Any]) -> Acknowledged | None:
+    if "reason" not in override:
+        return None
+    until = override["until"].isoformat() if "until" in override else None
+    found = Acknowledged(override["floor"], override["reason"], until)
+    return None if found.has_ended(datetime.date.today().isoformat()) else found
 
 
 def _count_cells(table: FrameworkTable, settings: Layer) -> int:

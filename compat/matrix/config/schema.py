@@ -65,8 +65,8 @@ _WHEN = Table(
 _OVERRIDE = Table(
     {
         "when": (_WHEN, "The cells that this applies to."),
-        "reason": (v.TEXT, "Why the override exists."),
-        "until": (v.DATE, "`compat lint` fails after this day."),
+        "reason": (v.TEXT, "Why the override exists. Beside `floor`, it acknowledges that floor."),
+        "until": (v.DATE, "After this day `compat lint` fails, and a floor is no longer acknowledged."),
         **SETTINGS,
     },
     required=("when",),

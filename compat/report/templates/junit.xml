@@ -2,7 +2,7 @@
 <testsuites name="compat">
 {% for name, framework in report.frameworks.items() %}
 {% set cells = report.cells_of(name) %}
-{% set drifts = framework.drift not in ("holds", "unknown") %}
+{% set drifts = words.counts(name, report) %}
   <testsuite name="{{ name }}" tests="{{ cells | length + drifts }}" failures="{{ cells | selectattr('verdict', 'eq', 'fail') | list | length + drifts }}" errors="{{ cells | selectattr('verdict', 'eq', 'inconclusive') | list | length }}" skipped="{{ cells | selectattr('verdict', 'eq', 'skipped') | list | length }}" time="{{ cells | sum('seconds') | round(1) }}">
 {% for cell in cells %}
     <testcase classname="{{ name }}" name="{{ titles[cell] }}{{ words.limit_of_pass(cell) if words.built_nothing(cell) else "" }}" time="{{ cell.seconds }}">
