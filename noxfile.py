@@ -24,6 +24,7 @@ BUILDS = [
     "tests/cell",
     "tests/commands/test_find.py",
     "tests/engine/test_accounting.py",
+    "tests/engine/test_base.py",
     "tests/engine/test_blame.py",
     "tests/engine/test_dependencies.py",
     "tests/engine/test_false_passes.py",

@@ -145,6 +145,7 @@ class Observer:
             steady=self.checked.steady if self.checked else frozenset(),
             restates_bound=bool(restated),
             fails_on_unproved=task.cell.settings.on_unproved == "fail",
+            has_read_uses=bool(self.checked and self.checked.uses.is_read),
             stubs=replace(self.stubbing, libraries=stubbed) if stubbed else None,
             cuda=self._cuda(),
         )

@@ -92,6 +92,9 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
             seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, trial)
             if seen.built and (seen.checked.failure or seen.checked.failed or trial):
                 store.keep_at_hand(wheel.path, audited.proved)
+            has_imported = seen.checked.passed or not seen.checked.failure
+            if has_imported and not trial and not task.ready:  # a check that fails here may be known from the base
+                store.hand_over(wheel.path, audited.proved)
             if seen.checked.failure:
                 raise Failed(seen.checked.failure)
             if trial:
@@ -99,8 +102,6 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
             if not store.has_gpu_job:
                 check.require_gpu_code(seen.checked, audited, task.cell.target)
             seen.refused_build = isolation.refused_build(audited.proved.tie, resolver.requirer, workspace)
-    if not task.ready:
-        store.hand_over(wheel.path, audited.proved)
     if seen.built:
         store.keep(wheel.path, audited.proved, seen.built.reads)
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -77,9 +78,18 @@ class Subject:
     def index_of(self, framework: Framework, settings: Settings, *, for_gpu: bool) -> Index:
         asked = (framework.name, repr(settings), for_gpu)
         if asked not in self._chosen:
-            made = indexes.of(framework, settings, self.matrix.root, for_gpu=for_gpu)
+            made = indexes.of(
+                framework, self._as_users(settings), self.matrix.as_users(self.matrix.root), for_gpu=for_gpu
+            )
             self._chosen[asked] = self._indexes.setdefault((made.own, settings.project), made)
         return self._chosen[asked]
+
+    def _as_users(self, settings: Settings) -> Settings:
+        """A base takes its packages from where the user does, which git may know nothing of."""
+        index = settings.index
+        if index and "://" not in index:
+            index = str(self.matrix.as_users(Path(index)))
+        return replace(settings, project=self.matrix.as_users(settings.project), index=index)
 
     def manifest(self, project: Path) -> Manifest:
         if project not in self._manifests:

@@ -16,6 +16,7 @@ from compat.system.errors import did_you_mean
 
 T = TypeVar("T")
 Parser = argparse.ArgumentParser
+_BASE = "fail only on what is new since the merge base with this branch or commit"
 
 
 class _Parser(Parser):
@@ -148,10 +149,15 @@ def parser() -> Parser:
         help="start here, not at the floor",
     )
     add("--all", dest="every", action="store_true", help="list every name, however many there are")
+    add("--base", metavar="REF", help=_BASE)
+    add("--tier", choices=values.TIERS, help="take the floors that this tier's overrides acknowledge")
+    add("--sarif", type=Path, metavar="FILE", help="also write the findings as SARIF")
+    add("--code-quality", type=Path, metavar="FILE", help="also write them as GitLab's code-quality report")
 
     verifying = command("verify", "verify.run", "build and check the cells")
     for group in (_release, _cells, _building):
         group(verifying)
+    verifying.add_argument("--base", metavar="REF", help=_BASE)
     verifying.add_argument(
         "--lowest", action="store_true", help="put the direct dependencies at their lower bounds too"
     )

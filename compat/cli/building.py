@@ -6,6 +6,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from compat.cli import selection
+from compat.matrix import earlier
 from compat.matrix.config import Matrix
 from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
@@ -17,12 +18,16 @@ if TYPE_CHECKING:
 def options(args: Namespace, matrix: Matrix) -> "Options":
     from compat.engine import Options
 
+    ref = vars(args).get("base")
+    base = earlier.base_of(matrix, ref) if ref is not None else None
+    flags = selection.rerun_flags(args, matrix)
     return Options(
         control=not vars(args).get("no_control"),
         read_wheels=not (args.no_cache or args.refresh),
         resume=not (args.no_cache or args.refresh),
         write_wheels=not args.no_cache,
-        flags=selection.rerun_flags(args, matrix),
+        flags=(*flags, "--base", base.commit) if base else flags,
+        base=base,
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compat.cli import output, selection
 from compat.judge import drift
-from compat.report import github, pages, text
+from compat.report import github, marks, pages, text
 from compat.results import model
 from compat.results.model import Exit, Report
 from compat.system.errors import Unavailable, UsageError
@@ -18,17 +18,17 @@ from compat.system.textfile import TextFile, write_atomically
 TEMPLATES = {"markdown": "report.md", "html": "report.html", "junit": "junit.xml"}
 
 
-def annotate(args: Namespace, annotations: Iterable[github.Annotation], root: Path) -> None:
+def annotate(args: Namespace, found: Iterable[marks.Mark], root: Path) -> None:
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads commands from both streams, and standard output may have to be JSON alone.
-        for line in github.commands(annotations, relative(root, Path(os.environ.get("GITHUB_WORKSPACE", ".")))):
+        for line in github.commands(found, relative(root, Path(os.environ.get("GITHUB_WORKSPACE", ".")))):
             print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
 
 
 def show(args: Namespace, report: Report, root: Path, *, tell_ci: bool = True) -> None:
     output.result(args, report, lambda: text.render(report, colour=output.wants_colour()))
     if tell_ci:
-        annotate(args, github.annotations(report), root)
+        annotate(args, marks.of_report(report), root)
     if tell_ci and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         with open(summary, "ab") as stream:
             stream.write(github.summary(report, github.SUMMARY_LIMIT - stream.tell()).encode())

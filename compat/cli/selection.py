@@ -38,8 +38,12 @@ def matrix_or_first(args: Namespace, names: Sequence[str]) -> Matrix:
     from compat.commands.init import first_matrix
 
     path = matrix_path(args).absolute()
-    named = [re.sub(rf"-[^-]+-({'|'.join(PLATFORMS)})-.*", "", name) for name in names]
-    return config.parse(first_matrix(path.parent, named)[0], path)
+    return config.parse(first_matrix(path.parent, list(map(framework_in, names)))[0], path)
+
+
+def framework_in(name: str) -> str:
+    """Returns the framework that a cell's id starts with. Any other name is a framework's."""
+    return re.sub(rf"-[^-]+-({'|'.join(PLATFORMS)})-.*", "", name)
 
 
 def stored_frameworks(args: Namespace) -> list[str]:

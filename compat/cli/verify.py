@@ -5,9 +5,12 @@ from argparse import Namespace
 from compat.cli import building, output, report, selection
 from compat.engine import Engine
 from compat.judge import drift
+from compat.system.errors import UsageError
 
 
 def run(args: Namespace) -> int:
+    if args.wheel and args.base is not None:
+        raise UsageError("--base compares two states of the source, so it does not go with --wheel")
     if args.wheel:
         from compat.cli import given
 

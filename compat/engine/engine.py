@@ -19,10 +19,12 @@ from compat.cell.resolve import providers
 from compat.cell.subject import Subject, WheelSubject
 from compat.cell.task import Task
 from compat.engine import lookups, summary, tasks
+from compat.engine.at_base import BaseRuns
 from compat.engine.needs import KnownNeeds
 from compat.engine.shared_build import SharedBuilds
 from compat.engine.tasks import Options
 from compat.judge.attempt import WHOLE, Attempt, Conditions
+from compat.judge.base import AtBase, Before
 from compat.judge.evidence import Experiment, Facts, Purpose
 from compat.judge.lookups import Lookup
 from compat.judge.verdict import Judgement, judge
@@ -43,7 +45,8 @@ _AS_ASKED = Conditions()
 class Settled:
     judgement: Judgement
     replay: Replay | None
-    """The compiles of the attempt that the result is of."""
+    attempt: Attempt
+    """These two are of the attempt that the result is of."""
 
     @property
     def result(self) -> CellResult:
@@ -53,9 +56,11 @@ class Settled:
 class Engine:
     def __init__(self, matrix: Matrix, options: Options, progress: Progress, given: Shipped | None = None) -> None:
         self.subject = WheelSubject(matrix, given) if given else Subject(matrix)
+        if options.source:
+            self.subject.source = options.source
         self.options = options
         self.progress = progress
-        self.results = store.Folder(matrix.root)
+        self.results = store.Folder(matrix.as_users(matrix.root))
         self.workspaces = UsedWorkspaces()
         self._needs = KnownNeeds()
         self._shared = SharedBuilds(options.handover, self._build_shared)
@@ -65,13 +70,15 @@ class Engine:
             self.subject.manifest(cell.settings.project)
             self.subject.bound(cell, None)
         found: list[CellResult] = []
-        for cell in cells:
-            judgement = self.settle(cell, Purpose.CELL).judgement
-            results = [judgement.result, *(control.result for control in judgement.controls)]
-            self.progress(f"{cell.id}: {judgement.result.verdict}")
-            # Each as it ends, so that an interrupted run loses none.
-            self.store(slug(cell.id), cell, summary.report(self.subject, [cell], results))
-            found += results
+        base = self.options.base
+        with BaseRuns(base, self._at_base) if base else contextlib.nullcontext() as base_runs:
+            for cell in cells:
+                judgement = self.settle(cell, Purpose.CELL, base_runs=base_runs).judgement
+                results = [judgement.result, *(control.result for control in judgement.controls)]
+                self.progress(f"{cell.id}: {judgement.result.verdict}")
+                # Each as it ends, so that an interrupted run loses none.
+                self.store(slug(cell.id), cell, summary.report(self.subject, [cell], results))
+                found += results
         return summary.report(self.subject, cells, found)
 
     def settle(
@@ -83,25 +90,39 @@ class Engine:
         export: Entry | None = None,
         watcher: Watcher | None = None,
         passed_on: Version | None = None,
+        base_runs: BaseRuns | None = None,
     ) -> Settled:
         """Returns the cell's verdict. `export` takes the wheel of a shared build."""
         _ = self.subject.source  # taken before the build, which the user may go on editing through
         may_compare = self.options.control and not cell.gpu_job and cell.role is not Role.INSTALLED
         seen: dict[Conditions, Observed] = {}
         answers: dict[Lookup[Any], Any] = {}
+        base = base_runs.base.commit if base_runs else None
+        facts = Facts(purpose, may_compare, first, answers, passed_on, base, self.subject.matrix.on_drift)
         with wheels.folder_at_hand() as at_hand:
             while True:
-                facts = Facts(purpose, may_compare, first, answers, passed_on)
                 wanted = judge([one.attempt for one in seen.values()], facts)
                 if isinstance(wanted, Judgement):
-                    return Settled(summary.for_the_user(wanted, seen, self.subject), seen[wanted.conditions].replay)
+                    last = seen[wanted.conditions]
+                    return Settled(summary.for_the_user(wanted, seen, self.subject), last.replay, last.attempt)
                 if isinstance(wanted, Experiment):
                     if seen:
                         self.progress(f"{cell.id}: {wanted.reason}")
                     task = self._task(cell, wanted.conditions, seen, export, at_hand)
                     seen[wanted.conditions] = self._attempt(replace(task, watcher=watcher), purpose)
+                elif isinstance(wanted, AtBase) and base_runs:
+                    answers[wanted] = base_runs.before(seen[wanted.attempt], self.subject)
                 else:
                     answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
+
+    def _at_base(self, matrix: Matrix, cell: Cell) -> Before:
+        """Returns the cell's attempt at the base. Whose fault it is there does not matter, so it gets no control."""
+        options = replace(self.options, control=False, handover=None, base=None, source=None)
+        engine = Engine(matrix, options, lambda text: self.progress(f"at the base: {text}"))
+        engine.workspaces = self.workspaces
+        engine.subject.manifest(cell.settings.project)
+        settled = engine.settle(cell, Purpose.CELL)
+        return Before(settled.attempt, settled.result)
 
     def store(self, name: str, cell: Cell, report: Report) -> None:
         """Keeps a result in place of the last that was asked for in the same way."""
@@ -134,7 +155,7 @@ class Engine:
             blank=tasks.blank(cell, self.subject, self.options),
             results=self.results,
             log=tasks.log_name(cell, conditions, self.subject, is_shared_build=bool(export)),
-            needs=self._needs.with_these(cell.settings.project, conditions.needs),
+            needs=self._needs.with_these(cell.users_project, conditions.needs),
             reuse=self.options.reuse(conditions, at_hand),
             like=like.locks if like and not conditions.is_bare else (),
             ready=tasks.given_wheel(self.subject),

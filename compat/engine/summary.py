@@ -31,6 +31,7 @@ def for_the_user(judgement: Judgement, seen: Mapping[Conditions, Observed], subj
             error=result.error and workspace.shortened(result.error),
             excerpt=result.excerpt and workspace.shortened(result.excerpt),
             notes=tuple(map(workspace.shortened, result.notes)),
+            known=tuple(replace(one, error=one.error and workspace.shortened(one.error)) for one in result.known),
         )
         if result.place and result.cause != Cause.UNPROVED:  # a use is found in the user's file to begin with
             result = replace(result, place=_in_project(result.place, workspace, subject))

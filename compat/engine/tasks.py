@@ -11,6 +11,7 @@ from compat.cell.resolve import providers
 from compat.cell.subject import Subject
 from compat.judge.attempt import Conditions, Repeat, WheelOrigin
 from compat.matrix.cells import Cell
+from compat.project.base import Base
 from compat.results.key import slug
 from compat.results.model import CellResult, GivenWheel, Role
 from compat.system import cache
@@ -31,6 +32,9 @@ class Options:
     """The folder in which a cell leaves its wheel for a GPU job."""
     flags: tuple[str, ...] = ()
     """What a command needs, beside the cell's id, to run it again."""
+    base: Base | None = None
+    source: str | None = None
+    """The digest that results carry, if it is not that of the files as they are."""
 
     def reuse(self, conditions: Conditions, at_hand: Path | None) -> Reuse:
         if conditions.repeat is not Repeat.NOT and not conditions.trial:  # chance may have been in the build
@@ -62,6 +66,8 @@ def given_wheel(subject: Subject) -> Ready | None:
 
 def log_name(cell: Cell, conditions: Conditions, subject: Subject, *, is_shared_build: bool) -> str:
     name = slug(cell.id)
+    if subject.matrix.copied:
+        name += "-base"
     if is_shared_build:
         name += "-build"
     elif subject.given:

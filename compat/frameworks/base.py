@@ -155,10 +155,22 @@ class Framework:
     """For a device, the package that supplied it, and its module, before the framework had both itself."""
     lenient_version_from: Version | None = None
     """From this release on, its `__version__` compares as a version, and not as text."""
+    version_tuple: str = ""
+    """The name of its version as a tuple."""
+    version_macro: str = ""
+    """The start of the macros that end in `_MAJOR` and `_MINOR`."""
     patches_only_mend: bool = False
     """Whether new API waits for the next X.Y.0."""
     stand_in: StandIn | None = None
     """For a framework that is costly to install."""
+
+    def python_test(self, release: Version, floor: Version) -> str:
+        """Returns an expression that is true from this release on, and that works from the floor on."""
+        if self.version_tuple:
+            return f"{self.version_tuple} >= {release.release}"
+        if self.lenient_version_from and floor >= self.lenient_version_from:
+            return f'{self.module}.__version__ >= "{release}"'
+        return f'Version({self.module}.__version__) >= Version("{release}")'
 
     @property
     def module(self) -> str:

@@ -25,6 +25,7 @@ JAX = Framework(
     twin="jaxlib",
     twin_minimum=("jax/version.py", r"""_minimum_jaxlib_version\s*=\s*["']([\d.]+)"""),
     reads_sdists=True,
+    version_tuple="jax.__version_info__",
     computes=_COMPUTES,
     handlers=Handlers(
         in_source=rb"XLA_FFI_DEFINE_HANDLER|xla/ffi/api/",

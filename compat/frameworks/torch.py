@@ -138,6 +138,7 @@ TORCH = Framework(
     natives=_NATIVES,
     plug_ins={"xpu": "intel_extension_for_pytorch"},
     lenient_version_from=Version("1.10"),
+    version_macro="TORCH_VERSION",
     patches_only_mend=True,
     stand_in=_STAND_IN,
 )

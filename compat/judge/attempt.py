@@ -302,6 +302,7 @@ class Attempt:
     restates_bound: bool = False
     """Whether the wheel declares another floor than the source seemed to."""
     fails_on_unproved: bool = False
+    has_read_uses: bool = False
     stubs: Stubbing | None = None
     cuda: CudaCompilers | None = None
     failed_build: CellResult | None = None

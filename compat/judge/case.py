@@ -112,7 +112,7 @@ def examine(experiment: Experiment, evidence: Evidence) -> Case:
         if _is_open(check, attempt.failures[check], found):
             suspects[check] = found
     if case.lacks_uses and not case.has_failed_to_import:
-        return case.diagnosed(_of_unproved(attempt.record))
+        return case.diagnosed(of_unproved(attempt.record))
     if not case.diagnosis:
         return replace(case, suspects=suspects)
 
@@ -151,11 +151,11 @@ def with_missing_uses(case: Case) -> Case:
     """Returns a failed import that is not the release's fault, as it stands beside the uses that the release lacks."""
     if not case.lacks_uses or case.result.blame is Blame.RELEASE:
         return case
-    found = replace(_of_unproved(case.attempt.record), cause=Cause.MISSING_NAME)
+    found = replace(of_unproved(case.attempt.record), cause=Cause.MISSING_NAME)
     return case.diagnosed(found).noting(f"the import also fails, for another reason: {case.result.error}")
 
 
-def _of_unproved(record: CellResult) -> Diagnosis:
+def of_unproved(record: CellResult) -> Diagnosis:
     use = record.unproved[0]
     history = None
     if use.since:

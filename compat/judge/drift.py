@@ -19,6 +19,7 @@ from compat.results.model import (
     Outcome,
     Report,
     Role,
+    SinceBase,
     Verdict,
 )
 
@@ -53,19 +54,44 @@ def conclude(
         known = replace(known, dependencies=tuple(sorted(set(own_findings), key=repr)))
         stated = {cell.acknowledged for cell in own if cell.acknowledged and _is_acknowledged(cell)}
         known = replace(known, acknowledged=tuple(sorted(stated, key=repr)))
-        drift = _drift(known, ran)
-        if not _counts(drift, ran) and any(map(is_conditional, ran)):
-            drift = Drift.CONDITIONAL
+        known = with_changes(known, own)
+        drift = _with_conditions(_drift(known, ran), ran)
         if caveats and drift is Drift.HOLDS:
             drift = Drift.UNKNOWN
         concluded[name] = replace(known, drift=drift)
     return Report(FORMAT, source, concluded, ordered, on_drift, tuple(caveats))
 
 
+def with_changes(framework: FrameworkResult, others: Sequence[CellResult | FrameworkResult]) -> FrameworkResult:
+    """Returns the framework with all that these found a change to add, inherit and mend."""
+    every = [framework, *others]
+    added = {(one.use.file, one.use.line, one.use.column, one.use.name): one for each in every for one in each.added}
+    return replace(
+        framework,
+        base=max((each.base for each in every if each.base), default=None),
+        added=tuple(added[key] for key in sorted(added)),
+        known=tuple(dict.fromkeys(one for each in every for one in each.known)),
+        mended=max(each.mended for each in every),
+    )
+
+
+def is_inherited(cell: CellResult) -> bool:
+    """Returns whether its failure is not shown to be a change's own."""
+    return cell.since_base in (SinceBase.KNOWN, SinceBase.UNCLEAR)
+
+
 def counts(name: str, report: Report) -> bool:
-    """Returns whether the framework has drift that no acknowledged floor accounts for."""
+    """Returns whether the framework has drift that neither an acknowledged floor nor the base accounts for."""
+    framework = report.frameworks[name]
     ran = [cell for cell in report.cells_of(name) if cell.verdict is not Verdict.SKIPPED]
-    return _counts(report.frameworks[name].drift, ran)
+    own = [cell for cell in ran if not is_inherited(cell)]
+    if len(own) == len(ran):
+        return _counts(framework.drift, ran)
+    return _counts(_with_conditions(_drift(replace(framework, verified=verified(own)), own), own), own)
+
+
+def _with_conditions(drift: Drift, ran: Sequence[CellResult]) -> Drift:
+    return Drift.CONDITIONAL if not _counts(drift, ran) and any(map(is_conditional, ran)) else drift
 
 
 def _counts(drift: Drift, ran: Sequence[CellResult]) -> bool:
@@ -188,13 +214,16 @@ def exit_code(report: Report) -> Exit:
     drifts = {framework.drift for framework in report.frameworks.values()}
     if Drift.BROKEN in drifts or (not warn and any(counts(name, report) for name in report.frameworks)):
         return Exit.FAILED
+    if not warn and any(framework.added for framework in report.frameworks.values()):
+        return Exit.FAILED
     # A search fails cells on purpose, and a control only speaks about the cell before it.
     judged = [cell for cell in report.cells if cell.role not in (Role.SEARCH, Role.CONTROL)]
-    if any(cell.verdict is Verdict.FAIL and not (warn and cell.blame is Blame.RELEASE) for cell in judged):
+    failed = [cell for cell in judged if cell.verdict is Verdict.FAIL and not is_inherited(cell)]
+    if any(not (warn and cell.blame is Blame.RELEASE) for cell in failed):
         return Exit.FAILED
     if (
         report.caveats
-        or any(cell.verdict is Verdict.INCONCLUSIVE for cell in judged)
+        or any(cell.verdict is Verdict.INCONCLUSIVE or cell.since_base is SinceBase.UNCLEAR for cell in judged)
         or any(not search.settled for framework in report.frameworks.values() for search in framework.searches)
         or all(cell.verdict is Verdict.SKIPPED and cell.cause != Cause.UNCHANGED for cell in report.cells)
     ):

@@ -35,6 +35,9 @@ class Facts:
     answers: Mapping[Lookup[Any], Any] = field(default_factory=dict)
     passed_on: Version | None = None
     """For a second look, the floor."""
+    base: str | None = None
+    """The commit whose failures do not count."""
+    on_drift: str = "fail"
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def _framework(found: Sequence[FrameworkResult]) -> FrameworkResult:
         declared = Version(one.declared or "0")
         return not one.releases, not one.declared, declared, -len(one.releases), repr(one.declarations)
 
-    best = min(found, key=rank)
+    best = drift.with_changes(min(found, key=rank), found)
     return replace(
         best,
         at_least=max((one.at_least for one in found if one.at_least), default=None),
@@ -92,6 +92,8 @@ def _facts(cell: CellResult) -> tuple[object, ...]:
 
 
 def _speaks_for(weightier: CellResult, cell: CellResult) -> bool:
+    if drift.is_inherited(weightier) and not drift.is_inherited(cell) and cell.verdict is Verdict.FAIL:
+        return False
     if cell.verdict is Verdict.FAIL:
         # Under `on-drift = "warn"` a failure that is the release's does not fail the run, and any other does.
         return _facts(weightier) == _facts(cell) and weightier.blame is cell.blame

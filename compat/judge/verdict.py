@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat import frameworks
-from compat.judge import chance, dependencies, releases, search
+from compat.judge import base, chance, dependencies, releases, search
 from compat.judge.attempt import Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
 from compat.judge.case import Case, examine, with_missing_uses
 from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
@@ -31,7 +31,9 @@ class Judgement:
 def judge(attempts: Sequence[Attempt], facts: Facts) -> Judgement | Experiment | Lookup[Any]:
     """Returns a cell's verdict, or the next thing that it takes to reach one."""
     try:
-        return _judgement(_settle(Evidence(attempts, facts)))
+        evidence = Evidence(attempts, facts)
+        case = _settle(evidence)
+        return _judgement(base.compared(case, evidence, _settle) if facts.base else case)
     except Needed as needed:
         return needed.wanted
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -69,6 +70,11 @@ class Cell:
     @cached_property
     def framework(self) -> Framework:
         return frameworks.get(self.key.framework)
+
+    @property
+    def users_project(self) -> Path:
+        """The project, or what it is a copy of. A base shares that one's environments and compiled objects."""
+        return self.planner.matrix.as_users(self.settings.project)
 
     @property
     def target(self) -> Target:

@@ -85,7 +85,7 @@ class Tree:
     def copy_to(self, destination: Path) -> None:
         cache.remove(destination)
         for prefix in self.repositories:
-            _lend_history(self.root / prefix, destination / prefix)
+            lend_history(self.root / prefix, destination / prefix)
         for folder in {PurePosixPath(name).parent for name in self.files}:
             (destination / folder).mkdir(parents=True, exist_ok=True)
         for name in self.files:
@@ -185,7 +185,7 @@ def _without_output(files: list[str], tracked: set[str]) -> Iterator[str]:
             yield name
 
 
-def _lend_history(repository: Path, copy: Path) -> None:
+def lend_history(repository: Path, copy: Path) -> None:
     """Gives the copy a git folder of its own, so that `git describe` works and writes nothing of the user's."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     if git.run(repository, "clone", "--quiet", "--shared", "--no-checkout", "--template=", ".", copy) is None:

@@ -1,10 +1,11 @@
-"""A scan as text, and as annotations."""
+"""A scan as text."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
-from compat.report import words
+from compat.report import changes, words
 from compat.results.model import Finding, FrameworkResult
 from compat.results.scan import Scan
 from compat.system import cache
@@ -40,7 +41,28 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
     declared = "no floor declared"
     if summary.declared:
         declared = f"declared {summary.declared} at {words.declared_at(summary)}"
-    yield f"{name}: {_answer(found)}; {declared}"
+    if found.base:
+        yield from _since_base(name, found, every=every)
+    else:
+        yield f"{name}: {_answer(found)}; {declared}"
+        yield from _by_kind(name, found, every=every)
+    if found.acknowledged:
+        yield words.acknowledged(name, found.acknowledged)
+    yield from _left_out(found, every=every)
+
+
+def _since_base(name: str, found: Scan, *, every: bool) -> Iterator[str]:
+    yield from map(words.printable, changes.lines(name, found.added, None if every else _SHOWN))
+    if not found.added:
+        yield f"This change needs no {name} newer than {found.floor}."
+    if not found.functions_count:
+        yield from _by_kind(name, replace(found, missing=(), removed=(), hints=()), every=every)
+    yield changes.counts(len(found.known), found.mended)
+    if every:
+        yield from (f"  {words.place(one)}: {words.dated(one)}, known" for one in found.known)
+
+
+def _by_kind(name: str, found: Scan, *, every: bool) -> Iterator[str]:
     aside = "" if found.functions_count else " (a warning only)"
     groups = {
         f"Missing from {found.floor}:": (found.missing, False),
@@ -59,6 +81,9 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
             yield f"  {words.place(uses[0])}: {words.dated(uses[0])}{more}"
         if len(names) > _SHOWN and not every:
             yield f"  and {len(names) - _SHOWN} more names; --all lists them"
+
+
+def _left_out(found: Scan, *, every: bool) -> Iterator[str]:
     yield from words.uncounted(len(found.silenced), len(found.trusted))
     if every:
         yield from (f"  {words.place(one)}: {words.dated(one)}, silenced" for one in found.silenced)
@@ -69,13 +94,3 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
     for why, paths in reasons.items():
         yield f"Skipped ({why}): {words.some(paths, len(paths) if every else 3)}"
     yield f"Read {len(found.releases_read)} releases, {cache.show_size(found.bytes_read)}. A scan proves no pass."
-
-
-def annotations(name: str, found: Scan) -> Iterator[tuple[str, Finding, str, str]]:
-    """Yields the level, place, title and message for the first use of each name."""
-    uncounted = () if found.functions_count else found.in_functions
-    for level, findings in (("error", found.counted), ("warning", uncounted)):
-        for removed in (False, True):
-            for release, uses in by_name(list(dict.fromkeys(findings)), removed=removed):
-                title = f"{name}: {'removed in' if removed else 'needs'} {release}"
-                yield level, uses[0], title, words.dated(uses[0])

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from compat.report import words
 from compat.results.key import Lane
-from compat.results.model import CellResult, Outcome, Report, Search
+from compat.results.model import CellResult, Outcome, Report, Search, SinceBase
 
 _BOLD = "1"
 _COLOURS = {
@@ -47,7 +47,12 @@ def render(report: Report, *, colour: bool = False) -> str:
         *(
             line
             for name, f in frameworks
-            for line in (words.advice(name, f), *words.install_problems(name, report), *words.gaps(name, f))
+            for line in (
+                words.advice(name, report),
+                *words.install_problems(name, report),
+                *words.gaps(name, f),
+                *words.change(name, f),
+            )
         ),
         *words.limits(report),
         words.headline(report),
@@ -67,7 +72,8 @@ def render(report: Report, *, colour: bool = False) -> str:
 
 
 def _failure(cell: CellResult, title: str) -> Iterator[str]:
-    yield f"{title}: {cell.verdict}, blame: {cell.blame}\n"
+    whose = "new in this change" if cell.since_base is SinceBase.NEW else f"blame: {cell.blame}"
+    yield f"{title}: {cell.verdict}, {whose}\n"
     fields = {
         "cause": words.problem(cell),
         "at": cell.place,

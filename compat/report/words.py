@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from packaging.version import Version
 
 from compat.judge import drift
+from compat.report import changes
 from compat.results.model import (
     Acknowledged,
     CellResult,
@@ -14,13 +15,21 @@ from compat.results.model import (
     Finding,
     FrameworkResult,
     Outcome,
+    Place,
     Report,
     Role,
+    SinceBase,
     Verdict,
 )
 from compat.system import cache
 
 MARKS = {Verdict.PASS: "\u2713", Verdict.FAIL: "\u2717", Verdict.INCONCLUSIVE: "?", Verdict.SKIPPED: "\u2013"}
+_SINCE_BASE = {
+    SinceBase.NEW: "new in this change",
+    SinceBase.KNOWN: "known from the base",
+    SinceBase.UNCLEAR: "not known whether it is new",
+}
+_MOST_ADDED = 12
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _DIFFERENCES: tuple[Callable[[CellResult], str | None], ...] = (
     lambda cell: cell.wheel.name if cell.wheel else None,
@@ -39,6 +48,11 @@ def printable(text: object) -> str:
 
 def headline(report: Report) -> str:
     code = drift.exit_code(report)
+    base = next((f.base for f in report.frameworks.values() if f.base), None)
+    if base and code is Exit.FAILED:
+        return f"This change adds a failure, since {base[:10]}"
+    if base and code is Exit.OK and any(f.known for f in report.frameworks.values()):
+        return f"Nothing new fails since {base[:10]}"
     drifting = ", ".join(f"{name} is {f.drift}" for name, f in report.frameworks.items() if drift.counts(name, report))
     if drifting and code is Exit.OK:
         return f"Drift: {drifting} (a warning only)"
@@ -85,8 +99,12 @@ def declared_at(framework: FrameworkResult) -> str:
     return f"{first.file}:{first.line}" if first else ""
 
 
-def advice(name: str, framework: FrameworkResult) -> str | None:
+def advice(name: str, report: Report) -> str | None:
+    framework = report.frameworks[name]
     search, declared = framework.search, framework.declared
+    is_of_the_bound = framework.drift in (Drift.UNTESTED, Drift.UNDECLARED)
+    if framework.base and not (is_of_the_bound and counts(name, report)):
+        return None  # a change's author is told about the change
     if framework.drift is Drift.STALE:
         return _for_a_stale_bound(name, framework)
     if search and search.floor and declared and search.floor < Version(declared):
@@ -127,6 +145,7 @@ def _for_a_stale_bound(name: str, framework: FrameworkResult) -> str:
 def install_problems(name: str, report: Report) -> list[str]:
     """Returns each once, with its remedy."""
     cells = [cell for cell in report.cells_of(name) if cell.role is not Role.CONTROL and cell.admitted]
+    cells = [cell for cell in cells if cell.since_base is not SinceBase.KNOWN]
     problems = dict.fromkeys(problem for cell in cells for problem in cell.install_problems)
     return [f"{problem.error} {problem.remedy}" for problem in problems]
 
@@ -142,7 +161,10 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
         if search.imports_from:
             found.append(f"With {name}, it imports from {search.imports_from}; everything works from {search.floor}.")
     by_name: dict[str, list[Finding]] = {}
-    for use in sorted(framework.unproved, key=lambda use: use.since or Version("0"), reverse=True):
+    added = {one.use for one in framework.added}
+    for use in sorted(
+        (use for use in framework.unproved if use not in added), key=lambda use: use.since or Version("0"), reverse=True
+    ):
         by_name.setdefault(use.name, []).append(use)
     for first, *others in by_name.values():
         more = f", and {len(others)} more" if others else ""
@@ -159,6 +181,20 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
 def acknowledged(name: str, one: Acknowledged) -> str:
     until = f", until {one.until}" if one.until else ""
     return f"Acknowledged: {name} {one.floor} in place of the declared floor{until}: {one.reason}"
+
+
+def change(name: str, framework: FrameworkResult) -> list[str]:
+    """Returns what a change adds and inherits, as lines whose indents matter."""
+    if not framework.base:
+        return []
+    found = list(changes.lines(name, framework.added, _MOST_ADDED))
+    others = [one for one in framework.known if one.kind != "use"]
+    for one in others[:5]:
+        error = f": {one.error[:200]}" if one.error else ""
+        found.append(f"Known: {one.kind} {one.name}{error}")
+    if framework.added or framework.known or framework.mended:
+        found.append(changes.counts(len(framework.known), framework.mended))
+    return found
 
 
 def counts(name: str, report: Report) -> bool:
@@ -221,7 +257,11 @@ def titles(report: Report) -> dict[CellResult, str]:
 
 def is_of_interest(cell: CellResult, report: Report) -> bool:
     """Returns whether to show the cell's failure. Of a search's many, only the last before the floor explains it."""
-    if cell.verdict in (Verdict.PASS, Verdict.SKIPPED):
+    if cell.verdict in (Verdict.PASS, Verdict.SKIPPED) or cell.since_base is SinceBase.KNOWN:
+        return False
+    if cell.place in [Place(one.use.file, one.use.line) for one in cell.added]:
+        return False  # the change's own lines say it
+    if cell.role is Role.CONTROL and cell.framework in report.frameworks and report.frameworks[cell.framework].base:
         return False
     if cell.role is not Role.SEARCH or cell.framework not in report.frameworks:
         return True
@@ -247,6 +287,8 @@ def problem(cell: CellResult) -> str:
 
 def facts(cell: CellResult) -> list[str]:
     found = []
+    if cell.since_base:
+        found.append(_SINCE_BASE[cell.since_base])
     if cell.archs_built:
         found.append(f"built {', '.join(cell.archs_built)}")
     if built_nothing(cell):

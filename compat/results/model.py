@@ -188,6 +188,48 @@ class Finding:
     fails_from: Version | None = None
     """The first release that it fails on, if a guard keeps out some of those that lack it."""
 
+    def as_known(self) -> "Known":
+        return Known("use", self.name, self.file, self.line)
+
+
+@dataclass(frozen=True)
+class Added:
+    """A finding that a change brings, with what its author can do about it."""
+
+    use: Finding
+    floor: Version
+    """The release that it was held against."""
+    code: str
+    is_edited: bool
+    """False if the change only leads the release to a line that was there."""
+    drops: int = 0
+    """How many of the admitted releases a bound that covers it would leave out."""
+    guard: str | None = None
+    guard_like: Place | None = None
+    """Where the project has such a guard already."""
+    admitted_by: Place | None = None
+    """The bound, if the change has widened that to a release which lacks it."""
+
+
+@dataclass(frozen=True)
+class Known:
+    """What fails at the base of a change too."""
+
+    kind: str
+    """`use`, `module`, `kernel`, `test`, `check`, `cell`, `install` or `drift`."""
+    name: str
+    file: str | None = None
+    line: int | None = None
+    error: str | None = None
+
+
+class SinceBase(Word):
+    """How a cell that fails the run compares with the same cell at the base."""
+
+    NEW = "new"
+    KNOWN = "known"
+    UNCLEAR = "unclear"
+
 
 @dataclass(frozen=True)
 class Dependency:
@@ -316,6 +358,12 @@ class CellResult:
     lowest: bool = False
     """Whether the project's dependencies were at their own lower bounds."""
     acknowledged: Acknowledged | None = None
+    base: str | None = None
+    """The commit that `--base` led to."""
+    since_base: SinceBase | None = None
+    added: tuple[Added, ...] = ()
+    known: tuple[Known, ...] = ()
+    mended: int = 0
     rules: int = 0
     """The `RULES` of the compat that made it."""
 
@@ -429,6 +477,11 @@ class FrameworkResult:
     """Whether the results show that `verified` is the floor, and not merely a release that passes."""
     dependencies: tuple[Dependency, ...] = ()
     acknowledged: tuple[Acknowledged, ...] = ()
+    base: str | None = None
+    added: tuple[Added, ...] = ()
+    known: tuple[Known, ...] = ()
+    mended: int = 0
+    """These four are of its cells, and of a pipeline's scan."""
 
     @property
     def searches(self) -> tuple[Search, ...]:

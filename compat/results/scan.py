@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from compat.results.model import Finding
+from compat.results.model import Acknowledged, Added, Finding
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,16 @@ class Scan:
     unreadable: tuple[str, ...]
     releases_read: tuple[Version, ...]
     bytes_read: int
+    acknowledged: Acknowledged | None = None
+    base: str | None = None
+    """With a base, `missing`, `removed` and `in_functions` hold only what is new."""
+    added: tuple[Added, ...] = ()
+    known: tuple[Finding, ...] = ()
+    mended: int = 0
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(dict.fromkeys((*self.missing, *self.removed, *self.in_functions)))
 
     @property
     def counted(self) -> tuple[Finding, ...]:

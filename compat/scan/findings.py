@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from compat.history.queries import CALLED
 from compat.history.releases import History
 from compat.matrix.config import Settings
 from compat.project.declared import Bound
-from compat.results.model import Finding
+from compat.results.model import Added, Finding, Place
 from compat.results.scan import Scan, Skipped
 from compat.scan.dating import Dates, Dating
 from compat.scan.facts import Declared, Facts
 from compat.scan.failing import Failing, Outcome, Settled
+from compat.scan.guards import Guards
+from compat.scan.pairing import Change
 from compat.scan.source import Source, Use, Uses
 from compat.system import collector, recursion
 from compat.system.errors import Unavailable
@@ -44,7 +46,7 @@ class Request:
 @contextlib.contextmanager
 def started(history: History, request: Request, including: Version | None = None) -> Iterator["Analysis"]:
     """Yields an analysis of the admitted releases. All that were started on one source read while it is parsed."""
-    dating = Dating(history, _releases(history, request, including))
+    dating = Dating(history, releases_for(history, request, including))
     with collector.paused(), recursion.deep(), contextlib.closing(dating):
         analysis = Analysis(dating, request)
         if not request.will_build:
@@ -53,7 +55,8 @@ def started(history: History, request: Request, including: Version | None = None
         yield analysis
 
 
-def _releases(history: History, request: Request, including: Version | None) -> list[Version]:
+def releases_for(history: History, request: Request, including: Version | None = None) -> list[Version]:
+    """Returns those that the uses are held against, from the floor up."""
     bound, every = request.bound, history.all_releases
     wanted = [release for release in every if bound.admits(release)]
     if including:
@@ -123,6 +126,24 @@ class Analysis:
         """Returns what fails in an extra's module on that extra's own floor, where that is above the release."""
         return self._findings(one for one in self._failing.of_extras(release) if one.outcome is Outcome.FAILS)
 
+    def added(self, use: Finding, change: Change, floor: Version) -> Added:
+        """Returns a finding that is new, with the ways to mend it."""
+        drops = sum(floor <= release < use.since for release in self.dating.releases) if use.since else 0
+        found = Added(use, floor, change.code(use), change.is_edited(use), drops)
+        guard = self._guards.around(use)
+        if not guard:
+            return found
+        like = Place(self._shown(guard.file), guard.line) if guard.file else None
+        return replace(found, guard=guard.text, guard_like=like)
+
+    @cached_property
+    def _guards(self) -> Guards:
+        return Guards(self.request.source, self.framework, self._facts)
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(self.dating, self.request.beside, self.request.declared)
+
     def is_guarded(self, module: str, error: frozenset[str], release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
         return self._failing.is_guarded(module, error, release)
@@ -151,8 +172,7 @@ class Analysis:
                 self._unread_partners.append(Skipped(owner, f"could not be read: {error}"))
         request = self.request
         dated = [(use, dates[use.query]) for use in self._uses.uses if use.query in dates]
-        facts = Facts(self.dating, request.beside, request.declared)
-        return Failing(request.source, self.framework, request.settings, facts, dated)
+        return Failing(request.source, self.framework, request.settings, self._facts, dated)
 
     def _is_wanted(self, query: str) -> bool:
         if self.request.beside:

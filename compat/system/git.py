@@ -11,9 +11,11 @@ LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """Set inside git hooks; they would lead a build in the copy back to the user's repository."""
 
 
-def run(folder: Path, *args: str | Path) -> str | None:
-    """Returns git's output, or None if it fails."""
+def run(folder: Path, *args: str | Path, index: Path | None = None) -> str | None:
+    """Returns git's output, or None if it fails. `index` is a file to use in place of the user's index."""
     env = {name: value for name, value in os.environ.items() if name not in LOCATION} | {"GIT_OPTIONAL_LOCKS": "0"}
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
     argv = ["git", "-C", folder, *args]
     done = process.capture(argv, env=env, timeout=600)
     if done.code and "safe.directory" in done.err:

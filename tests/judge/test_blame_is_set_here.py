@@ -15,4 +15,4 @@ def test_no_other_package_names_a_blame():
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "Blame":
                 naming.add(path.relative_to(ROOT).as_posix())
     # The one marks a cell that never ran as "could not tell", and the other shows a blame.
-    assert {name for name in naming if not name.startswith("judge/")} == {"results/model.py", "report/github.py"}
+    assert {name for name in naming if not name.startswith("judge/")} == {"results/model.py", "report/marks.py"}

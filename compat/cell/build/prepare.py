@@ -73,5 +73,5 @@ def remember_peak(cell: Cell, memory: int) -> None:
 
 
 def _peak_file(cell: Cell) -> Path:
-    key = cache.key(str(cell.settings.project), cell.framework.name, bool(cell.target.archs))
+    key = cache.key(str(cell.users_project), cell.framework.name, bool(cell.target.archs))
     return cache.area("work") / f"peak-{key}.json"

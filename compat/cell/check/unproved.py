@@ -26,6 +26,7 @@ class Uses:
     """Those of the modules that were asked about whose failure the project allows for."""
     unreadable: Sequence[str] = ()
     notes: Sequence[str] = ()
+    is_read: bool = False
 
 
 def read(workspace: Workspace, contents: Contents, subject: Subject, failed: _Raised) -> Uses:
@@ -52,7 +53,7 @@ def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: _R
     with scan.started(history, request, including=release) as analysis:
         guarded = {module for module, error in failed.items() if analysis.is_guarded(module, error, release)}
         if not analysis.may_fail(release):
-            return Uses(guarded=guarded)
+            return Uses(guarded=guarded, is_read=True)
         found = analysis.scan([release])
         of_extras = analysis.against_extras(release)
     missing = [
@@ -60,4 +61,4 @@ def _read(workspace: Workspace, contents: Contents, subject: Subject, failed: _R
         for one in dict.fromkeys((*found.missing, *found.removed, *found.in_functions, *of_extras))
     ]
     missing.sort(key=lambda one: (one.file, one.line))
-    return Uses(tuple(missing), len(found.silenced), len(found.trusted), guarded, found.unreadable)
+    return Uses(tuple(missing), len(found.silenced), len(found.trusted), guarded, found.unreadable, is_read=True)

@@ -33,7 +33,7 @@ class Workspace:
         self.provider = provider
         self.runner = runner
         self.progress = progress
-        self._owner = cache.key(str(cell.settings.project))[:8]
+        self._owner = cache.key(str(cell.users_project))[:8]
         name = f"{cell.framework.name}-{provider.name(choice)}-py{choice.python.minor}-{self._owner}"
         self.path = cache.area("work") / name
         self.alias = self.path

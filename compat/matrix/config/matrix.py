@@ -122,6 +122,14 @@ class Ci:
 
 
 @dataclass(frozen=True)
+class Copied:
+    """The user's repository, and a copy of it as it was before a change."""
+
+    original: Path
+    copy: Path
+
+
+@dataclass(frozen=True)
 class Matrix:
     path: Path
     frameworks: Mapping[str, FrameworkTable]
@@ -132,6 +140,13 @@ class Matrix:
     ci: Ci = Ci()
     name: str | None = None
     """What sets its sessions and pipelines apart from those of the repository's other matrices."""
+    copied: Copied | None = None
+
+    def as_users(self, path: Path) -> Path:
+        """Returns the user's own path that one of this matrix stands for."""
+        if self.copied and path.is_relative_to(self.copied.copy):
+            return self.copied.original / path.relative_to(self.copied.copy)
+        return path
 
     @property
     def root(self) -> Path:

@@ -30,17 +30,18 @@ _BYTES_PER_BATCH = 2**20
 _MAX_PROCESSES = 8
 
 
-def parse(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None]) -> Parsed:
+def parse(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None], original: Path) -> Parsed:
     """`modules` has the name of the module in each file.
 
-    `on_batch` gets what other processes have parsed, while they go on with the rest.
+    `on_batch` gets what other processes have parsed, while they go on with the rest. A copy of a folder takes what is
+    kept for the `original`, and keeps nothing.
     """
-    path = cache.area("releases") / "sources" / f"{cache.key(str(folder), READER)}.msgpack"
+    path = cache.area("releases") / "sources" / f"{cache.key(str(original), READER)}.msgpack"
     keys = {name: f"{name} {module} {_digest(folder / name)}" for name, module in modules.items()}
     kept = _load(path)
     fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept}, on_batch)
     found = {name: fresh[name] if name in fresh else kept[key] for name, key in keys.items()}
-    if fresh:
+    if fresh and folder == original:
         write_atomically(path, msgspec.msgpack.encode({keys[name]: one for name, one in found.items()}))
     return found
 

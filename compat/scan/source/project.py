@@ -26,8 +26,13 @@ class Source:
         entries: Sequence[str],
         natives: Sequence[str] = (),
         nested: Sequence[str] = (),
+        original: Path | None = None,
     ) -> None:
-        """`modules` has the name of the module in each Python file, and `nested` the folders of other distributions."""
+        """`modules` has the name of the module in each Python file, and `nested` the folders of other distributions.
+
+        `original` is the folder that this one is a passing copy of.
+        """
+        self._original = original or folder
         self.folder = folder
         self.entries = entries
         self.nested = nested
@@ -37,12 +42,12 @@ class Source:
         self._origins: dict[frozenset[str], Origins] = {}
 
     @classmethod
-    def of(cls, project: Path) -> "Source":
-        return cls.of_own(OwnFiles(project))
+    def of(cls, project: Path, original: Path | None = None) -> "Source":
+        return cls.of_own(OwnFiles(project), original)
 
     @classmethod
-    def of_own(cls, own: OwnFiles) -> "Source":
-        return cls(own.project, own.python, own.package.entries, own.natives, own.nested)
+    def of_own(cls, own: OwnFiles, original: Path | None = None) -> "Source":
+        return cls(own.project, own.python, own.package.entries, own.natives, own.nested, original)
 
     @classmethod
     def installed(cls, site: Path, files: Sequence[str]) -> "Source":
@@ -57,7 +62,7 @@ class Source:
             for preview in self._previews:
                 preview.add(batch)
 
-        parsed = parsing.parse(self.folder, self.modules, on_batch)
+        parsed = parsing.parse(self.folder, self.modules, on_batch, self._original)
         return {name: found for name, found in parsed.items() if found}
 
     def origins(self, framework: Framework) -> Origins:

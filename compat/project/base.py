@@ -1,0 +1,110 @@
+"""The commit that a change starts from, and a copy of the repository as it was then."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat.project import folders, names, tree
+from compat.system import cache, git
+from compat.system.errors import Unavailable, UsageError
+
+_DEEPEN = "Run `git fetch --unshallow`, or check out with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab."
+# With any of these on, reading another commit would leave files out, or write to the user's repository.
+_PLAIN = (
+    *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"),
+    *("-c", "submodule.recurse=false", "-c", f"core.hooksPath={os.devnull}"),
+)
+_SUBMODULE = "160000 "
+
+
+@dataclass(frozen=True)
+class Base:
+    top: Path
+    """The user's repository."""
+    commit: str
+
+    @classmethod
+    def of(cls, folder: Path, ref: str) -> "Base":
+        """Returns the merge base of HEAD and `ref`."""
+        said = f"--base {ref}"
+        found = git.run(folder, "rev-parse", "--show-toplevel")
+        if not found:
+            raise UsageError(f"{said}: git finds no repository at {folder}. Run it in a clone, with git installed.")
+        top = Path(found.rstrip("\n")).resolve()
+        is_shallow = git.run(top, "rev-parse", "--is-shallow-repository") == "true\n"
+        named = git.run(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if not named:
+            remedy = "Check its spelling, or fetch it: `git fetch origin main:refs/remotes/origin/main`."
+            if is_shallow:
+                remedy += f" This clone is shallow too. {_DEEPEN}"
+            raise UsageError(f"{said}: git knows no such commit. {remedy}")
+        common = git.run(top, "merge-base", named.strip(), "HEAD")
+        if not common and is_shallow:
+            raise UsageError(f"{said}: this clone is too shallow to show where the change starts. {_DEEPEN}")
+        if not common:
+            raise UsageError(f"{said}: it has no commit in common with HEAD. Name the branch that the change is for.")
+        return cls(top, common.strip())
+
+    @contextlib.contextmanager
+    def room(self) -> Iterator[Path]:
+        """Yields a path for the copy, in a folder that is removed afterwards."""
+        folder = Path(tempfile.mkdtemp(prefix="base-", dir=cache.area("work")))
+        try:
+            yield folder / "tree" / self.top.name
+        finally:
+            cache.remove(folder)
+
+    def copy_to_read(self, copy: Path) -> None:
+        """Writes the commit's files, and the generated sources that git ignores, which are no part of a change."""
+        _export(self.top, self.commit, copy)
+        for name in self._ignored_sources():
+            if not os.path.lexists(copy / name) and (self.top / name).is_file():
+                with contextlib.suppress(OSError):  # the commit has a file where its folder is now
+                    (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(self.top / name, copy / name)
+
+    def copy_to_build(self, copy: Path) -> None:
+        """Writes the commit's files, with the history from which a build may take its version."""
+        _lend_history(self.top, self.commit, copy)
+        _export(self.top, self.commit, copy)
+
+    def _ignored_sources(self) -> Iterator[str]:
+        listed = git.run(self.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        for name in filter(None, (listed or "").split("\0")):
+            path = self.top / name
+            files = [name]
+            if name.endswith("/") and (path.parent / "__init__.py").is_file():
+                files = [name + inside for inside in folders.walk(path)]
+            yield from (file for file in files if file.endswith((".py", *names.NATIVE_SOURCES, *names.HEADERS)))
+
+
+def _lend_history(repository: Path, commit: str, copy: Path) -> None:
+    tree.lend_history(repository, copy)
+    if (copy / ".git").is_dir():  # or git would go on to a repository that the cache lies in
+        git.run(copy, *_PLAIN, "reset", "--quiet", commit, "--")
+
+
+def _export(repository: Path, commit: str, copy: Path) -> None:
+    copy.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(scratch, "index")
+        for command in (["read-tree", commit], ["checkout-index", "--all", "--force", f"--prefix={copy}/"]):
+            if git.run(repository, *_PLAIN, *command, index=index) is None:
+                remedy = "Check that the disk has room, and that the clone has that commit's files."
+                raise Unavailable("no-base", f"git cannot write the files of {commit[:10]}", remedy)
+        entries = git.run(repository, "ls-files", "-z", "--stage", index=index) or ""
+    for entry in entries.split("\0"):
+        if entry.startswith(_SUBMODULE):
+            about, _, name = entry.partition("\t")
+            _export_submodule(repository / name, about.split()[1], copy / name)
+
+
+def _export_submodule(submodule: Path, commit: str, copy: Path) -> None:
+    """Leaves one empty that the user has not fetched. What it would have excused then counts as new."""
+    if (submodule / ".git").exists() and git.run(submodule, "cat-file", "-e", commit) is not None:
+        _lend_history(submodule, commit, copy)
+        _export(submodule, commit, copy)
