@@ -45,16 +45,17 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-          fetch-depth: 1
+          fetch-depth: 100
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           enable-cache: false
       - id: plan
-        name: Plan
-        run: uvx --from "$COMPAT_SOURCE" compat ci plan --outputs cells
+        name: Scan and plan
+        run: uvx --from "$COMPAT_SOURCE" compat ci plan --scan --base "$COMPAT_BASE" --outputs cells
         env:
           COMPAT_TIER: ${{ github.event_name == 'schedule' && 'nightly' || github.event_name == 'workflow_dispatch' && 'manual' || 'pr' }}
           COMPAT_FORK: ${{ github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository }}
+          COMPAT_BASE: ${{ github.event_name == 'pull_request' && 'HEAD^1' || github.event.merge_group.base_sha || github.event.before }}
           COMPAT_FRAMEWORK: ${{ inputs.framework }}
           COMPAT_VERSION: ${{ inputs.version }}
           COMPAT_TOOLKIT: ${{ inputs.toolkit }}
@@ -86,7 +87,7 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-          fetch-depth: 1
+          fetch-depth: 100
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           enable-cache: false
@@ -100,17 +101,22 @@ jobs:
           path: ${{ runner.temp }}/compat/compat-v1/sccache
           key: compat-sccache-${{ matrix.label }}--${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: compat-sccache-${{ matrix.label }}--
-      - name: Verify
+      - id: verify
+        name: Verify
         run: uvx --from "$COMPAT_SOURCE" compat ci run
         env:
           COMPAT_CELL: ${{ matrix.id }}
           COMPAT_CACHE_DIR: ${{ runner.temp }}/compat
-      - name: Save what was compiled, after a failure or a timeout too
-        if: ${{ always() && steps.sccache.outcome == 'success' }}
+          SCCACHE_CACHE_SIZE: 222M
+      - name: Save what was compiled, once a week for all branches, and after a timeout for this one
+        if: >-
+          always() && (steps.verify.outputs.ended == 'timeout' || steps.verify.outputs.ended
+          && (github.event_name == 'push' || github.event_name == 'schedule')
+          && !endsWith(steps.sccache.outputs.cache-matched-key, matrix.week))
         uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: ${{ runner.temp }}/compat/compat-v1/sccache
-          key: ${{ steps.sccache.outputs.cache-primary-key }}
+          key: compat-sccache-${{ matrix.label }}--${{ steps.verify.outputs.ended == 'timeout' && format('{0}-{1}', github.run_id, github.run_attempt) || matrix.week }}
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         if: ${{ !cancelled() }}
         with:

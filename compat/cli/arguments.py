@@ -133,7 +133,7 @@ def parser() -> Parser:
         "names", nargs="*", metavar="FRAMEWORK"
     )
 
-    cells = command("list", "listing.run", "show the cells, with every override applied")
+    cells = command("list", "listing.run", "show the cells, with every override applied; with --tier, a pipeline's")
     _release(cells)
     _cells(cells)
 
@@ -212,9 +212,10 @@ def parser() -> Parser:
         add = pipeline.add_mutually_exclusive_group().add_argument
         add("--write", action="store_true", help="save it")
         add("--check", action="store_true", help="fail if the saved one is out of date")
-    command("plan", "ci.make_plan", "a pipeline's first job", steps).add_argument(
-        "--outputs", nargs="*", default=[], help="GitHub job outputs to set"
-    )
+    add = command("plan", "ci.make_plan", "a pipeline's first job", steps).add_argument
+    add("--outputs", nargs="*", default=[], help="GitHub job outputs to set")
+    add("--scan", action="store_true", help="scan before any cell is built")
+    add("--base", metavar="REF", help="in a pr run, the scan and the cells fail only on what is new since this")
     command("run", "ci.run", "a pipeline's job for the cell in COMPAT_CELL", steps).add_argument(
         "--unlisted", action="store_true", help="the cells that have no job of their own"
     )

@@ -21,6 +21,10 @@ def run(args: Namespace) -> int:
     lines += done.advice
     noxfile = relative(selection.matrix_path(args).absolute().with_name("noxfile.py"), Path.cwd())
     where = [] if noxfile == "noxfile.py" else ["-f", noxfile]
-    lines += [f"Next: {shlex.join(['nox', *where, '-s', *done.sessions])}"] if done.sessions else []
+    matrix = relative(selection.matrix_path(args).absolute(), Path.cwd())
+    named = [] if matrix == "matrix.toml" else ["--matrix", matrix]
+    if done.sessions:
+        lines.append(f"Next: {shlex.join(['compat', 'scan', *named])}  # seconds, and installs nothing")
+        lines.append(f"Then: {shlex.join(['nox', *where, '-s', *done.sessions])}")
     output.result(args, {"format": model.FORMAT, **asdict(done)}, lambda: "\n".join(lines) + "\n")
     return Exit.OK

@@ -1,8 +1,10 @@
 """`compat list`."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from compat.cli import output, selection
+from compat.matrix import plan
 from compat.matrix.cells import Cell, this_platform
 from compat.report import text
 from compat.results import model
@@ -11,7 +13,8 @@ from compat.system.redact import mask_variables
 
 
 def run(args: Namespace) -> int:
-    cells = selection.cells(args, selection.matrix(args), args.names)
+    matrix, asked = selection.matrix(args), selection.of(args, args.names)
+    cells = plan.of_pipeline(matrix, asked) if args.tier else plan.select(matrix, asked)
     here = this_platform()
 
     def described(cell: Cell) -> dict[str, object]:
@@ -23,7 +26,8 @@ def run(args: Namespace) -> int:
         }
         own |= {"arch": cell.key.lane.arch, "role": cell.role, "runner": cell.runner}
         settings = {name: value for name, value in vars(cell.settings).items() if name not in ("pythons", "cudas")}
-        return {**own, **settings, **own, "env": mask_variables(cell.settings.env)}
+        setup = replace(cell.settings.container_setup, env=mask_variables(cell.settings.container_setup.env))
+        return {**own, **settings, **own, "env": mask_variables(cell.settings.env), "container_setup": setup}
 
     def row(cell: Cell) -> tuple[object, ...]:
         runner = cell.runner if isinstance(cell.runner, str) else ", ".join(cell.runner)

@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from compat.cli import output, selection
@@ -29,9 +29,15 @@ def show(args: Namespace, report: Report, root: Path, *, tell_ci: bool = True) -
     output.result(args, report, lambda: text.render(report, colour=output.wants_colour()))
     if tell_ci:
         annotate(args, marks.of_report(report), root)
-    if tell_ci and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        summarise(lambda room: github.summary(report, room))
+
+
+def summarise(markdown: Callable[[int], str]) -> None:
+    """Adds to GitHub's step summary. `markdown` is told how many bytes are left."""
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if summary:
         with open(summary, "ab") as stream:
-            stream.write(github.summary(report, github.SUMMARY_LIMIT - stream.tell()).encode())
+            stream.write(markdown(github.SUMMARY_LIMIT - stream.tell()).encode())
 
 
 def run(args: Namespace) -> int:

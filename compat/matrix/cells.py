@@ -29,7 +29,7 @@ _RUNNERS = {
 }
 _NOT_DECIDING = (
     *("jobs", "timeout", "sccache", "sccache_exclude", "lean", "backend_mirror"),
-    *("runner", "gpu_runner", "tiers", "skip", "acknowledged"),
+    *("runner", "gpu_runner", "tiers", "skip", "acknowledged", "container_setup"),
 )
 _IN_RESULT = ("python", "cuda", "rocm")
 """A result names the Python and the toolkit that it got."""

@@ -52,6 +52,20 @@ def select(matrix: Matrix, selection: Selection) -> list[Cell]:
     return list({**cells, **{cell.id: cell for cell in single}}.values())
 
 
+def of_pipeline(matrix: Matrix, selection: Selection) -> list[Cell]:
+    """Returns the cells that a pipeline runs: at night on the newest release too, and with their GPU jobs."""
+    selection = replace(selection, platform=PIPELINE_PLATFORM)
+    found = select(matrix, selection)
+    if selection.tier == "nightly" and not selection.version:
+        found += select(matrix, replace(selection, role=Role.LATEST))
+    cells = list({cell.id: cell for cell in found}.values())
+    return [*cells, *(_gpu_job(cell) for cell in cells if cell.has_gpu_job and not cell.settings.skip)]
+
+
+def _gpu_job(cell: Cell) -> Cell:
+    return cell.planner.cell(replace(cell.key, lane=replace(cell.key.lane, gpu_job=True)), cell.role)
+
+
 def acknowledged(matrix: Matrix, name: str, tier: str | None = None) -> list[Acknowledged | None]:
     """Returns what each of the framework's cells at the floor acknowledges."""
     if not any(override.settings.get("acknowledged") for override in matrix.overrides):

@@ -100,7 +100,7 @@ def _markdown_text(value: object) -> str:
     return re.sub(r"([\\`*\[\]|~@#$]|(?<!\w)_|_(?!\w))", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{words.printable(text)}\n{fence}"
 
@@ -117,7 +117,7 @@ def render(report: Report, template: str, **options: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(md=_markdown_text, fenced=_fenced)
+    environment.filters.update(md=_markdown_text, fenced=fenced)
     # The page has room for every failure of a search; a summary does not.
     is_page = template.endswith(".html")
     failures = [c for c in report.cells if words.is_of_interest(c, report) or (is_page and c.verdict is Verdict.FAIL)]

@@ -83,6 +83,8 @@ class Cause(Word):
     UNPROVED = "unproved"
     SKIP = "skip"
     UNCHANGED = "unchanged"
+    SCAN_FAILED = "scan-failed"
+    NO_HANDOVER = "no-wheel-handed-over"
     OTHER_PLATFORM = "other-platform"
     MISSING_RESULT = "missing-result"
     NETWORK = "network"

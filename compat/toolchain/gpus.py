@@ -8,6 +8,8 @@ from pathlib import Path
 
 from compat.system import process
 
+_OLDEST_DRIVER = {12: 525, 13: 580}
+
 
 def present(topology: Path = Path("/sys/class/kfd/kfd/topology/nodes")) -> list[str]:
     """Returns the arch of each GPU that this process may use."""
@@ -22,6 +24,14 @@ def present(topology: Path = Path("/sys/class/kfd/kfd/topology/nodes")) -> list[
                 number = int(version[1])
                 found.append(f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}")
     return found
+
+
+def can_run_cuda(major: int) -> bool:
+    """Returns whether the driver here is new enough. Where there is none, any will do."""
+    done = process.capture(["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"])
+    driver = re.search(r"\b(\d{3,})\.\d", done.out)
+    needed = max((oldest for since, oldest in _OLDEST_DRIVER.items() if major >= since), default=0)
+    return not driver or int(driver[1]) >= needed
 
 
 def can_load(library: str) -> bool:

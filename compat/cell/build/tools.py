@@ -135,9 +135,11 @@ def _require_gpu_build(cell: Cell, choice: Choice) -> None:
 
 
 def _plugin_extras(cell: Cell, choice: Choice, provider: Provider, subject: Subject) -> dict[str, str]:
-    """Returns the extra that brings the release's CUDA plugin, by major version, the newest first."""
+    """Returns the extra that brings the release's CUDA plugin, by major version, the likeliest to run first."""
     if not cell.framework.plugin_extra:
         return {}
     about = provider.read(f"{cell.framework.name}-{choice.release}.dist-info/METADATA", cell, choice, subject)
     found = re.findall(rf"(?m)^Provides-Extra: ({cell.framework.plugin_extra})\s*$", about)
-    return {major: extra for extra, major in sorted(found, reverse=True)}
+    runnable = [(extra, major) for extra, major in found if gpus.can_run_cuda(int(major))] or found
+    # The job that builds cannot ask the GPU job's driver, and a newer driver runs an older CUDA.
+    return {major: extra for extra, major in sorted(runnable, reverse=not cell.has_gpu_job)}

@@ -21,6 +21,7 @@ from compat.cell.subject import Subject
 from compat.judge.attempt import Defect, Flaw, WheelOrigin
 from compat.project.tree import Tree
 from compat.results.key import slug
+from compat.results.model import Cause
 from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.toolchain import gpus
@@ -148,7 +149,7 @@ class Store:
         if not record:
             message = "the build job left no wheel for this source, release and Python"
             remedy = "Run the build job again; set `python` so that both agree."
-            raise Unavailable("no-wheel-handed-over", message, remedy)
+            raise Unavailable(Cause.NO_HANDOVER, message, remedy)
         if not any(map(target.runs_on, gpus.present())):
             raise Unavailable("no-gpu", f"this runner has no GPU that runs {target}", "Correct `gpu-runner`.")
         return Ready(read(entry.wheel(record), self._tools), WheelOrigin.BUILD_JOB, record.proved)

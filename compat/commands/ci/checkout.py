@@ -12,6 +12,8 @@ from compat.system import git
 from compat.system.errors import UsageError, did_you_mean
 from compat.system.paths import relative
 
+TO_THE_BASE = 100
+"""How many commits a job fetches, so that it has the one that a change starts from."""
 _BUILD_FILE = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|CMakeLists\.txt|meson\.build|\w*(version|build)\w*(/\w+)?\.py)$"
 )
@@ -23,6 +25,11 @@ _USES_HISTORY = re.compile(
 
 def repository_of(matrix: Matrix) -> Path:
     return next((folder for folder in (matrix.root, *matrix.root.parents) if (folder / ".git").exists()), matrix.root)
+
+
+def commit_of(matrix: Matrix) -> str | None:
+    found = git.run(matrix.root, "rev-parse", "--verify", "--quiet", "HEAD")
+    return found.strip() if found else None
 
 
 def submodules_of(matrix: Matrix) -> dict[str, str]:
@@ -52,7 +59,9 @@ class Checkout:
                 raise UsageError(
                     f'{matrix.path.name}: ci.submodules: .gitmodules has no "{path}"{did_you_mean(path, known)}'
                 )
-        depth = ci.depth if ci.depth is not None else 0 if any(map(_uses_history, matrix.projects)) else 1
+        depth = max(ci.depth or 0, TO_THE_BASE)
+        if ci.depth == 0 or (ci.depth is None and any(map(_uses_history, matrix.projects))):
+            depth = 0
         return cls(depth, wanted, tuple(name for path, name in known.items() if path not in wanted))
 
 

@@ -9,10 +9,13 @@ from compat.judge import drift, merging
 from compat.matrix import bounds, plan
 from compat.matrix.cells import Cell, Planner
 from compat.matrix.config import Labels, Matrix, values
+from compat.project import tree
 from compat.results.archs import Target
-from compat.results.model import Cause, CellResult, Report, Role, Verdict
+from compat.results.model import Cause, CellResult, Exit, FrameworkResult, Report, Role, SinceBase, Verdict
+from compat.results.scan import Scan
 from compat.system.errors import UsageError
 
+_NOT_RUN = (Cause.UNCHANGED, Cause.SCAN_FAILED)
 _HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|slim|\d[\d.]*)(-arm|-intel|-x?large)?|saas-[\w-]+")
 
 
@@ -43,15 +46,10 @@ class Request:
             changes = dict.fromkeys(("cuda", "rocm"), values.parse_toolkit(self.toolkit)) if self.toolkit else {}
         except ValueError as error:
             raise UsageError(f"the run's inputs: {error}") from None
-        selection = plan.Selection(
-            self.framework.split(), archs, version, Role.MIN, self.tier, changes, plan.PIPELINE_PLATFORM
-        )
-        cells = plan.select(matrix, selection)
-        cells += (
-            plan.select(matrix, replace(selection, role=Role.LATEST)) if self.tier == "nightly" and not version else []
-        )
-        cells = list(map(self._as_allowed, {cell.id: cell for cell in cells}.values()))
-        return [*cells, *(self._as_allowed(_gpu_job(c)) for c in cells if c.has_gpu_job and not c.settings.skip)]
+        selection = plan.Selection(self.framework.split(), archs, version, Role.MIN, self.tier, changes)
+        cells = list(map(self._as_allowed, plan.of_pipeline(matrix, selection)))
+        left_out = {cell.id for cell in cells if cell.settings.skip}
+        return [cell for cell in cells if not (cell.gpu_job and _before(cell.id) in left_out)]
 
     def _as_allowed(self, cell: Cell) -> Cell:
         planner = cell.planner
@@ -67,8 +65,9 @@ def is_closed_to_forks(runner: Labels, matrix: Matrix) -> bool:
     return not (matrix.ci.forks_on_self_hosted or all(map(_HOSTED.fullmatch, labels)))
 
 
-def _gpu_job(cell: Cell) -> Cell:
-    return cell.planner.cell(replace(cell.key, lane=replace(cell.key.lane, gpu_job=True)), cell.role)
+def _before(gpu_job: str) -> str:
+    """Returns the id of the cell that a GPU job follows."""
+    return gpu_job.removesuffix("-gpu")
 
 
 @dataclass(frozen=True)
@@ -78,24 +77,53 @@ class Plan:
     """The report if no job left a result."""
     has_submodules: bool = False
     """The plan job fetches none, so only the cells' jobs then see the whole source."""
+    commit: str | None = None
+    base: str | None = None
+    """The merge base, whose failures do not count."""
 
     def cells(self, matrix: Matrix) -> list[Cell]:
         """Returns those that are to run."""
-        if any(cell.cause == Cause.UNCHANGED for cell in self.expected.cells):
+        if any(cell.cause in _NOT_RUN for cell in self.expected.cells):
             return []
         return [cell for cell in self.request.cells(matrix) if not cell.settings.skip]
 
+    def source_here(self, matrix: Matrix) -> str | None:
+        """Returns the digest of the planned commit if that is checked out, whatever `setup` has done to the files."""
+        if not self.commit or checkout.commit_of(matrix) != self.commit:
+            return None
+        if self.has_submodules:
+            return tree.digest_of(matrix.path, matrix.projects, [checkout.repository_of(matrix)])
+        return self.expected.source
 
-def make(matrix: Matrix, request: Request, source: str) -> Plan:
+
+def make(matrix: Matrix, request: Request, base: str | None = None) -> Plan:
     cells = request.cells(matrix)
     names = dict.fromkeys(cell.framework.name for cell in cells)
     frameworks = {name: bounds.summary(bounds.bound(matrix, name), matrix.root) for name in names}
     expected = list(map(Cell.missing, cells))
-    if request.tier == "pr" and checkout.is_untouched(matrix, request.base):
-        why = "no file that `paths` names has changed"
-        expected = [replace(c.blank(), verdict=Verdict.SKIPPED, cause=Cause.UNCHANGED, error=why) for c in cells]
-    report = drift.conclude(source, frameworks, expected, matrix.on_drift)
-    return Plan(request, report, bool(checkout.submodules_of(matrix)))
+    if request.tier == "pr" and checkout.is_untouched(matrix, base or request.base):
+        expected = _not_run(cells, Cause.UNCHANGED, "no file that `paths` names has changed")
+    report = drift.conclude(tree.digest_of(matrix.path, matrix.projects), frameworks, expected, matrix.on_drift)
+    return Plan(request, report, bool(checkout.submodules_of(matrix)), checkout.commit_of(matrix), base)
+
+
+def with_scans(planned: Plan, matrix: Matrix, scans: Mapping[str, tuple[FrameworkResult, Scan]]) -> Plan:
+    """Returns the plan with what the change adds and inherits. If that fails the run, nothing is built."""
+    expected = planned.expected
+    frameworks = dict(expected.frameworks)
+    for name, (summary, scan) in scans.items():
+        if name in frameworks or scan.added:  # a partner has no cell
+            known = tuple(use.as_known() for use in scan.known)
+            frameworks[name] = replace(summary, base=scan.base, added=scan.added, known=known, mended=scan.mended)
+    report = drift.conclude(expected.source, frameworks, expected.cells, expected.on_drift)
+    if drift.exit_code(report) is Exit.FAILED:
+        cells = _not_run(planned.request.cells(matrix), Cause.SCAN_FAILED, "the scan has failed")
+        report = drift.conclude(expected.source, frameworks, cells, expected.on_drift)
+    return replace(planned, expected=report)
+
+
+def _not_run(cells: Sequence[Cell], cause: Cause, why: str) -> list[CellResult]:
+    return [replace(cell.blank(), verdict=Verdict.SKIPPED, cause=cause, error=why) for cell in cells]
 
 
 def merge(planned: Plan, reports: Sequence[Report]) -> Report:
@@ -110,10 +138,12 @@ def merge(planned: Plan, reports: Sequence[Report]) -> Report:
 
 def _as_planned(cells: Sequence[CellResult]) -> Iterator[CellResult]:
     passed = {cell.id for cell in cells if cell.verdict is Verdict.PASS}
+    known = {cell.id for cell in cells if cell.since_base is SinceBase.KNOWN}
     for cell in cells:
+        had_a_wheel = _before(cell.id) in passed or (_before(cell.id) in known and cell.cause != Cause.NO_HANDOVER)
         if cell.cause == Cause.OTHER_PLATFORM:
             yield cell.could_not_tell("wrong-runner", cell.error or "", "Correct `runner`.")
-        elif cell.gpu_job and cell.cause != Cause.UNCHANGED and cell.id.removesuffix("-gpu") not in passed:
+        elif cell.gpu_job and cell.cause not in _NOT_RUN and not had_a_wheel:
             yield replace(cell, verdict=Verdict.SKIPPED, blame=None, cause=Cause.SKIP, error="its build did not pass")
         else:
             yield cell
@@ -125,6 +155,11 @@ def builder(cell: Cell) -> Cell:
     if cell.settings.build_with and cell.wants_newest:
         return cell.on(Role.MIN, Role.MIN, lane)
     return cell.planner.cell(replace(cell.key, lane=lane), cell.role)
+
+
+def minutes(cell: Cell) -> int:
+    """Returns a job's time limit: that of the cell, its second try, and its control or its base."""
+    return int(cell.settings.timeout * 3 // 60) + 15
 
 
 def slot(cell: Cell) -> str:

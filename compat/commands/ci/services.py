@@ -1,27 +1,23 @@
 """The pipeline files of GitHub Actions and GitLab CI."""
 
 import json
+import math
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from compat.commands import origin
-from compat.commands.ci import runs
-from compat.commands.ci.checkout import Checkout, repository_of
+from compat.commands.ci import github, gitlab, runs
+from compat.commands.ci.checkout import TO_THE_BASE, Checkout, repository_of
 from compat.commands.ci.runs import Request
-from compat.matrix import bounds
-from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix, values
-from compat.results.key import slug
 from compat.system import git
 from compat.system.errors import UsageError
 from compat.system.paths import relative
 
-_FILES = {"github": ".github/workflows/compat.yml", "gitlab": ".gitlab-ci.yml"}
-MARK = "# Written by `compat ci"
-JOBS_PER_MATRIX = 256
+_FILES = {"github": ".github/workflows/compat.yml", "gitlab": gitlab.MAIN}
+_MARK = "# Written by `compat ci"
 _ACTIONS = {
     "checkout": "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1",
     "uv": "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1",
@@ -34,11 +30,6 @@ _ACTIONS = {
 _SECRETS = {
     "s3": ("SCCACHE_BUCKET", "SCCACHE_REGION", "SCCACHE_ENDPOINT", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
     "redis": ("SCCACHE_REDIS_ENDPOINT", "SCCACHE_REDIS_USERNAME", "SCCACHE_REDIS_PASSWORD"),
-}
-_GITLAB_TAGS = {
-    "linux-aarch64": "saas-linux-small-arm64",
-    "windows-x86_64": "saas-windows-medium-amd64",
-    "macos-aarch64": "saas-macos-medium-m1",
 }
 
 
@@ -71,23 +62,24 @@ def is_only_here(source: str, matrix: Matrix) -> bool:
     return os.path.isabs(where) or not (path.is_relative_to(top) and path.exists()) or is_ignored
 
 
-def _minutes(cell: Cell) -> int:
-    """Returns a job's time limit: that of the cell, its second try and its control."""
-    return int(cell.settings.timeout * 3 // 60) + 15
+def is_generated(text: str) -> bool:
+    return any(line.startswith(_MARK) for line in _header(text))
 
 
-@dataclass
-class _Job:
-    name: str
-    cell: Cell
-    tags: Sequence[str]
-    label: str
-    tiers: list[str] = field(default_factory=list)
-    builds: list[str] = field(default_factory=list)
-    """For a job that takes a wheel, the names of those that build its wheel."""
+def with_header_of(saved: str | None, content: str) -> str:
+    """Returns the content with the comments, such as a licence, that the saved file has around its first line."""
+    if not saved or not is_generated(saved):
+        return content
+    mark, _, rest = content.partition("\n")
+    return "".join(f"{mark if line.startswith(_MARK) else line}\n" for line in _header(saved)) + rest
 
 
-def render(service: str, matrix: Matrix, source: str) -> str:
+def _header(text: str) -> list[str]:
+    return list(takewhile(lambda line: line.strip() in ("", "---") or line.lstrip().startswith("#"), text.split("\n")))
+
+
+def render(service: str, matrix: Matrix, source: str, path: Path) -> str:
+    """`path` is where the file is to stand."""
     import jinja2
 
     by_tier = {tier: [c for c in Request(tier).cells(matrix) if not c.settings.skip] for tier in values.TIERS}
@@ -102,6 +94,7 @@ def render(service: str, matrix: Matrix, source: str) -> str:
     )
     environment.filters["text"] = _github_text if service == "github" else _gitlab_text
     environment.filters["script"] = _github_text if service == "github" else json.dumps
+    environment.filters["wheel_job"] = "{} wheel".format
     counts = {
         gpu: max(sum(cell.takes_a_wheel == gpu for cell in cells) for cells in by_tier.values())
         for gpu in (False, True)
@@ -110,6 +103,9 @@ def render(service: str, matrix: Matrix, source: str) -> str:
     # A manual run can ask for archs and releases that the matrix does not list.
     may_take_a_wheel = any("gpu_runner" in layer or "build_with" in layer for layer in layers)
     counts = {False: counts[False] or 1, True: counts[True] or may_take_a_wheel}
+    jobs = gitlab.jobs(matrix, by_tier) if service == "gitlab" else []
+    every = [cell for cells in by_tier.values() for cell in cells]
+    setups = [layer["container_setup"] for layer in layers if "container_setup" in layer]
     return environment.get_template(f"{service}.yml").render(
         source=source,
         matrix_file=relative(matrix.path, repository_of(matrix)),
@@ -119,17 +115,21 @@ def render(service: str, matrix: Matrix, source: str) -> str:
         checkout=Checkout.of(matrix),
         actions=_ACTIONS,
         secrets=_SECRETS.get(matrix.ci.sccache, ()),
-        builds=[_group(False, n) for n in range(-(-counts[False] // JOBS_PER_MATRIX))],
-        gpus=[_group(True, n) for n in range(-(-counts[True] // JOBS_PER_MATRIX))],
-        jobs=_gitlab_jobs(matrix, by_tier) if service == "gitlab" else [],
+        builds=[github.group(False, n) for n in range(math.ceil(counts[False] / github.JOBS_PER_MATRIX))],
+        gpus=[github.group(True, n) for n in range(math.ceil(counts[True] / github.JOBS_PER_MATRIX))],
+        cache_size=github.cache_size(len({cell.id for cell in every if not cell.takes_a_wheel})),
+        logins=sorted({setup.password_secret for setup in setups if setup.password_secret}),
+        to_the_base=TO_THE_BASE,
+        jobs=jobs,
+        fit=gitlab.fit(matrix, path, len(jobs)) if service == "gitlab" else None,
+        condition=gitlab.condition,
         runner=matrix.build.get("runner"),
         closed_to_forks=lambda runner: bool(runner) and runs.is_closed_to_forks(runner, matrix),
-        minutes=_minutes,
-        longest=max((_minutes(cell) for cells in by_tier.values() for cell in cells), default=195),
-        tags=_labels(matrix.build.get("runner")),
+        minutes=runs.minutes,
+        longest=max(map(runs.minutes, every), default=195),
+        tags=gitlab.labels(matrix.build.get("runner")),
         image=matrix.build.get("container"),
         has_containers=any("container" in layer for layer in layers),
-        slot=runs.slot,
     )
 
 
@@ -141,62 +141,3 @@ def _github_text(value: object) -> str:
 
 def _gitlab_text(value: object) -> str:
     return json.dumps(value).replace("$", "$$")
-
-
-def _labels(runner: str | Sequence[str] | None) -> list[str]:
-    return [runner] if isinstance(runner, str) else list(runner or ())
-
-
-def _group(gpu: bool, number: int) -> str:
-    return ("gpu" if gpu else "cells") + (f"-{number + 1}" if number else "")
-
-
-def _gitlab_jobs(matrix: Matrix, by_tier: dict[str, list[Cell]]) -> list[_Job]:
-    """GitLab's jobs are fixed in the file, so a cell has one for each way in which its tiers route it."""
-    declared = {name: bounds.bound(matrix, name).floor for name in matrix.frameworks}
-    jobs: dict[tuple[object, ...], _Job] = {}
-    names = set()
-    for tier, cells in by_tier.items():
-        for cell in cells:
-            runner = cell.settings.gpu_runner if cell.gpu_job else cell.settings.runner
-            tags, label = (
-                _labels(runner or _GITLAB_TAGS.get(cell.platform)),
-                runs.label(cell, declared[cell.framework.name]),
-            )
-            name = (
-                slug(cell.id) + (f"-{matrix.name}" if matrix.name else "") + (f" ({tier})" if cell.id in names else "")
-            )
-            jobs.setdefault(
-                (cell.id, *tags, cell.settings.container, label), _Job(name, cell, tags, label)
-            ).tiers.append(tier)
-            names.add(cell.id)
-    for job in (job for job in jobs.values() if job.cell.takes_a_wheel):
-        job.builds = [other.name for other in jobs.values() if other.cell.id == runs.builder(job.cell).id]
-    return list(jobs.values())
-
-
-def github_matrices(cells: Sequence[Cell], declared: dict[str, str | None], groups: Sequence[str]) -> dict[str, str]:
-    """Returns the plan job's outputs: for each of the workflow's matrix jobs, its entries as JSON."""
-    entries: dict[str, list[dict[str, object]]] = {group: [] for group in groups}
-    for gpu in (False, True):
-        stage = [cell for cell in cells if cell.takes_a_wheel == gpu]
-        for index, cell in enumerate(stage):
-            group = _group(gpu, index // JOBS_PER_MATRIX)
-            if group not in entries:
-                raise UsageError(
-                    "this run has more cells than the workflow has room for; run `compat ci github --write`"
-                )
-            label = runs.label(cell, declared[cell.framework.name])
-            entries[group].append(
-                {
-                    "id": cell.id,
-                    "label": label + ("-check" if gpu and not cell.gpu_job else ""),
-                    "wheel": runs.label(runs.builder(cell), declared[cell.framework.name]),
-                    "runner": cell.runner,
-                    "container": cell.settings.container or "",
-                    "minutes": _minutes(cell),
-                    # A torch, or a toolkit with its libraries, takes a third or more of a hosted runner's disk.
-                    "large": bool(cell.framework.stand_in or cell.target.archs),
-                }
-            )
-    return {group: json.dumps(found) for group, found in entries.items()}

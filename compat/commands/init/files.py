@@ -1,13 +1,14 @@
-"""Writes the two files. Nothing that is there is overwritten."""
+"""Writes the two files. It only ever adds to what is there."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from compat import frameworks
 from compat.commands import origin
 from compat.commands.init import distributions
-from compat.commands.init.matrix import first_matrix
+from compat.commands.init.matrix import first_matrix, more_tables
 from compat.matrix import config
 from compat.system.textfile import TextFile, write_atomically
 
@@ -42,6 +43,12 @@ def init(path: Path, names: Sequence[str]) -> Started:
         text, live = first_matrix(root, names)
         own_name = config.parse(text, path).name
         files[path] = text.encode()
+    elif names:
+        present = config.load(path)
+        wanted = dict.fromkeys(frameworks.get(name).name for name in names)
+        live, own_name = [name for name in wanted if name not in present.frameworks], present.name
+        if live:
+            files[path] = _with_tables(path, more_tables(root, live))
     noxfile = root / "noxfile.py"
     if lines := _noxfile(noxfile, path.name):
         files[noxfile] = lines
@@ -51,6 +58,13 @@ def init(path: Path, names: Sequence[str]) -> Started:
     sessions = ("_".join(filter(None, ["min", name, own_name])).replace("-", "_") for name in live)
     written = tuple(target.name for target in files)
     return Started(tuple(live), written, tuple(kept), tuple(sessions), tuple(distributions.how_to_cover(root)))
+
+
+def _with_tables(path: Path, tables: str) -> bytes:
+    file = TextFile.read(path)
+    more = f"\n{tables}" if file.text.endswith("\n") else f"\n\n{tables}"
+    config.parse(file.text + more, path)
+    return file.encode(file.raw + (more.replace("\n", "\r\n") if "\r\n" in file.raw else more))
 
 
 def _noxfile(path: Path, matrix: str) -> bytes | None:

@@ -18,6 +18,9 @@ _BUILD_FILE = re.compile(
     r"setup\.py|(build_tools|builder|op_builder|cmake|_?build\w*)/.*\.(py|cmake)|(.*/)?CMakeLists\.txt"
 )
 _READ = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*["'](\w+)["']([^\n]*)|ENV\{(\w+)\}([^\n]*)""")
+CUDA_ARCHS = r"(CUDA|GPU|NVCC|SM)_?ARCH|COMPUTE_CAP"
+ROCM_ARCHS = r"(ROCM|HIP|AMDGPU)_?(ARCH|TARGETS)"
+"""These two are found in the names of variables that list archs."""
 _SET_BY_COMPAT = ("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "CUDAARCHS", "GPU_ARCHS", "FORCE_CUDA")
 
 
@@ -47,9 +50,9 @@ def survey(project: Path, framework: Framework, *, one_of_many: bool) -> Survey:
         on = compared[1] if compared and compared[1].lower() in ("1", "true", "on", "yes") else "1"
         if name in _SET_BY_COMPAT:
             continue
-        if re.search(r"(ROCM|HIP|AMDGPU)_?(ARCH|TARGETS)", name):
+        if re.search(ROCM_ARCHS, name):
             found.env[name] = "{rocm_archs}"
-        elif re.search(r"(CUDA|GPU|NVCC|SM)_?ARCH|COMPUTE_CAP", name):
+        elif re.search(CUDA_ARCHS, name):
             found.env[name] = (
                 "{torch_archs}" if re.search(r"\d\.\d", rest) or name.endswith("ARCH_LIST") else "{cuda_archs}"
             )

@@ -24,6 +24,14 @@ class Check:
 
 
 @dataclass(frozen=True)
+class ContainerSetup:
+    options: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    username: str | None = None
+    password_secret: str | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     project: Path
     config_settings: Mapping[str, str | list[str]] = field(default_factory=dict)
@@ -62,6 +70,7 @@ class Settings:
     runner: Labels | None = None
     gpu_runner: Labels | None = None
     container: str | None = None
+    container_setup: ContainerSetup = ContainerSetup()
     tiers: tuple[str, ...] = ("pr", "nightly")
     skip: str | None = None
 

@@ -11,7 +11,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from compat.matrix.config import schema, values
-from compat.matrix.config.matrix import Check, Ci, FrameworkTable, Layer, Matrix, Override, Pin
+from compat.matrix.config.matrix import Check, Ci, ContainerSetup, FrameworkTable, Layer, Matrix, Override, Pin
 from compat.matrix.config.values import Kind, ListOf, MapOf, Table, Value
 from compat.results.archs import Target
 from compat.results.key import toolkit_label
@@ -65,6 +65,8 @@ class _Reader:
                 return self.problem(at, error)
         if isinstance(kind, ListOf):
             return self.read_list(kind, value, at)
+        if isinstance(kind, Table) and kind.short and isinstance(value, str):
+            value = {kind.short: value}
         if not isinstance(value, dict):
             return self.problem(at, values.expected("a table", value))
         parsed = {key: self.read_entry(kind, key, item, (*at, key)) for key, item in value.items()}
@@ -179,6 +181,12 @@ class _Reader:
             layer[key] = None if is_list else given[0]
             if key != "rocm":
                 layer[f"{key}s"] = given if is_list else ()
+        if "container" in layer:
+            given, login = layer["container"], layer["container"].get("credentials", {})
+            layer["container"] = given.get("image")
+            layer["container_setup"] = ContainerSetup(
+                given.get("options", ""), given.get("env", {}), login.get("username"), login.get("password-secret")
+            )
         if "checks" in layer:
             layer["checks"] = tuple(Check(c.get("run", ()), c.get("needs-gpu", False)) for c in layer["checks"])
         return layer

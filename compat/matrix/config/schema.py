@@ -13,6 +13,24 @@ _CHECK = Table(
     },
     required=("run",),
 )
+_SECRET = v.matching(r"(?!(?i:github_|compat_))[A-Za-z_][A-Za-z0-9_]*", "a secret's name, not its value")
+_CREDENTIALS = Table(
+    {
+        "username": (v.TEXT, "The user at the image's registry."),
+        "password-secret": (_SECRET, "The GitHub secret that holds the password."),
+    },
+    required=("username", "password-secret"),
+)
+_CONTAINER = Table(
+    {
+        "image": (v.TEXT, "The image."),
+        "options": (v.TEXT, "More options for `docker create`, on GitHub."),
+        "env": (MapOf(v.GLOB, r"[A-Za-z_]\w*", "a variable name"), "Variables for the whole job."),
+        "credentials": (_CREDENTIALS, "How GitHub logs in to pull the image."),
+    },
+    required=("image",),
+    short="image",
+)
 SETTINGS: dict[str, tuple[Kind, str]] = {
     "project": (v.TEXT, "The folder to build, relative to this file."),
     "config-settings": (MapOf(v.CONFIG_SETTING), "Passed to the build backend."),
@@ -45,7 +63,7 @@ SETTINGS: dict[str, tuple[Kind, str]] = {
     "rocm": (v.TOOLKIT, "A ROCm version or a toolkit folder."),
     "runner": (v.RUNNER, "The CI runner's label or labels."),
     "gpu-runner": (v.RUNNER, "The CI runner for needs-gpu checks."),
-    "container": (v.TEXT, "The CI job's image."),
+    "container": (_CONTAINER, "The CI job's image, or a table with its options, variables and credentials."),
     "tiers": (ListOf(v.one_of(*v.TIERS)), "The runs that include the cell."),
     "skip": (v.SKIP, "A reason, which leaves the cell out."),
 }
@@ -81,7 +99,6 @@ _PIN = Table(
     },
     required=("files",),
 )
-_SECRET = v.matching(r"(?!(?i:github_|compat_))[A-Za-z_][A-Za-z0-9_]*", "a secret's name, not its value")
 _CI = Table(
     {
         "install": (v.TEXT, "Where pipelines get compat: a git URL, a wheel's URL or a path."),
@@ -144,4 +161,5 @@ def _schema(kind: Kind) -> dict[str, Any]:
         for key, entry in kind.keys.items()
     }
     required = {"required": list(kind.required)} if kind.required else {}
-    return {"type": "object", "properties": properties, "additionalProperties": False, **required}
+    whole = {"type": "object", "properties": properties, "additionalProperties": False, **required}
+    return {"anyOf": [_schema(kind.keys[kind.short][0]), whole]} if kind.short else whole

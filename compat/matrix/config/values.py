@@ -47,6 +47,8 @@ class Table:
     required: tuple[str, ...] = ()
     elsewhere: Mapping[str, str] | None = None
     """Keys that are right in another place, and where that is."""
+    short: str | None = None
+    """The key whose value may stand for the whole table."""
 
 
 Kind = Value | ListOf | MapOf | Table

@@ -44,7 +44,14 @@
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.<< group >>) }}
     runs-on: ${{ matrix.runner }}
-{% if has_containers %}
+{% if logins %}
+    container:
+      image: ${{ matrix.container.image || matrix.container }} # zizmor: ignore[unpinned-images] pin it in matrix.toml
+      options: ${{ matrix.container.options || '--label=compat' }}
+      env: ${{ matrix.container.env || fromJSON('{}') }}
+      # GitHub refuses an empty password, which is what a fork's secrets are.
+      credentials: ${{ fromJSON({% for name in logins %}matrix.login == '<< name >>' && secrets.<< name >> && format('{0}"username":{1},"password":{2}{3}', '{', toJSON(matrix.username), toJSON(secrets.<< name >>), '}') || {% endfor %}'{}') }}
+{% elif has_containers %}
     container: ${{ matrix.container }} # zizmor: ignore[unpinned-images] pin it in matrix.toml
 {% endif %}
     timeout-minutes: ${{ matrix.minutes }}
@@ -60,7 +67,7 @@
         if: ${{ matrix.container }}
         run: command -v git || { apt-get update && apt-get install -y git ca-certificates; } || dnf install -y git
 {% endif %}
-<< setup(1 if gpu else checkout.depth, checkout.submodules) >>
+<< setup(checkout.depth, checkout.submodules) >>
 {% if ci.setup %}
       - name: Set up
         run: << ci.setup | join("\n") | script >>
@@ -88,21 +95,27 @@
 {% elif ci.sccache == "github" %}
       - uses: << actions.sccache >>
 {% endif %}
-      - name: Verify
+      - id: verify
+        name: Verify
         run: uvx --from "$COMPAT_SOURCE" compat ci run
         env:
           COMPAT_CELL: ${{ matrix.id }}
           COMPAT_CACHE_DIR: ${{ runner.temp }}/compat
 {% if ci.sccache == "github" and not gpu %}
           SCCACHE_GHA_ENABLED: "true"
+{% elif ci.sccache == "folder" and not gpu %}
+          SCCACHE_CACHE_SIZE: << cache_size >>
 {% endif %}
 << pass_secrets((ci.secrets + (() if gpu else secrets)) | unique) >>{% if ci.sccache == "folder" and not gpu %}
-      - name: Save what was compiled, after a failure or a timeout too
-        if: ${{ always() && steps.sccache.outcome == 'success' }}
+      - name: Save what was compiled, once a week for all branches, and after a timeout for this one
+        if: >-
+          always() && (steps.verify.outputs.ended == 'timeout' || steps.verify.outputs.ended
+          && (github.event_name == 'push' || github.event_name == 'schedule')
+          && !endsWith(steps.sccache.outputs.cache-matched-key, matrix.week))
         uses: << actions.save >>
         with:
           path: ${{ runner.temp }}/compat/compat-v1/sccache
-          key: ${{ steps.sccache.outputs.cache-primary-key }}
+          key: compat<< suffix >>-sccache-${{ matrix.label }}--${{ steps.verify.outputs.ended == 'timeout' && format('{0}-{1}', github.run_id, github.run_attempt) || matrix.week }}
 {% endif %}
       - uses: << actions.upload >>
         if: ${{ !cancelled() }}
@@ -170,20 +183,18 @@ jobs:
       << group >>: ${{ steps.plan.outputs.<< group >> }}
 {% endfor %}
     steps:
-<< setup(2 if ci.paths else 1, false) >>
+<< setup(to_the_base, false) >>
       - id: plan
-        name: Plan
-        run: uvx --from "$COMPAT_SOURCE" compat ci plan --outputs << (builds + gpus) | join(" ") >>
+        name: Scan and plan
+        run: uvx --from "$COMPAT_SOURCE" compat ci plan --scan --base "$COMPAT_BASE" --outputs << (builds + gpus) | join(" ") >>
         env:
           COMPAT_TIER: ${{ github.event_name == 'schedule' && 'nightly' || github.event_name == 'workflow_dispatch' && 'manual' || 'pr' }}
           COMPAT_FORK: ${{ << from_fork >> }}
-{% if ci.paths %}
           COMPAT_BASE: ${{ github.event_name == 'pull_request' && 'HEAD^1' || github.event.merge_group.base_sha || github.event.before }}
-{% endif %}
 {% for name in ("framework", "version", "toolkit", "archs") %}
           COMPAT_<< name | upper >>: ${{ inputs.<< name >> }}
 {% endfor %}
-      - uses: << actions.upload >>
+<< pass_secrets(ci.secrets) >>      - uses: << actions.upload >>
         with:
           name: compat-plan
           path: << folder >>/plan.json

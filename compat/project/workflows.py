@@ -1,0 +1,121 @@
+"""The jobs of a project's own GitHub and GitLab pipelines, one for each entry of a matrix, with values filled in."""
+
+import contextlib
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+from compat.project import ci_files
+from compat.system import yamlfile
+from compat.system.errors import UsageError
+from compat.system.yamlfile import mapping, sequence
+
+_MOST_ENTRIES = 256
+_VARIABLE = re.compile(r"\$\{\{\s*(?:env|matrix)\.([\w.-]+)\s*\}\}|\$\{(\w+)\}|\$(\w+)")
+_BETWEEN_COMMANDS = {"&&", "||", ";", "|", "&", "(", ")"}
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    titles: tuple[str, ...]
+    """The names of the file, the workflow and the job."""
+    image: str
+    variables: Mapping[str, str]
+    """Those of the workflow, the job and its steps, its matrix entry, and the inputs of its actions."""
+    scripts: tuple[str, ...]
+    """As they are written."""
+
+    def filled(self, text: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            return self.variables.get(found[found.lastindex or 0], found[0])
+
+        return _VARIABLE.sub(value, _VARIABLE.sub(value, text))  # a variable may be set from the matrix
+
+    @property
+    def commands(self) -> Iterator[list[str]]:
+        for script in self.scripts:
+            for line in self.filled(script).replace("\\\n", " ").splitlines():
+                with contextlib.suppress(ValueError):  # a quote that goes on in the next line
+                    yield from _commands(line)
+
+
+def _commands(line: str) -> list[list[str]]:
+    words = shlex.shlex(line, posix=True, punctuation_chars="();|&")
+    words.whitespace_split = True
+    found: list[list[str]] = [[]]
+    for word in words:
+        if word in _BETWEEN_COMMANDS:
+            found.append([])
+        else:
+            found[-1].append(word)
+    return [command for command in found if command]
+
+
+def jobs(repository: Path) -> Iterator[Job]:
+    for path in ci_files.matching(repository, ci_files.WORKFLOWS):
+        with contextlib.suppress(UsageError):
+            document = yamlfile.read(path)
+            yield from _of_github(path, document) if "jobs" in document else _of_gitlab(path, document)
+
+
+def _of_github(path: Path, workflow: Mapping[str, Any]) -> Iterator[Job]:
+    for name, given in mapping(workflow["jobs"]).items():
+        job = mapping(given)
+        steps = list(map(mapping, sequence(job.get("steps"))))
+        variables = {**_texts(workflow.get("env")), **_texts(job.get("env"))}
+        for step in steps:
+            # Several actions call their input `version`, so it goes by the action's name too.
+            action = str(step.get("uses")).partition("@")[0].rpartition("/")[2]
+            variables |= {f"{action}.{key}": value for key, value in _texts(step.get("with")).items()}
+            variables |= _texts(step.get("env"))
+        titles = (path.stem, str(workflow.get("name", "")), name, str(job.get("name", "")))
+        scripts = tuple(step["run"] for step in steps if isinstance(step.get("run"), str))
+        for entry in _entries(mapping(mapping(job.get("strategy")).get("matrix"))):
+            named = {key: value for key, value in variables.items() if not (key in entry and "${{" in value)}
+            yield Job(path, titles, _image(job.get("container"), "image"), {**entry, **named}, scripts)
+
+
+def _of_gitlab(path: Path, pipeline: Mapping[str, Any]) -> Iterator[Job]:
+    for name, given in pipeline.items():
+        if name.startswith(".") or not isinstance(given, dict):
+            continue
+        parents = [pipeline.get(parent) for parent in sequence(given.get("extends")) if isinstance(parent, str)]
+        job: dict[str, Any] = {}
+        variables: dict[str, str] = {}
+        for layer in map(mapping, (pipeline, pipeline.get("default"), *parents, given.get("<<"), given)):
+            job |= layer
+            variables |= _texts(layer.get("variables"))
+        lines = [*sequence(job.get("before_script")), *sequence(job.get("script"))]
+        scripts = tuple(line for line in lines if isinstance(line, str))
+        for axes in sequence(mapping(job.get("parallel")).get("matrix")) or [{}]:
+            for entry in _entries(mapping(axes)):
+                yield Job(path, (path.stem, name), _image(job.get("image"), "name"), {**variables, **entry}, scripts)
+
+
+def _entries(matrix: Mapping[str, Any]) -> list[dict[str, str]]:
+    axes = {key: sequence(values) for key, values in matrix.items() if key not in ("include", "exclude")}
+    combined = islice(product(*axes.values()), _MOST_ENTRIES)
+    entries = [_texts(dict(zip(axes, values, strict=True))) for values in combined]
+    for unwanted in filter(None, map(_texts, sequence(matrix.get("exclude")))):
+        entries = [entry for entry in entries if not unwanted.items() <= entry.items()]
+    more = list(map(_texts, sequence(matrix.get("include"))))
+    return [*more, *entries]
+
+
+def _texts(value: object) -> dict[str, str]:
+    """Returns a mapping's texts, and those one level down as `outer.inner`."""
+    found = {}
+    for key, item in mapping(value).items():
+        if isinstance(item, str):
+            found[key] = item
+        found |= {f"{key}.{inner}": text for inner, text in mapping(item).items() if isinstance(text, str)}
+    return found
+
+
+def _image(value: object, key: str) -> str:
+    return value if isinstance(value, str) else str(mapping(value).get(key, ""))
