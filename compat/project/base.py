@@ -4,11 +4,12 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from compat.project import folders, names, tree
+from compat.project.declared import discover
 from compat.system import cache, git
 from compat.system.errors import Unavailable, UsageError
 
@@ -18,7 +19,8 @@ _PLAIN = (
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"),
     *("-c", "submodule.recurse=false", "-c", f"core.hooksPath={os.devnull}"),
 )
-_SUBMODULE = "160000 "
+_SUBMODULE = "160000"
+_SOURCES = (".py", *names.NATIVE_SOURCES, *names.HEADERS)
 
 
 @dataclass(frozen=True)
@@ -79,28 +81,49 @@ class Base:
             files = [name]
             if name.endswith("/") and (path.parent / "__init__.py").is_file():
                 files = [name + inside for inside in folders.walk(path)]
-            yield from (file for file in files if file.endswith((".py", *names.NATIVE_SOURCES, *names.HEADERS)))
+            yield from (file for file in files if file.endswith(_SOURCES))
 
 
 def _lend_history(repository: Path, commit: str, copy: Path) -> None:
     tree.lend_history(repository, copy)
     if (copy / ".git").is_dir():  # or git would go on to a repository that the cache lies in
-        git.run(copy, *_PLAIN, "reset", "--quiet", commit, "--")
+        git.run(copy, *_PLAIN, "update-ref", "--no-deref", "HEAD", commit)
+        git.run(copy, *_PLAIN, "read-tree", commit)
 
 
 def _export(repository: Path, commit: str, copy: Path) -> None:
     copy.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch, "index")
-        for command in (["read-tree", commit], ["checkout-index", "--all", "--force", f"--prefix={copy}/"]):
-            if git.run(repository, *_PLAIN, *command, index=index) is None:
-                remedy = "Check that the disk has room, and that the clone has that commit's files."
-                raise Unavailable("no-base", f"git cannot write the files of {commit[:10]}", remedy)
-        entries = git.run(repository, "ls-files", "-z", "--stage", index=index) or ""
-    for entry in entries.split("\0"):
-        if entry.startswith(_SUBMODULE):
-            about, _, name = entry.partition("\t")
-            _export_submodule(repository / name, about.split()[1], copy / name)
+        if git.run(repository, *_PLAIN, "read-tree", commit, index=index) is None:
+            raise Unavailable("no-base", f"git cannot read the commit {commit[:10]}", _DEEPEN)
+        written = git.run(repository, *_PLAIN, "checkout-index", "--all", "--force", f"--prefix={copy}/", index=index)
+    entries = _entries(repository, commit)
+    if written is None:
+        _make_up_for_absent_files(repository, entries, copy)
+    for name, (mode, _, its_commit) in entries.items():
+        if mode == _SUBMODULE:
+            _export_submodule(repository / name, its_commit, copy / name)
+
+
+def _entries(repository: Path, commit: str) -> dict[str, list[str]]:
+    """Returns the mode, kind and hash of each file."""
+    listed = git.run(repository, "ls-tree", "-r", "-z", commit) or ""
+    parts = (entry.partition("\t") for entry in listed.split("\0") if entry)
+    return {name: about.split() for about, _, name in parts}
+
+
+def _make_up_for_absent_files(repository: Path, entries: Mapping[str, list[str]], copy: Path) -> None:
+    """A partial clone lacks some files, large ones as a rule, and may have no way to fetch them."""
+    today = _entries(repository, "HEAD")
+    for name, about in entries.items():
+        if about[0] == _SUBMODULE or os.path.lexists(copy / name):
+            continue
+        if today.get(name) != about and (name.endswith(_SOURCES) or discover.may_declare(name)):
+            raise Unavailable("no-base", f"git cannot write {name} as it was", "Fetch it, or clone without a filter.")
+        if today.get(name) == about and (repository / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(repository / name, copy / name)
 
 
 def _export_submodule(submodule: Path, commit: str, copy: Path) -> None:

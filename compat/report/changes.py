@@ -30,28 +30,27 @@ def lines(name: str, added: Sequence[Added], most: int | None = None) -> Iterato
     """`most` is how many findings of a kind are listed."""
     for group in groups(added):
         yield title(name, group)
-        by_guard: dict[str | None, list[Added]] = {}
+        by_line: dict[Place, list[Added]] = {}
         for one in group[:most]:
-            by_guard.setdefault(one.guard, []).append(one)
-        for alike in by_guard.values():
-            yield from (f"  {line}" for line in _uses(alike))
-            if alike[0].guard:
-                yield f"  Guard it:     {_guard(alike[0])}"
+            by_line.setdefault(Place(one.use.file, one.use.line), []).append(one)
+        by_guard: dict[str | None, list[list[Added]]] = {}
+        for here in by_line.values():
+            by_guard.setdefault(_newest(here).guard, []).append(here)
+        for guard, alike in by_guard.items():
+            yield from (line for here in alike for line in _one_line(here))
+            if guard:
+                yield f"  Guard it:     {_guard(_newest(alike[0]))}"
         if most and len(group) > most:
             yield f"  and {len(group) - most} more; `compat scan --all` lists them"
         yield f"  {remedy(name, group)}"
 
 
-def _uses(added: Sequence[Added]) -> Iterator[str]:
-    by_line: dict[Place, list[Added]] = {}
-    for one in added:
-        by_line.setdefault(Place(one.use.file, one.use.line), []).append(one)
-    for place, here in by_line.items():
-        code = here[0].code
-        if len(code) > _LONGEST_CODE:
-            code = f"{code[:_LONGEST_CODE]}..."
-        yield f"{place}  {code}"
-        yield from dict.fromkeys(f"  {fact(one)}" for one in here)
+def _one_line(added: Sequence[Added]) -> Iterator[str]:
+    use, code = added[0].use, added[0].code
+    if len(code) > _LONGEST_CODE:
+        code = f"{code[:_LONGEST_CODE]}..."
+    yield f"  {use.file}:{use.line}  {code}"
+    yield from dict.fromkeys(f"    {fact(one)}" for one in added)
 
 
 def fact(one: Added) -> str:

@@ -132,6 +132,20 @@ def test_the_change_that_brings_the_matrix_inherits_generated_files_and_submodul
     assert (run.code, run.framework["known"], len(whole) > 1) == (0, whole, True), run
 
 
+def test_a_clone_that_lacks_a_large_file_has_a_base_all_the_same(project, published):
+    def lose(name):
+        digest = project.git("rev-parse", f"HEAD:{name}").strip()
+        (project.root / ".git/objects" / digest[:2] / digest[2:]).unlink()
+
+    started(project, published, {"a.gif": "large"})
+    lose("a.gif")
+    assert scan(project).code == 0
+    project.git("branch", "trunk")
+    lose("demo/ops.py")
+    project.write({"a.gif": "other", "demo/ops.py": f"\n{OWED}"}).commit()
+    assert scan(project, base="trunk").code == 3
+
+
 def test_sarif_and_code_quality_name_the_line_from_the_repositorys_root(project, published):
     inner = Project(project.root / "a b", project.env)
     project.write({"README": ""}).git("init", "-q")
