@@ -134,6 +134,7 @@ compat-plan:
 "torch-min-linux-x86_64-sm_90-gpu":
   extends: .compat-cell
   timeout: 195 minutes
+  allow_failure: { exit_codes: 3 } # the last job knows whether there should have been a wheel
   needs:
     - compat-plan
     - { job: "torch-min-linux-x86_64-sm_90 wheel", optional: true }
@@ -196,6 +197,7 @@ compat-plan:
 "torch-latest-linux-x86_64-sm_90-gpu":
   extends: .compat-cell
   timeout: 195 minutes
+  allow_failure: { exit_codes: 3 } # the last job knows whether there should have been a wheel
   needs:
     - compat-plan
     - { job: "torch-latest-linux-x86_64-sm_90 wheel", optional: true }

@@ -1,10 +1,13 @@
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
-from support.project import COULD_NOT_TELL, HOLDS, Project
+from support import changes
+from support.project import COMPAT, COULD_NOT_TELL, HOLDS, Project
 
 SOURCE = '[ci]\ninstall = "git+https://git.example.invalid/compat@v1"\n'
 FLEET = f"""{SOURCE}
@@ -141,8 +144,8 @@ def test_jobs_fetch_only_the_history_and_submodules_that_they_use(project, tmp_p
         project.git("submodule", "add", str(library.root), f"third/{name}")
     found = checkouts()
     assert [(one["with"]["fetch-depth"], "submodules" in one["with"]) for one in found.values()] == [
-        (1, False),
-        (1, True),
+        (100, False),
+        (100, True),
         (1, False),
     ]
 
@@ -175,7 +178,7 @@ def test_set_up_secrets_and_the_cache_after_a_failure(project):
     job = gitlab["torch-min-linux-x86_64-sm_90-gpu"]
     assert gitlab[".compat-cell"]["script"][0] == line
     assert (job["needs"], job["timeout"]) == (
-        ["plan", {"job": "torch-min-linux-x86_64-sm_90", "optional": True}],
+        ["compat-plan", {"job": "torch-min-linux-x86_64-sm_90 wheel", "optional": True}],
         "195 minutes",
     )
 
@@ -185,3 +188,117 @@ def test_set_up_secrets_and_the_cache_after_a_failure(project):
 )
 def test_an_install_path_that_no_runner_has_is_warned_of(project, install, warns):
     assert ("no runner has" in project.pure().compat("ci", "github", "--install", install).err) == warns
+
+
+def test_a_pull_request_is_scanned_before_any_build_and_held_against_its_base(project, published):
+    def plan(*base, **env):
+        outputs = project.root.parent / "outputs"
+        outputs.write_text("")
+        run = project.compat("ci", "plan", "--scan", *base, "--outputs", "cells", GITHUB_OUTPUT=str(outputs), **env)
+        assert run.code == 0, run
+        shutil.rmtree(project.root / ".compat/ci/results", ignore_errors=True)
+        return json.loads(outputs.read_text().partition("=")[2]), run.err
+
+    def merged(job):
+        project.compat("ci", "run", COMPAT_CELL=job["id"])
+        return project.compat("ci", "merge", "--json")
+
+    changes.started(project, published, {".gitignore": ".compat"}).write({"README": ""}).commit()
+    (job,), _ = plan("--base", "HEAD^1")
+    green = merged(job)
+    assert (green.code, len(green.framework["known"]), green.framework["drift"]) == (0, 1, "stale"), green
+    (job, _), said = plan("--base", "HEAD^1", COMPAT_TIER="nightly")
+    assert ("demo/ops.py:5" in said, merged(job).code) == (True, 1)
+    (job,), said = plan("--base", "0" * 40)
+    assert ("old failures count too" in said, merged(job).code) == (True, 1)
+
+    project.write({"demo/new.py": changes.OWED}).commit()
+    assert plan("--base", "HEAD^1")[0] == []
+    red = project.compat("ci", "merge", GITHUB_ACTIONS="true")
+    assert (red.code, "::error file=demo/new.py,line=5," in red.out) == (1, True), red
+    assert len(json.loads(project.read(".compat/ci/code-quality.json"))) == 2
+
+
+def test_what_setup_does_to_the_checkout_keeps_no_result_from_the_merge(project):
+    project.pure().write({"notes": ""}).commit().compat("ci", "plan")
+    project.write({"installer.deb": "", "notes": "patched"})
+    assert project.compat("ci", "run", COMPAT_CELL="fakefw-min-linux-x86_64-cpu").code == 0
+    assert project.compat("ci", "merge", "--json").summary == HOLDS
+    project.commit().compat("ci", "run", COMPAT_CELL="fakefw-min-linux-x86_64-cpu")
+    assert project.compat("ci", "merge").code == 2
+
+
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_a_licence_header_stays(project, service):
+    name = project.write({"matrix.toml": FLEET}).compat("ci", service, "--write", "--json").json["file"]
+    header = "# Copyright \u00a9 someone\n#\n# SPDX-License-Identifier: MIT\n\n"
+    project.write({name: (header + project.read(name)).replace("\n", "\r\n").encode()})
+    assert project.compat("ci", service, "--check").code == 0
+    project.write({"matrix.toml": FLEET.replace("@v1", "@v2")})
+    assert [project.compat("ci", service, flag).code for flag in ("--check", "--write", "--check")] == [1, 0, 0]
+    assert project.read(name).startswith(f"{header}# Written by")
+
+
+@pytest.mark.parametrize(
+    ("main", "stage", "is_for_branches"),
+    [
+        (None, ".post", False),
+        ("include: [.gitlab/compat-core.yml]", "test", False),
+        ("stages: [make, ship]\nplan: {stage: make, script: [!reference [.a, b]]}", "make", True),
+        ("unit: {script: [x], rules: [if: $CI_MERGE_REQUEST_ID]}", "test", False),
+    ],
+)
+def test_an_included_gitlab_file_takes_nothing_from_the_projects_own(project, main, stage, is_for_branches):
+    project.write({"matrix.toml": f'name = "core"\n{FLEET}', **({".gitlab-ci.yml": main} if main else {})})
+    pipeline = yaml.safe_load(project.compat("ci", "gitlab").out)
+    assert not {"stages", "workflow", "plan"} & pipeline.keys()
+    assert {job["stage"] for job in pipeline.values() if "stage" in job} == {stage}
+    assert (pipeline["compat-core"]["rules"][0].get("when") == "never") == is_for_branches
+
+
+def test_results_travel_apart_from_wheels_and_caches_are_capped(project):
+    gitlab = yaml.safe_load(project.write({"matrix.toml": FLEET}).compat("ci", "gitlab").out)
+    archives = [
+        job["artifacts"]["paths"] for name, job in gitlab.items() if name.startswith(".") and "artifacts" in job
+    ]
+    assert archives == [[".compat/ci/results"], [".compat/ci/wheels"]]
+    assert not any("wheel" in need["job"] for need in gitlab["compat"]["needs"])
+    steps = yaml.safe_load(project.compat("ci", "github").out)["jobs"]["cells"]["steps"]
+    (size,) = [step["env"]["SCCACHE_CACHE_SIZE"] for step in steps if step.get("id") == "verify"]
+    assert int(size.removesuffix("M")) * len(planned(project, COMPAT_TIER="nightly")["cells"]) <= 2000
+
+
+def test_a_container_has_its_options_and_a_gpu_jobs_has_the_gpu(project):
+    image = '"registry.example.invalid/cuda:12"'
+    assert planned(project.write({"matrix.toml": FLEET}))["gpu"][0]["container"]["options"] == "--gpus all"
+    login = '{ username = "$token", password-secret = "KEY" }'
+    table = f'{{ image = {image}, options = "--user root", env = {{ A = "$b" }}, credentials = {login} }}'
+    jobs = planned(project.write({"matrix.toml": FLEET.replace(image, table)}))
+    assert jobs["cells"][1]["container"] == {"image": json.loads(image), "options": "--user root", "env": {"A": "$b"}}
+    assert (jobs["gpu"][0]["container"]["options"], jobs["gpu"][0]["username"]) == ("--user root --gpus all", "$token")
+    assert (
+        "secrets.KEY" in yaml.safe_load(project.compat("ci", "github").out)["jobs"]["gpu"]["container"]["credentials"]
+    )
+    variables = yaml.safe_load(project.compat("ci", "gitlab").out)["torch-min-linux-x86_64-sm_90-gpu"]["variables"]
+    assert (variables["A"], variables["NVIDIA_VISIBLE_DEVICES"]) == ("$$b", "all")
+
+
+@pytest.mark.parametrize("tier", ["pr", "nightly", "manual"])
+def test_list_shows_the_cells_that_a_tier_runs(project, tier):
+    jobs = planned(project.write({"matrix.toml": FLEET}), COMPAT_TIER=tier)
+    listed = project.compat("list", "--json", "--tier", tier).json["cells"]
+    assert [cell["id"] for cell in listed if not cell["skip"]] == [job["id"] for job in (*jobs["cells"], *jobs["gpu"])]
+
+
+def test_the_action_scans_and_verifies_against_the_base_of_a_shallow_checkout(project, published, tmp_path):
+    action = yaml.safe_load((Path(__file__).parents[2] / "ci/action.yml").read_text())
+    (script,) = [step["run"] for step in action["runs"]["steps"] if "run" in step]
+    project.script("uvx", f'shift 3; exec {COMPAT} "$@"')
+    base = changes.started(project, published).git("rev-parse", "HEAD").strip()
+    env = {"PATH": project.path_with_scripts, "GITHUB_OUTPUT": os.devnull, "TIER": "pr", "BASE": base}
+    for name, text, code in (("fine", "", 0), ("new", changes.OWED, 1)):
+        project.write({f"demo/{name}.py": text}).commit()
+        project.git("clone", "-q", "--depth=1", project.root.as_uri(), str(tmp_path / name))
+        runner = Project(tmp_path / name, project.env)
+        run = runner.call("bash", "-eo", "pipefail", "-c", script, CELLS="minifw-min-linux-x86_64-cpu", **env)
+        assert (run.code, (runner.root / ".compat").exists()) == (code, not code), run

@@ -96,3 +96,10 @@ def test_audit_names_what_the_wheel_and_the_release_lack(project):
     )
     assert (old.code, [one["symbol"] for one in old.json["undefined"]]) == (1, ["left_out(int)"])
     assert ([one["symbol"] for one in old.json["missing"]], new.json["missing"]) == (["fakefw::exported_later()"], [])
+
+
+@pytest.mark.parametrize(("driver", "majors"), [("550.54.15", [12]), ("580.65.06", [12, 13]), ("", [12, 13])])
+def test_a_driver_runs_the_cuda_versions_up_to_its_own(project, monkeypatch, driver, majors):
+    project.script("nvidia-smi", f"echo {driver}")
+    monkeypatch.setenv("PATH", project.path_with_scripts)
+    assert [major for major in (12, 13) if gpus.can_run_cuda(major)] == majors
