@@ -106,6 +106,7 @@ compat-plan:
   extends: .compat-build
   timeout: 195 minutes
   tags: ["linux-16-cores"]
+  image: "registry.example.invalid/cuda:12.4.1-devel"
   variables: {"COMPAT_CELL": "torch-min-linux-x86_64-sm_90", "COMPAT_LABEL": "torch-min2.4-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
@@ -118,6 +119,7 @@ compat-plan:
     - compat-plan
     - { job: "torch-min-linux-x86_64-sm_90", optional: true }
   tags: ["linux-16-cores"]
+  image: "registry.example.invalid/cuda:12.4.1-devel"
   variables: {"COMPAT_CELL": "torch-min-linux-x86_64-sm_90", "COMPAT_LABEL": "torch-min2.4-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
@@ -139,7 +141,8 @@ compat-plan:
     - compat-plan
     - { job: "torch-min-linux-x86_64-sm_90 wheel", optional: true }
   tags: ["self-hosted", "h100"]
-  variables: {"COMPAT_CELL": "torch-min-linux-x86_64-sm_90-gpu", "COMPAT_LABEL": "torch-min2.4-auto-linux-x86_64-sm_90"}
+  image: "registry.example.invalid/cuda:12.4.1-devel"
+  variables: {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility", "COMPAT_CELL": "torch-min-linux-x86_64-sm_90-gpu", "COMPAT_LABEL": "torch-min2.4-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
     - if: $CI_PIPELINE_SOURCE
@@ -169,6 +172,7 @@ compat-plan:
   extends: .compat-build
   timeout: 195 minutes
   tags: ["linux-16-cores"]
+  image: "registry.example.invalid/cuda:12.4.1-devel"
   variables: {"COMPAT_CELL": "torch-latest-linux-x86_64-sm_90", "COMPAT_LABEL": "torch-latest-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
@@ -181,6 +185,7 @@ compat-plan:
     - compat-plan
     - { job: "torch-latest-linux-x86_64-sm_90", optional: true }
   tags: ["linux-16-cores"]
+  image: "registry.example.invalid/cuda:12.4.1-devel"
   variables: {"COMPAT_CELL": "torch-latest-linux-x86_64-sm_90", "COMPAT_LABEL": "torch-latest-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
@@ -202,7 +207,8 @@ compat-plan:
     - compat-plan
     - { job: "torch-latest-linux-x86_64-sm_90 wheel", optional: true }
   tags: ["self-hosted", "h100"]
-  variables: {"COMPAT_CELL": "torch-latest-linux-x86_64-sm_90-gpu", "COMPAT_LABEL": "torch-latest-auto-linux-x86_64-sm_90"}
+  image: "registry.example.invalid/cuda:12.4.1-devel"
+  variables: {"NVIDIA_VISIBLE_DEVICES": "all", "NVIDIA_DRIVER_CAPABILITIES": "compute,utility", "COMPAT_CELL": "torch-latest-linux-x86_64-sm_90-gpu", "COMPAT_LABEL": "torch-latest-auto-linux-x86_64-sm_90"}
   rules:
     - { if: $CI_MERGE_REQUEST_SOURCE_PROJECT_ID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID, when: never }
     - if: $CI_PIPELINE_SOURCE =~ /^(schedule)$/

@@ -274,11 +274,13 @@ def test_a_container_has_its_options_and_a_gpu_jobs_has_the_gpu(project):
     login = '{ username = "$token", password-secret = "KEY" }'
     table = f'{{ image = {image}, options = "--user root", env = {{ A = "$b" }}, credentials = {login} }}'
     jobs = planned(project.write({"matrix.toml": FLEET.replace(image, table)}))
-    assert jobs["cells"][1]["container"] == {"image": json.loads(image), "options": "--user root", "env": {"A": "$b"}}
-    assert (jobs["gpu"][0]["container"]["options"], jobs["gpu"][0]["username"]) == ("--user root --gpus all", "$token")
-    assert (
-        "secrets.KEY" in yaml.safe_load(project.compat("ci", "github").out)["jobs"]["gpu"]["container"]["credentials"]
-    )
+    (build,), (gpu,) = jobs["cells-with-key"], jobs["gpu-with-key"]
+    assert build["container"] == {"image": json.loads(image), "options": "--user root", "env": {"A": "$b"}}
+    assert (gpu["container"]["options"], gpu["username"]) == ("--user root --gpus all", "$token")
+    workflow = yaml.safe_load(project.compat("ci", "github").out)["jobs"]
+    assert workflow["gpu-with-key"]["container"]["credentials"]["password"] == "${{ secrets.KEY }}"
+    assert "cells-with-key" in workflow["gpu-with-key"]["needs"]
+    assert planned(project, COMPAT_FORK="true")["cells-with-key"] == []
     variables = yaml.safe_load(project.compat("ci", "gitlab").out)["torch-min-linux-x86_64-sm_90-gpu"]["variables"]
     assert (variables["A"], variables["NVIDIA_VISIBLE_DEVICES"]) == ("$$b", "all")
 

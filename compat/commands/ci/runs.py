@@ -53,9 +53,14 @@ class Request:
 
     def _as_allowed(self, cell: Cell) -> Cell:
         planner = cell.planner
-        if self.fork != "true" or cell.settings.skip or not is_closed_to_forks(cell.runner, planner.matrix):
+        if self.fork != "true" or cell.settings.skip:
             return cell
-        reason = "a fork's pull request does not reach self-hosted runners; see `forks-on-self-hosted`"
+        if is_closed_to_forks(cell.runner, planner.matrix):
+            reason = "a fork's pull request does not reach self-hosted runners; see `forks-on-self-hosted`"
+        elif cell.settings.container_setup.password_secret:
+            reason = "a fork's pull request does not get the secret that pulls this container"
+        else:
+            return cell
         return Planner(planner.matrix, planner.tier, {**planner.changes, "skip": reason}).cell(cell.key, cell.role)
 
 

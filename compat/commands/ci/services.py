@@ -1,7 +1,6 @@
 """The pipeline files of GitHub Actions and GitLab CI."""
 
 import json
-import math
 import os
 import re
 from itertools import takewhile
@@ -95,17 +94,15 @@ def render(service: str, matrix: Matrix, source: str, path: Path) -> str:
     environment.filters["text"] = _github_text if service == "github" else _gitlab_text
     environment.filters["script"] = _github_text if service == "github" else json.dumps
     environment.filters["wheel_job"] = "{} wheel".format
-    counts = {
-        gpu: max(sum(cell.takes_a_wheel == gpu for cell in cells) for cells in by_tier.values())
-        for gpu in (False, True)
-    }
     layers = [matrix.build, *(t.settings for t in matrix.frameworks.values()), *(o.settings for o in matrix.overrides)]
     # A manual run can ask for archs and releases that the matrix does not list.
     may_take_a_wheel = any("gpu_runner" in layer or "build_with" in layer for layer in layers)
-    counts = {False: counts[False] or 1, True: counts[True] or may_take_a_wheel}
     jobs = gitlab.jobs(matrix, by_tier) if service == "gitlab" else []
     every = [cell for cells in by_tier.values() for cell in cells]
     setups = [layer["container_setup"] for layer in layers if "container_setup" in layer]
+    logins = sorted({setup.password_secret for setup in setups if setup.password_secret})
+    builds = github.groups(False, by_tier.values(), logins)
+    gpus = github.groups(True, by_tier.values(), logins) if may_take_a_wheel else {}
     return environment.get_template(f"{service}.yml").render(
         source=source,
         matrix_file=relative(matrix.path, repository_of(matrix)),
@@ -115,10 +112,10 @@ def render(service: str, matrix: Matrix, source: str, path: Path) -> str:
         checkout=Checkout.of(matrix),
         actions=_ACTIONS,
         secrets=_SECRETS.get(matrix.ci.sccache, ()),
-        builds=[github.group(False, n) for n in range(math.ceil(counts[False] / github.JOBS_PER_MATRIX))],
-        gpus=[github.group(True, n) for n in range(math.ceil(counts[True] / github.JOBS_PER_MATRIX))],
+        builds=list(builds),
+        gpus=list(gpus),
+        groups=builds | gpus,
         cache_size=github.cache_size(len({cell.id for cell in every if not cell.takes_a_wheel})),
-        logins=sorted({setup.password_secret for setup in setups if setup.password_secret}),
         to_the_base=TO_THE_BASE,
         jobs=jobs,
         fit=gitlab.fit(matrix, path, len(jobs)) if service == "gitlab" else None,

@@ -44,13 +44,14 @@
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.<< group >>) }}
     runs-on: ${{ matrix.runner }}
-{% if logins %}
+{% if groups[group] %}
     container:
       image: ${{ matrix.container.image || matrix.container }} # zizmor: ignore[unpinned-images] pin it in matrix.toml
       options: ${{ matrix.container.options || '--label=compat' }}
       env: ${{ matrix.container.env || fromJSON('{}') }}
-      # GitHub refuses an empty password, which is what a fork's secrets are.
-      credentials: ${{ fromJSON({% for name in logins %}matrix.login == '<< name >>' && secrets.<< name >> && format('{0}"username":{1},"password":{2}{3}', '{', toJSON(matrix.username), toJSON(secrets.<< name >>), '}') || {% endfor %}'{}') }}
+      credentials:
+        username: ${{ matrix.username }}
+        password: ${{ secrets.<< groups[group] >> }}
 {% elif has_containers %}
     container: ${{ matrix.container }} # zizmor: ignore[unpinned-images] pin it in matrix.toml
 {% endif %}
