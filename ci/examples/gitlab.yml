@@ -47,8 +47,10 @@ variables:
 # takes it from the cache, or builds it again on a runner that does not share that.
 .compat-build:
   extends: .compat-cell
-  after_script:
+  script:
     - mkdir -p .compat/ci/wheels && echo "$CI_PIPELINE_ID" > .compat/ci/wheels/pipeline
+    - "echo 'whatever the runner needs first'"
+    - COMPAT_CACHE_DIR="${COMPAT_CACHE_DIR:-$CI_PROJECT_DIR/.compat/cache}" .compat/tool/bin/compat ci run
   cache:
     - key: compat-sccache-$COMPAT_LABEL-$COMPAT_VERSION-$COMPAT_TOOLKIT
       when: always

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import wheels
+from support import changes, wheels
 
 from compat.system import uv
 
@@ -23,11 +23,13 @@ def tools(tmp_path_factory):
     return folder
 
 
-def run_pipeline(project, tools):
+def run_pipeline(project, tools, *arguments):
     shutil.rmtree(project.root / ".gitlab-ci-local", ignore_errors=True)
     # The jobs install compat itself with pip, from the machine's own index.
     pip = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
-    run = project.commit().call(str(tools / "node_modules/.bin/gitlab-ci-local"), "--shell-isolation", **pip)
+    run = project.commit().call(
+        str(tools / "node_modules/.bin/gitlab-ci-local"), "--shell-isolation", *arguments, **pip
+    )
     return run, json.loads(project.read(".gitlab-ci-local/artifacts/compat/.compat/ci/report.json"))
 
 
@@ -53,3 +55,18 @@ def test_the_merged_report_equals_one_machines_and_a_withheld_result_fails(proje
     run, merged = run_pipeline(project, tools)
     assert run.code != 0
     assert [cell["cause"] for cell in merged["cells"]] == [None, "missing-result"]
+
+
+def test_an_included_file_hands_a_wheel_on_and_fails_only_on_what_is_new(project, tools, published):
+    main = "include: [.gitlab/compat.yml]\nstages: [make]\nplan: {stage: make, script: [echo own]}\n"
+    settings = f'build-with = "latest"\n[ci]\ninstall = "{next(tools.glob("*.whl"))}"\nsetup = ["touch installer.deb"]'
+    changes.started(project, published, {".gitlab-ci.yml": main, ".gitignore": ".gitlab-ci-local\n"}, matrix=settings)
+    project.compat("ci", "gitlab", "--write", "--output", ".gitlab/compat.yml")
+    base = f"CI_MERGE_REQUEST_DIFF_BASE_SHA={project.git('rev-parse', 'HEAD').strip()}"
+    variables = ["--variable", base, "--variable", "CI_COMMIT_BRANCH="]
+    run, merged = run_pipeline(project, tools, *variables)
+    assert (run.code, [cell["since_base"] for cell in merged["cells"]]) == (0, ["known", None]), run
+    assert list(project.root.glob(".gitlab-ci-local/artifacts/*/.compat/ci/wheels/*/*.whl"))
+
+    run, merged = run_pipeline(project.write({"demo/new.py": changes.OWED}), tools, *variables)
+    assert (run.code != 0, {cell["cause"] for cell in merged["cells"]}) == (True, {"scan-failed"}), run

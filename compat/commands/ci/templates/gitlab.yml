@@ -105,9 +105,9 @@ variables:
 # takes it from the cache, or builds it again on a runner that does not share that.
 .compat-build<< suffix >>:
   extends: .compat-cell<< suffix >>
-  after_script:
+  script:
     - mkdir -p << folder >>/wheels && echo "$CI_PIPELINE_ID" > << folder >>/wheels/pipeline
-  cache:
+<< verify() >>  cache:
 << compiled() >>    - { key: compat<< suffix >>-wheel-$COMPAT_LABEL, paths: [<< folder >>/wheels], policy: push }
 
 .compat-wheel<< suffix >>:
