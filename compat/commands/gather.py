@@ -53,9 +53,8 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
 
 
 def _as_of_today(result: CellResult) -> CellResult:
-    if result.acknowledged and result.acknowledged.has_ended(datetime.date.today().isoformat()):
-        return replace(result, acknowledged=None)
-    return result
+    acknowledged = result.acknowledged and result.acknowledged.on(datetime.date.today().isoformat())
+    return replace(result, acknowledged=acknowledged)
 
 
 def _missing(matrix: Matrix, results: Sequence[CellResult]) -> list[CellResult]:

@@ -14,7 +14,8 @@ The whole policy of blame, in reading order:
     case.py       one attempt's verdict, and the failures in it that are still open
     chance.py     the trials that rule out chance
     dependencies.py  whether another package is the cause
-    base.py       which failures a change only inherits
+    inherited.py  which failures the base of a change has too
+    base.py       the verdict on what a change adds
     verdict.py    `judge`, and the experiments that settle those
     search.py     what a search for the floor may conclude
     drift.py      from verdicts to drift; merging.py joins reports

@@ -1,20 +1,17 @@
 """Which of a cell's failures a change only inherits. What is left is judged as if they had never been."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from compat.judge import drift, failures
-from compat.judge.attempt import WHOLE, Absent, Attempt, CheckId, Command, Failure, Kernel, Module, Obstacle, Test
+from compat.judge import drift, failures, inherited
+from compat.judge.attempt import WHOLE, Absent, Attempt, CheckId, Command, Kernel, Module, Test
 from compat.judge.case import Case, of_unproved
 from compat.judge.evidence import Evidence
 from compat.judge.lookups import Lookup
 from compat.results.model import (
     Added,
     Blame,
-    Cause,
     CellResult,
-    Diagnosis,
     Drift,
     Exit,
     Finding,
@@ -25,9 +22,6 @@ from compat.results.model import (
     Stage,
     Verdict,
 )
-
-_VARYING = re.compile(r"0x[0-9a-f]+|\S*/\S*|(?<=line )\d+|(?<=:)\d+|\b\d+\.\d+(e[-+]?\d+)?\b|\b\d{3,}\b")
-"""Addresses, paths, lines, and numbers that may be measured or drawn by chance."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +50,12 @@ def compared(case: Case, evidence: Evidence, settle: Callable[[Evidence], Case])
         return replace(case, result=replace(case.result, base=evidence.facts.base))
     before = evidence.answer(AtBase(case.attempt.conditions))
     attempt = case.attempt
-    inherited = _inherited(attempt, before.attempt)
-    if WHOLE in inherited:
+    unsteady = inherited.unsteady(attempt, before.attempt, evidence)
+    old = inherited.of(attempt, before.attempt, unsteady)
+    if WHOLE in old:
         rest = _beside_a_known_end(case, before)
     else:
-        rest = settle(replace(evidence, attempts=[_without(one, before) for one in evidence.attempts]))
+        rest = settle(replace(evidence, attempts=[_without(one, before, unsteady) for one in evidence.attempts]))
     new, debts = _less_known_drift(rest.result, before.result)
 
     if new.verdict is Verdict.INCONCLUSIVE:
@@ -77,10 +72,10 @@ def compared(case: Case, evidence: Evidence, settle: Callable[[Evidence], Case])
         since_base=since,
         unproved=tuple(use for use in case.result.unproved if use not in before.known),
         added=before.added if attempt.fails_on_unproved else (),
-        known=(*_listed(inherited, attempt, before), *debts),
+        known=(*_listed(old, attempt, before), *debts),
         mended=before.mended + _mended(attempt, before.attempt),
     )
-    if WHOLE in inherited:
+    if WHOLE in old:
         result = result.noting("it stops where the base does, so what comes after that was only scanned")
     if since is SinceBase.NEW and not result.added and before.result and before.result.blame is Blame.MACHINE:
         result = replace(result, since_base=SinceBase.UNCLEAR).noting(
@@ -101,69 +96,16 @@ def _as_passed(result: CellResult) -> CellResult:
     return replace(result, verdict=Verdict.PASS, blame=None, cause=None)
 
 
-def _inherited(attempt: Attempt, before: Attempt | None) -> dict[CheckId, Diagnosis]:
-    """Returns the failures that the base has too. WHOLE is among them only if it is not a check's."""
-    if not before:
-        return {}
-    theirs = _read(before)
-    # What the change has renamed is gone under the one name, and new under the other.
-    gone = {check: one for check, one in theirs.items() if not _has_run(check, attempt)}
-    found = {}
-    for check, one in _read(attempt).items():
-        if check == WHOLE and attempt.record.reached is not before.record.reached:
-            continue
-        if check in theirs and _is_alike(one, theirs[check]):
-            found[check] = one
-        elif isinstance(check, Module | Kernel | Test) and not _has_run(check, before):
-            was = next((old for old in gone if _may_have_been(old, check) and _is_alike(one, gone[old])), None)
-            if was:
-                found[check] = one
-                del gone[was]
-    return found
-
-
-def _may_have_been(old: CheckId, new: CheckId) -> bool:
-    """A test keeps its file or its name, since many tests fail with the same words."""
-    if isinstance(old, Test) and isinstance(new, Test):
-        (old_file, _, old_name), (new_file, _, new_name) = old.node.partition("::"), new.node.partition("::")
-        return old_file == new_file or old_name == new_name
-    return type(old) is type(new)
-
-
-def _read(attempt: Attempt) -> dict[CheckId, Diagnosis]:
-    """Returns the failures that say something about the project, and not only about the machine."""
-    of_checks = _of_checks(attempt.failures)
-    found = {}
-    for check, failure in attempt.failures.items():
-        one = failures.read(failure, attempt.record.framework)
-        is_the_machines = one.blame is Blame.MACHINE and one.cause != Cause.MISSING_PACKAGE
-        if not is_the_machines and not isinstance(failure, Obstacle) and not (check == WHOLE and failure in of_checks):
-            found[check] = one
-    return found
-
-
-def _of_checks(failed: Mapping[CheckId, Failure]) -> list[Failure]:
-    return [failure for check, failure in failed.items() if isinstance(check, Command | Test)]
-
-
-def _has_run(check: CheckId, attempt: Attempt) -> bool:
-    return check in attempt.passed or check in attempt.failures
-
-
-def _is_alike(one: Diagnosis, other: Diagnosis) -> bool:
-    return one.cause == other.cause and _VARYING.sub("", one.error) == _VARYING.sub("", other.error)
-
-
-def _without(attempt: Attempt, before: Before) -> Attempt:
+def _without(attempt: Attempt, before: Before, unsteady: Collection[CheckId]) -> Attempt:
     if attempt.conditions.control or attempt.conditions.is_bare:
         return attempt
-    inherited = _inherited(attempt, before.attempt)
-    left = {check: failure for check, failure in attempt.failures.items() if check == WHOLE or check not in inherited}
+    old = inherited.of(attempt, before.attempt, unsteady)
+    left = {check: failure for check, failure in attempt.failures.items() if check == WHOLE or check not in old}
     record = replace(attempt.record, unproved=tuple(use for use in attempt.record.unproved if use not in before.known))
-    if attempt.failures.get(WHOLE) in _of_checks(attempt.failures):
+    if attempt.failures.get(WHOLE) in inherited.of_checks(attempt.failures):
         del left[WHOLE]
-        if _of_checks(left):
-            left[WHOLE] = _of_checks(left)[0]
+        if inherited.of_checks(left):
+            left[WHOLE] = inherited.of_checks(left)[0]
         else:
             record = replace(record, reached=Stage.CHECK)
     return replace(attempt, failures=left, record=record)
@@ -186,7 +128,7 @@ def _less_known_drift(result: CellResult, before: CellResult | None) -> tuple[Ce
 
 def _has_drifted_alike(result: CellResult, before: Before) -> bool:
     """Returns whether the base's bound was as untested or undeclared, and no higher."""
-    if not before.result or result.install_problems:
+    if not before.result or result.install_problems or (result.acknowledged and result.acknowledged.has_ended):
         return False
     theirs = replace(_as_passed(before.result), install_problems=())
     drifts = {_alone(one, "fail").frameworks[one.framework].drift for one in (result, theirs)}
@@ -194,11 +136,12 @@ def _has_drifted_alike(result: CellResult, before: Before) -> bool:
     return drifts in ({Drift.UNTESTED}, {Drift.UNDECLARED}) and _fails_the_run(theirs, "fail") and not is_lowered
 
 
-def _listed(inherited: Mapping[CheckId, Diagnosis], attempt: Attempt, before: Before) -> list[Known]:
+def _listed(old: Collection[CheckId], attempt: Attempt, before: Before) -> list[Known]:
     found = [use.as_known() for use in before.known]
     names = {use.name for use in before.known}
-    for check, one in inherited.items():
+    for check in old:
         failure = attempt.failures[check]
+        one = failures.read(failure, attempt.record.framework)
         is_optional = isinstance(failure, Absent) and not failure.is_conditional
         if not is_optional and (isinstance(check, Test) or one.subject not in names):
             found.append(replace(_named(check, attempt), error=one.error))

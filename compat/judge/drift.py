@@ -52,7 +52,7 @@ def conclude(
         known = replace(known, floor_shown=bool(known.verified and shows(known.verified, known, own)))
         own_findings = (one for cell in ran if cell.role is not Role.CONTROL for one in cell.dependencies)
         known = replace(known, dependencies=tuple(sorted(set(own_findings), key=repr)))
-        stated = {cell.acknowledged for cell in own if cell.acknowledged and _is_acknowledged(cell)}
+        stated = {cell.acknowledged for cell in own if cell.acknowledged and _is_on_its_own_floor(cell)}
         known = replace(known, acknowledged=tuple(sorted(stated, key=repr)))
         known = with_changes(known, own)
         drift = _with_conditions(_drift(known, ran), ran)
@@ -106,8 +106,14 @@ def _counts(drift: Drift, ran: Sequence[CellResult]) -> bool:
 
 
 def _is_acknowledged(cell: CellResult) -> bool:
-    """Returns whether the cell is on an acknowledged floor, above the declared one."""
-    return cell.acknowledged is not None and cell.admitted and cell.acknowledged.floor != cell.floor
+    return _is_on_its_own_floor(cell) and not (cell.acknowledged and cell.acknowledged.has_ended)
+
+
+def _is_on_its_own_floor(cell: CellResult) -> bool:
+    """Returns whether the cell is on the floor that an override gives a reason for, above the declared one."""
+    if not cell.acknowledged or not cell.admitted:
+        return False
+    return cell.version == cell.acknowledged.floor != cell.floor
 
 
 def is_conditional(cell: CellResult) -> bool:

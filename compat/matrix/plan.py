@@ -77,7 +77,7 @@ def acknowledged(matrix: Matrix, name: str, tier: str | None = None) -> list[Ack
 def lowest_acknowledged(matrix: Matrix, name: str, tier: str | None = None) -> Acknowledged | None:
     """Returns None if any cell is still held to the declared floor."""
     found = acknowledged(matrix, name, tier)
-    if None in found:
+    if any(not one or one.has_ended for one in found):
         return None
     return min(filter(None, found), key=lambda one: one.floor, default=None)
 

@@ -19,7 +19,7 @@ _PLAIN = (
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"),
     *("-c", "submodule.recurse=false", "-c", f"core.hooksPath={os.devnull}"),
 )
-_SUBMODULE = "160000"
+_LINK, _SUBMODULE = "120000", "160000"
 _SOURCES = (".py", *names.NATIVE_SOURCES, *names.HEADERS)
 
 
@@ -44,7 +44,9 @@ class Base:
             if is_shallow:
                 remedy += f" This clone is shallow too. {_DEEPEN}"
             raise UsageError(f"{said}: git knows no such commit. {remedy}")
-        common = git.run(top, "merge-base", named.strip(), "HEAD")
+        # The files of a merge that is not yet committed descend from both its sides.
+        merging = (git.run(top, "rev-parse", "--verify", "--quiet", "MERGE_HEAD") or "").split()
+        common = git.run(top, "merge-base", named.strip(), "HEAD", *merging)
         if not common and is_shallow:
             raise UsageError(f"{said}: this clone is too shallow to show where the change starts. {_DEEPEN}")
         if not common:
@@ -102,8 +104,19 @@ def _export(repository: Path, commit: str, copy: Path) -> None:
     if written is None:
         _make_up_for_absent_files(repository, entries, copy)
     for name, (mode, _, its_commit) in entries.items():
+        if mode == _LINK and (copy / name).is_symlink():
+            _point_as_it_did(name, repository, copy)
         if mode == _SUBMODULE:
             _export_submodule(repository / name, its_commit, copy / name)
+
+
+def _point_as_it_did(link: str, repository: Path, copy: Path) -> None:
+    """Has a link lead into the copy if it led into the repository, and else to the same place as before."""
+    target = Path(os.path.normpath((repository / link).parent / os.readlink(copy / link)))
+    if target.is_relative_to(repository):
+        target = Path(os.path.relpath(copy / target.relative_to(repository), (copy / link).parent))
+    (copy / link).unlink()
+    (copy / link).symlink_to(target)
 
 
 def _entries(repository: Path, commit: str) -> dict[str, list[str]]:

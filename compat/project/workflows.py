@@ -1,6 +1,7 @@
 """The jobs of a project's own GitHub and GitLab pipelines, one for each entry of a matrix, with values filled in."""
 
 import contextlib
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,24 @@ from compat.system.yamlfile import mapping, sequence
 
 _MOST_ENTRIES = 256
 _VARIABLE = re.compile(r"\$\{\{\s*(?:env|matrix)\.([\w.-]+)\s*\}\}|\$\{(\w+)\}|\$(\w+)")
+_BLOCKS = {"if": 1, "case": 1, "fi": -1, "esac": -1}
 _BETWEEN_COMMANDS = {"&&", "||", ";", "|", "&", "(", ")"}
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    """As it is written."""
+    folder: str = "."
+    is_required: bool = True
+    """False if it runs only on a condition, or may fail."""
+
+
+@dataclass(frozen=True)
+class Command:
+    words: list[str]
+    folder: str
+    is_required: bool
 
 
 @dataclass(frozen=True)
@@ -27,8 +45,7 @@ class Job:
     image: str
     variables: Mapping[str, str]
     """Those of the workflow, the job and its steps, its matrix entry, and the inputs of its actions."""
-    scripts: tuple[str, ...]
-    """As they are written."""
+    scripts: tuple[Script, ...]
 
     def filled(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -37,23 +54,29 @@ class Job:
         return _VARIABLE.sub(value, _VARIABLE.sub(value, text))  # a variable may be set from the matrix
 
     @property
-    def commands(self) -> Iterator[list[str]]:
+    def commands(self) -> Iterator[Command]:
         for script in self.scripts:
-            for line in self.filled(script).replace("\\\n", " ").splitlines():
-                with contextlib.suppress(ValueError):  # a quote that goes on in the next line
-                    yield from _commands(line)
+            folder, depth = self.filled(script.folder), 0
+            for line in self.filled(script.text).replace("\\\n", " ").splitlines():
+                for words, may_fail in _commands(line):
+                    depth += _BLOCKS.get(words[0], 0)
+                    if words[0] == "cd":
+                        folder = posixpath.join(folder, *words[1:2])
+                    yield Command(words, folder, script.is_required and not may_fail and not depth)
 
 
-def _commands(line: str) -> list[list[str]]:
-    words = shlex.shlex(line, posix=True, punctuation_chars="();|&")
-    words.whitespace_split = True
-    found: list[list[str]] = [[]]
-    for word in words:
-        if word in _BETWEEN_COMMANDS:
-            found.append([])
-        else:
-            found[-1].append(word)
-    return [command for command in found if command]
+def _commands(line: str) -> Iterator[tuple[list[str], bool]]:
+    """Yields the words of each, and whether something else runs if it fails."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars="();|&")
+    lexer.whitespace_split = True
+    words: list[str] = []
+    with contextlib.suppress(ValueError):  # a quote that goes on in the next line
+        for word in [*lexer, ";"]:
+            if word not in _BETWEEN_COMMANDS:
+                words.append(word)
+            elif words:
+                yield words, word == "||"
+                words = []
 
 
 def jobs(repository: Path) -> Iterator[Job]:
@@ -74,10 +97,17 @@ def _of_github(path: Path, workflow: Mapping[str, Any]) -> Iterator[Job]:
             variables |= {f"{action}.{key}": value for key, value in _texts(step.get("with")).items()}
             variables |= _texts(step.get("env"))
         titles = (path.stem, str(workflow.get("name", "")), name, str(job.get("name", "")))
-        scripts = tuple(step["run"] for step in steps if isinstance(step.get("run"), str))
+        defaults = {**_texts(workflow.get("defaults")), **_texts(job.get("defaults"))}
+        folder = defaults.get("run.working-directory", ".")
+        scripts = tuple(_script(step, folder) for step in map(_texts, steps) if "run" in step)
         for entry in _entries(mapping(mapping(job.get("strategy")).get("matrix"))):
             named = {key: value for key, value in variables.items() if not (key in entry and "${{" in value)}
             yield Job(path, titles, _image(job.get("container"), "image"), {**entry, **named}, scripts)
+
+
+def _script(step: Mapping[str, str], folder: str) -> Script:
+    is_required = "if" not in step and step.get("continue-on-error", "false") == "false"
+    return Script(step["run"], step.get("working-directory", folder), is_required)
 
 
 def _of_gitlab(path: Path, pipeline: Mapping[str, Any]) -> Iterator[Job]:
@@ -91,7 +121,7 @@ def _of_gitlab(path: Path, pipeline: Mapping[str, Any]) -> Iterator[Job]:
             job |= layer
             variables |= _texts(layer.get("variables"))
         lines = [*sequence(job.get("before_script")), *sequence(job.get("script"))]
-        scripts = tuple(line for line in lines if isinstance(line, str))
+        scripts = (Script("\n".join(line for line in lines if isinstance(line, str))),)
         for axes in sequence(mapping(job.get("parallel")).get("matrix")) or [{}]:
             for entry in _entries(mapping(axes)):
                 yield Job(path, (path.stem, name), _image(job.get("image"), "name"), {**variables, **entry}, scripts)

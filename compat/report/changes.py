@@ -15,7 +15,7 @@ def title(name: str, added: Sequence[Added]) -> str:
     if first.admitted_by:
         return f"This change admits releases of {name} that the code does not work on ({first.admitted_by})."
     if first.use.since:
-        return f"This change raises the {name} that you need from {first.floor} to {_newest(added).use.since}."
+        return f"This change raises the {name} that you need from {first.floor} to {_strictest(added).use.since}."
     return f"This change uses what {name} {_removal(added)} has removed."
 
 
@@ -35,11 +35,11 @@ def lines(name: str, added: Sequence[Added], most: int | None = None) -> Iterato
             by_line.setdefault(Place(one.use.file, one.use.line), []).append(one)
         by_guard: dict[str | None, list[list[Added]]] = {}
         for here in by_line.values():
-            by_guard.setdefault(_newest(here).guard, []).append(here)
+            by_guard.setdefault(_strictest(here).guard, []).append(here)
         for guard, alike in by_guard.items():
             yield from (line for here in alike for line in _one_line(here))
             if guard:
-                yield f"  Guard it:     {_guard(_newest(alike[0]))}"
+                yield f"  Guard it:     {_guard(_strictest(alike[0]))}"
         if most and len(group) > most:
             yield f"  and {len(group) - most} more; `compat scan --all` lists them"
         yield f"  {remedy(name, group)}"
@@ -70,9 +70,9 @@ def _guard(one: Added) -> str:
 def remedy(name: str, added: Sequence[Added]) -> str:
     if not added[0].use.since:
         return f'Or cap it:    "{name}<{_removal(added)}"'
-    newest = _newest(added)
-    drops = "1 release" if newest.drops == 1 else f"{newest.drops} releases"
-    return f"Or raise it:  compat fix --to {name}=={newest.use.since}  (drops {drops})"
+    strictest = _strictest(added)
+    drops = "1 release" if strictest.drops == 1 else f"{strictest.drops} releases"
+    return f"Or raise it:  compat fix --to {name}=={strictest.use.since}  (drops {drops})"
 
 
 def message(name: str, one: Added) -> str:
@@ -89,8 +89,11 @@ def counts(known: int, mended: int) -> str:
     return f"{known} known, {mended} mended"
 
 
-def _newest(added: Sequence[Added]) -> Added:
-    return max(added, key=lambda one: one.use.since or one.floor)
+def _strictest(added: Sequence[Added]) -> Added:
+    """Returns the one whose guard keeps the most releases out."""
+    if added[0].use.since:
+        return max(added, key=lambda one: one.use.since or one.floor)
+    return min(added, key=lambda one: one.use.removed or one.floor)
 
 
 def _removal(added: Sequence[Added]) -> Version:

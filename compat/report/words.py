@@ -110,7 +110,8 @@ def advice(name: str, report: Report) -> str | None:
     if search and search.floor and declared and search.floor < Version(declared):
         return f"{name} {search.floor} passes too, so the declared {declared} is higher than it need be."
     passes = f"{name} {framework.verified} passes"
-    if framework.drift is Drift.UNTESTED and framework.floor_shown:
+    is_above = framework.verified is not None and framework.verified > Version(declared or "0")
+    if framework.drift is Drift.UNTESTED and framework.floor_shown and is_above:
         return f"{passes}, but the declared floor, {declared}, cannot be installed. `compat fix` declares it."
     if framework.drift is Drift.UNTESTED:
         return f"{passes}, but the declared floor, {declared}, was not tested."
@@ -179,6 +180,8 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
 
 
 def acknowledged(name: str, one: Acknowledged) -> str:
+    if one.has_ended:
+        return f"No longer acknowledged: {name} {one.floor}, which was until {one.until}: {one.reason}"
     until = f", until {one.until}" if one.until else ""
     return f"Acknowledged: {name} {one.floor} in place of the declared floor{until}: {one.reason}"
 

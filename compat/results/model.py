@@ -269,9 +269,10 @@ class Acknowledged:
     reason: str
     until: str | None = None
     """Its last day, as in 2027-04-30."""
+    has_ended: bool = False
 
-    def has_ended(self, today: str) -> bool:
-        return self.until is not None and self.until < today
+    def on(self, day: str) -> "Acknowledged":
+        return replace(self, has_ended=self.until is not None and self.until < day)
 
 
 @dataclass(frozen=True)

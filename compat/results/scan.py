@@ -35,6 +35,8 @@ class Scan:
     unreadable: tuple[str, ...]
     releases_read: tuple[Version, ...]
     bytes_read: int
+    stop_the_import: tuple[Finding, ...] = ()
+    """Those of `missing` and `removed` that importing the package itself comes to."""
     acknowledged: Acknowledged | None = None
     base: str | None = None
     """With a base, `missing`, `removed` and `in_functions` hold only what is new."""

@@ -77,6 +77,9 @@ class Failing:
     def text_of(self, file: str) -> TextFile:
         return self._project.syntax(file).text
 
+    def is_core(self, file: str) -> bool:
+        return file in self.source.files and self._project.is_core(self.source.modules[file])
+
     def is_excluded(self, file: str) -> bool:
         return file in self.source.modules and self.settings.excludes(self.source.modules[file])
 

@@ -114,6 +114,7 @@ class Analysis:
             ),
             releases_read=tuple(history.read),
             bytes_read=sum(index.client.received for index in {history.index, history.index.general}),
+            stop_the_import=self._findings(one for one in always if self._failing.is_core(one.weak.file)),
         )
 
     def may_fail(self, release: Version) -> bool:

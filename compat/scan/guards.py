@@ -51,7 +51,9 @@ class Guards:
             return None
         if not use.file.endswith(".py"):
             return self._in_cxx(release, is_from=bool(use.since))
-        found = self._own(release) or Guard(self._framework.python_test(release, self._floor))
+        # The use's own file may give one of the names another meaning.
+        fitting = (one for one in self._own(release) if self._starts_at(release, one.text, use.file, 1) is not False)
+        found = next(fitting, Guard(self._framework.python_test(release, self._floor)))
         text = f"if {found.text}:" if use.since else f"if not {found.text}:"
         return Guard(text, found.file, found.line)
 
@@ -62,9 +64,9 @@ class Guards:
         test = f"{macro}_MAJOR * 100 + {macro}_MINOR {'>=' if is_from else '<'} {release.major * 100 + release.minor}"
         return Guard(f"#if {test}")
 
-    def _find_own(self, release: Version) -> Guard | None:
-        """Returns a constant that says just this, or else the commonest test, with the release's number put in."""
-        tests = []
+    def _find_own(self, release: Version) -> list[Guard]:
+        """Returns the constants that say just this, and then the tests with its number put in, the commonest first."""
+        constants, tests = [], []
         for file, line, number in islice(self._numbers(), _MOST_LINES):
             path = self._project.syntax(file).path_to((line, number.start()))
             for node in reversed(path):
@@ -79,11 +81,11 @@ class Guards:
                     continue
                 for name in _assigned(path[1]):
                     if self._starts_at(release, name, file, line):
-                        return Guard(name, file, line)
+                        constants.append(Guard(name, file, line))
                 tests.append(Guard(test, file, line))
                 break
         counts = Counter(guard.text for guard in tests)
-        return max(tests, key=lambda guard: counts[guard.text], default=None)
+        return [*constants, *sorted(tests, key=lambda guard: -counts[guard.text])]
 
     def _numbers(self) -> Iterator[tuple[str, int, re.Match[str]]]:
         """Yields what looks like a release's number, on lines that seem to be about the framework's version."""
@@ -99,8 +101,8 @@ class Guards:
                     written = self._project.syntax(file).text.text.split("\n")[index]
                     yield from ((file, index + 1, number) for number in _NUMBER.finditer(written))
 
-    def _starts_at(self, release: Version, test: str, file: str, line: int) -> bool:
-        """Returns whether the test, at the top of that file, is true from this release on and not before."""
+    def _starts_at(self, release: Version, test: str, file: str, line: int) -> bool | None:
+        """Returns whether the test is true from this release on and not before, or None if that file cannot tell."""
         try:
             node = ast.increment_lineno(ast.parse(test, mode="eval").body, line - 1)
         except SyntaxError:
@@ -110,6 +112,8 @@ class Guards:
             program = self._program(one)
             scope = program.module(file)
             value = Evaluator(program, scope, State(scope.variables)).value_or_unknown(node)
+            if value.truth is None:
+                return None
             if not value.origin or value.truth is not wanted:
                 return False
         return True

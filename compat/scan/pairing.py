@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -12,6 +13,8 @@ from compat.results.model import Finding
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 
+_VARIABLE = re.compile(r"(?<=[(,=])[^\W\d]\w*(?=[),])")
+"""An argument that is a plain name, which changes when code moves into a helper."""
 _ALIKE = 0.5
 """The share of its lines that a file keeps when it counts as renamed."""
 
@@ -74,6 +77,7 @@ _KEYS: tuple[Callable[[_Where], Hashable | None], ...] = (
     lambda at: (at.file, at.stretch),
     lambda at: at.code,
     lambda at: at.scope or None,
+    lambda at: _VARIABLE.sub("", at.code),
 )
 """What two findings of one name can have in common, the surest first."""
 

@@ -87,6 +87,24 @@ def test_the_workflows_pytest_keeps_its_selection(demo):
     assert cell["checks"][0]["run"][3:] == ["{project}/tests", "-mnot slow", "--ignore={project}/tests/smoke.py"]
 
 
+def test_a_check_is_found_from_its_folder_and_only_if_it_has_to_pass(demo):
+    steps = """
+    - run: pip install torch==2.4.0 && cd tests && python smoke.py
+    - { run: pytest test_a.py --deselect=test_a.py::test_x, working-directory: tests }
+    - { run: python tests/test_a.py, if: matrix.new }
+    - run: |
+        python -c "import a" || true
+        if true; then
+          python -c "import b"
+        fi"""
+    demo.write({".github/workflows/a.yml": f"jobs:\n  a:\n    steps:{steps}"}).compat("init")
+    (cell,) = demo.compat("list", "--json").json["cells"]
+    assert [check["run"][1:] for check in cell["checks"]] == [
+        ["{project}/tests/smoke.py"],
+        ["-m", "pytest", "{project}/tests/test_a.py", "--deselect=tests/test_a.py::test_x"],
+    ]
+
+
 def test_lint_says_which_lines_acknowledge_the_workflows_minimum(demo):
     run = demo.write({".github/workflows/a.yml": GITHUB}).matrix(framework="torch").compat("lint")
     assert (run.code, 'floor = "2.6.0"' in run.out) == (1, True), run

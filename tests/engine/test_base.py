@@ -90,6 +90,9 @@ def test_an_acknowledged_floor_passes_with_its_reason_until_it_ends(project, pub
     assert [project.compat(command).code for command in ("verify", "scan")] == [1, 1]
     project.write({"demo/new.py": ""}).matrix(f"{ACKNOWLEDGED}until = 2020-01-01", "minifw")
     assert [project.compat(command).code for command in ("verify", "scan", "lint")] == [1, 1, 1]
+    ended = project.commit().compat("verify", "--base", "HEAD")
+    assert (ended.code, "No longer acknowledged" in ended.out) == (1, True), ended
+    assert bound_to(project, ">=2.0").verify().summary == (0, "pass", None, "holds")
 
 
 def test_only_a_reason_acknowledges_and_taking_it_away_is_a_change(project, published):

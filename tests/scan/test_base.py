@@ -20,6 +20,7 @@ CHANGES = {
     "function renamed and edited": ({"a.py": PAD + F}, {"a.py": PAD + "def h(y):\n    return fw.new(y)\n"}, []),
     "file renamed and edited": ({"a.py": PAD + "b = fw.new(1)"}, {"b.py": PAD + "b = fw.new(2)"}, []),
     "moved to another file": ({"a.py": F + PAD, "b.py": PAD}, {"a.py": PAD, "b.py": PAD + F.replace("x", "y")}, []),
+    "extracted": ({"a.py": F}, {"a.py": PAD, "b.py": "def helper(y):\n    return fw.new(y)\n"}, []),
     "other line ends": ({"a.py": F}, {"a.py": F.replace("\n", "\r\n")}, []),
     "copied above": ({"a.py": F}, {"a.py": G + F}, [("a.py", 2)]),
     "copied below": ({"a.py": F}, {"a.py": F + G}, [("a.py", 4)]),
@@ -88,6 +89,24 @@ GUARDED = "import minifw\nif minifw.__version__ >= '{}':\n    minifw.new3()\n"
 def test_an_old_use_that_fails_in_a_new_way_is_new(project, published, before, after, line):
     run = scan(started(project, published, {"demo/ops.py": before}).write({"demo/ops.py": after}))
     assert (run.code, added(run)) == (1, [("demo/ops.py", line)]), run
+
+
+def test_a_known_use_that_the_package_comes_to_import_is_new(project, published):
+    started(project, published, {"demo/ops.py": "from minifw import new2"})
+    assert added(scan(project.write({"demo/__init__.py": "from demo import ops"}))) == [("demo/ops.py", 1)]
+
+
+def test_a_link_leads_to_the_file_as_it_was(project, published):
+    started(project, published, {"real.py": ""})
+    (project.root / "demo/linked.py").symlink_to(project.root / "real.py")
+    assert ("demo/linked.py", 5) in added(scan(project.commit().write({"real.py": OWED})))
+
+
+def test_a_merge_that_is_not_committed_adds_nothing_of_the_other_side(project, published):
+    started(project, published).git("switch", "-qc", "trunk")
+    project.write({"demo/theirs.py": OWED}).commit().git("switch", "-q", "-")
+    project.write({"demo/mine.py": ""}).commit().git("merge", "-q", "--no-commit", "trunk")
+    assert scan(project, base="trunk").code == 0
 
 
 def test_a_lowered_bound_is_a_change_and_a_raised_one_is_none(project, published):

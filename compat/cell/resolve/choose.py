@@ -88,14 +88,17 @@ def _wanted(cell: Cell, installable: Installable, releases: Sequence[Version]) -
         listed = [one for one in listed if installable.index.is_allowed(cell.framework.name, one)]
     # The index of one build also lists a few old wheels for other platforms.
     admitted = [one for one in listed if bound.admits(one) and not installable.is_gap(one)]
+    version, floor = cell.version, cell.settings.floor
+    if cell.settings.acknowledged and floor and bound.source and floor < bound.source.version:
+        version, floor = cell.release, None  # the bound has since been raised past what was acknowledged
     passed_over = []
-    if bound.source and cell.key.release == Role.MIN and not cell.settings.floor:
+    if bound.source and cell.key.release == Role.MIN and not floor:
         passed_over = list(takewhile(installable.why_nobody_can_install, admitted))
     if passed_over == admitted:
         passed_over = []
-    if cell.version:
+    if version:
         # As the index spells it: 2.1.0 for 2.1.
-        return [next((release for release in releases if release == cell.version), cell.version)], passed_over
+        return [next((release for release in releases if release == version), version)], passed_over
     if bound.source and not cell.wants_newest:
         return admitted[len(passed_over) :][:1], passed_over
     # A computed bound shows in the wheel's metadata, and the newest release is likeliest to build one.

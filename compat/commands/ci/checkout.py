@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from compat.matrix import bounds
 from compat.matrix.config import Matrix
+from compat.project.declared.discover import MANIFESTS
 from compat.project.own import OwnFiles
 from compat.system import git
 from compat.system.errors import UsageError, did_you_mean
@@ -80,7 +82,10 @@ def is_untouched(matrix: Matrix, base: str) -> bool:
         return False
     names = set(filter(None, changed.split("\0")))
     is_pipeline = any(re.match(r"\.github/workflows/compat|\.gitlab(-ci\.yml|/compat)", name) for name in names)
-    return not (is_pipeline or relative(matrix.path, top) in names or any(_is_named(n, matrix.ci.paths) for n in names))
+    sources = filter(None, (bounds.bound(matrix, name).source for name in matrix.frameworks))
+    manifests = (project / name for project in matrix.projects for name in MANIFESTS)
+    deciding = {relative(path, top) for path in (matrix.path, *manifests, *(source.path for source in sources))}
+    return not (is_pipeline or deciding & names or any(_is_named(name, matrix.ci.paths) for name in names))
 
 
 def _is_named(name: str, globs: Sequence[str]) -> bool:

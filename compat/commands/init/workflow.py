@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 
 from packaging.version import Version
@@ -51,15 +51,15 @@ def oldest(root: Path, framework: Framework, declared: Version | None) -> Oldest
     lowest = [job for pinned, job in found if pinned == release]
     job = min(lowest, key=lambda one: Version(_python(one) or "4"))
     archs = tuple(dict.fromkeys(arch for one in lowest for arch in _archs(one)))
-    commands = list(_python_commands(job))
-    checks = tuple(dict.fromkeys(filter(None, (_check(words, repository, root) for words in commands))))
-    tests = tuple(dict.fromkeys(path for words in commands for path in _tests(words, repository, root)))
+    commands = [(words, repository / folder) for words, folder in _python_commands(job)]
+    checks = tuple(dict.fromkeys(filter(None, (_check(words, folder, root) for words, folder in commands))))
+    tests = tuple(dict.fromkeys(word for words, folder in commands for word in _tests(words, folder, root)))
     return Oldest(job.path, release, _python(job), _cuda(job), archs, _jobs(job), checks, tests)
 
 
 def _pinned(job: Job, framework: Framework) -> Version | None:
     pin = re.compile(rf"(?i)(?:{'|'.join(map(re.escape, framework.spellings))})(?:\[[^]]*\])?\s*==?\s*{_RELEASE}")
-    words = (word for command in job.commands if {"install", "add", "run"} & set(command) for word in command)
+    words = (word for one in job.commands if {"install", "add", "run"} & set(one.words) for word in one.words)
     return next((Version(found[1]) for found in map(pin.match, words) if found), None)
 
 
@@ -69,7 +69,7 @@ def _is_minimum(job: Job, framework: Framework) -> bool:
     pins = [
         pin
         for script in job.scripts
-        for pin in re.findall(rf"(?i)\b(?:{names})(?:\[[^]]*\])?==\S*(?: \S+ }}}})?", script)
+        for pin in re.findall(rf"(?i)\b(?:{names})(?:\[[^]]*\])?==\S*(?: \S+ }}}})?", script.text)
     ]
     entry = [value for value in job.variables.values() if re.fullmatch(ci_files.LOWEST, value)]
     # A "minimal" job is one with few extras, as a rule.
@@ -79,7 +79,7 @@ def _is_minimum(job: Job, framework: Framework) -> bool:
 
 def _variables(job: Job, name: str) -> Iterator[str]:
     """Yields the values of those whose names match, in the job's settings or in front of a command."""
-    given = [word.partition("=")[::2] for command in job.commands for word in command if "=" in word]
+    given = [word.partition("=")[::2] for command in job.commands for word in command.words if "=" in word]
     return (job.filled(value) for key, value in (*job.variables.items(), *given) if re.search(name, key))
 
 
@@ -89,13 +89,13 @@ def _first(pattern: str, texts: Sequence[str]) -> str | None:
 
 def _python(job: Job) -> str | None:
     named = _first(rf"^{_PYTHON}", list(_variables(job, r"(?i)(^|[._])python([-_]version)?$")))
-    lines = [" ".join(command) for command in job.commands]
+    lines = [" ".join(command.words) for command in job.commands]
     return named or _first(rf"\bpython[ :=]?{_PYTHON}", [*lines, job.filled(job.image)])
 
 
 def _cuda(job: Job) -> str | None:
     named = _first(r"^(\d\d\.\d)", list(_variables(job, r"(?i)(^|\.)cuda([-_]version)?$")))
-    lines = [" ".join(command) for command in job.commands]
+    lines = [" ".join(command.words) for command in job.commands]
     found = named or _first(r"\bcuda(?:-toolkit|-nvcc|-version)?[:=-]?(\d\d[.-]\d)", [job.filled(job.image), *lines])
     return found and found.replace("-", ".")
 
@@ -112,50 +112,53 @@ def _jobs(job: Job) -> int | None:
     return int(found) if found else None
 
 
-def _python_commands(job: Job) -> Iterator[list[str]]:
-    """Yields the arguments of each Python that it starts, with pytest as `-m pytest`."""
-    for command in job.commands:
-        words = command[next((at for at, word in enumerate(command) if "=" not in word), 0) :]
+def _python_commands(job: Job) -> Iterator[tuple[list[str], str]]:
+    """Yields the arguments and the folder of each Python that has to pass, with pytest as `-m pytest`."""
+    for command in (one for one in job.commands if one.is_required):
+        words = list(dropwhile(lambda word: "=" in word, command.words))
         if words[:2] in _RUNNERS:
             words = words[2:]
         if words[:1] == ["pytest"]:
-            yield ["-m", *words]
+            yield ["-m", *words], command.folder
         elif words and re.fullmatch(r"python[\d.]*", words[0]):
-            yield words[1:]
+            yield words[1:], command.folder
 
 
-def _check(words: Sequence[str], repository: Path, root: Path) -> tuple[str, ...]:
+def _check(words: Sequence[str], folder: Path, root: Path) -> tuple[str, ...]:
     """Returns nothing for a command that is neither an import nor a script among the tests, or that has a variable."""
     if not words or any("$" in word or word.startswith((">", "2>")) for word in words):
         return ()
     if words[0] == "-c" and len(words) == 2 and _IMPORTS.match(words[1]):
         return "python", "-c", _literal(words[1])
-    script = _in_project(words[0], repository, root)
-    if script and re.search(r"(?i)test|sanity|smoke", words[0]) and len(words) == 1:
+    script = _in_project(words[0], folder, root)
+    if script and re.search(r"(?i)test|sanity|smoke", script) and len(words) == 1:
         return "python", script
     return ()
 
 
-def _tests(words: Sequence[str], repository: Path, root: Path) -> Iterator[str]:
-    if list(words[:2]) == ["-m", "pytest"]:
-        for option, word in pairwise(words[1:]):
-            path = _in_project(word, repository, root)
-            if option in ("-k", "-m") and "$" not in word:
-                yield option + _literal(word)
-            elif path and option in ("--ignore", "--deselect"):
-                yield f"{option}={path}"
-            elif path and not option.startswith("--cov"):
-                yield path
+def _tests(words: Sequence[str], folder: Path, root: Path) -> Iterator[str]:
+    if list(words[:2]) != ["-m", "pytest"]:
+        return
+    parts = [part for word in words[1:] for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for option, word in pairwise(parts):
+        path = _in_project(word, folder, root)
+        if option in ("-k", "-m") and "$" not in word:
+            yield option + _literal(word)
+        elif path and option == "--deselect":  # it takes a test's id, which starts at the project
+            yield f"{option}={path.removeprefix('{project}/')}"
+        elif path and option == "--ignore":
+            yield f"{option}={path}"
+        elif path and not re.match(r"--(cov|junit|rootdir|basetemp|html)|-c$", option):
+            yield path
 
 
-def _in_project(word: str, repository: Path, root: Path) -> str | None:
+def _in_project(word: str, folder: Path, root: Path) -> str | None:
     """Returns a path of the project's as a check names it."""
     name = word.partition("::")[0]
-    for start in (repository, root):
-        with contextlib.suppress(OSError, ValueError):
-            path = (start / name).resolve()
-            if name and path.exists() and path.is_relative_to(root.resolve()):
-                return "{project}/" + _literal(path.relative_to(root.resolve()).as_posix() + word.removeprefix(name))
+    with contextlib.suppress(OSError, ValueError):
+        path = (folder / name).resolve()
+        if name and path.exists() and path.is_relative_to(root.resolve()):
+            return "{project}/" + _literal(path.relative_to(root.resolve()).as_posix() + word.removeprefix(name))
     return None
 
 

@@ -102,6 +102,8 @@ def _is_worse(use: Finding, today: Scan, was: Finding, before: Scan) -> bool:
     """Returns whether it now fails the import, or gets past a guard on more releases."""
     if was in before.in_functions and use not in today.in_functions:
         return True
+    if use in today.stop_the_import and was not in before.stop_the_import:
+        return True
     if (use.since and not was.since) or (use.removed and not was.removed):
         return True
     return was.fails_from is not None and (use.fails_from is None or use.fails_from < was.fails_from)

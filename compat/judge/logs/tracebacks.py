@@ -57,6 +57,13 @@ def last_chain(lines: list[str]) -> list[Raised]:
     return chain
 
 
+def every(lines: list[str]) -> list[Raised]:
+    """Returns the exception of each traceback, as a test runner prints several."""
+    ends = [at + 1 for at, line in enumerate(lines) if _EXCEPTION.match(line)]
+    chains = (last_chain(lines[start:end]) for start, end in pairwise([0, *ends]))
+    return [raised for chain in chains for raised in chain if raised.frames]
+
+
 def _raised(lines: list[str], at: int, frames: dict[int, Frame]) -> Raised:
     found = _EXCEPTION.match(lines[at])
     assert found

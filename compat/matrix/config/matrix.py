@@ -37,7 +37,7 @@ class Settings:
     config_settings: Mapping[str, str | list[str]] = field(default_factory=dict)
     floor: Version | None = None
     acknowledged: Acknowledged | None = None
-    """Set if the override that gives `floor` has a reason, and has not ended."""
+    """Set if the override that gives `floor` has a reason."""
     build_with: str | None = None
     build_isolation: bool = True
     lowest: bool = False

@@ -196,8 +196,7 @@ def _acknowledged(override: dict[str, Any]) -> Acknowledged | None:
     if "reason" not in override:
         return None
     until = override["until"].isoformat() if "until" in override else None
-    found = Acknowledged(override["floor"], override["reason"], until)
-    return None if found.has_ended(datetime.date.today().isoformat()) else found
+    return Acknowledged(override["floor"], override["reason"], until).on(datetime.date.today().isoformat())
 
 
 def _count_cells(table: FrameworkTable, settings: Layer) -> int:
