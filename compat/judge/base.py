@@ -45,43 +45,62 @@ class AtBase(Lookup[Before]):
 
 def compared(case: Case, evidence: Evidence, settle: Callable[[Evidence], Case]) -> Case:
     """Returns the case of what is new or, if nothing is, the whole case marked as known."""
-    on_drift = evidence.facts.on_drift
-    if not _fails_the_run(case.result, on_drift):
-        return replace(case, result=replace(case.result, base=evidence.facts.base))
-    before = evidence.answer(AtBase(case.attempt.conditions))
-    attempt = case.attempt
+    facts, attempt = evidence.facts, case.attempt
+    if not _fails_the_run(case.result, facts.on_drift):
+        return replace(case, result=replace(case.result, base=facts.base))
+    before = evidence.answer(AtBase(attempt.conditions))
     unsteady = inherited.unsteady(attempt, before.attempt, evidence)
     old = inherited.of(attempt, before.attempt, unsteady)
     if WHOLE in old:
+        case = case.noting("it stops where the base does, so what comes after that was only scanned")
         rest = _beside_a_known_end(case, before)
     else:
         rest = settle(replace(evidence, attempts=[_without(one, before, unsteady) for one in evidence.attempts]))
-    new, debts = _less_known_drift(rest.result, before.result)
 
-    if new.verdict is Verdict.INCONCLUSIVE:
-        case, since = rest, None
-    elif _fails_the_run(new, on_drift) and not (new.verdict is Verdict.PASS and _has_drifted_alike(new, before)):
-        case, since = replace(rest, result=new), SinceBase.NEW
-    else:
-        since = SinceBase.KNOWN
-        if _fails_the_run(new, on_drift) and new.verdict is Verdict.PASS:
-            debts.append(Known("drift", _alone(new, on_drift).frameworks[new.framework].drift))
+    case = _marked(case, rest, before, facts.on_drift)
     result = replace(
         case.result.noting(*filter(None, [before.note])),
-        base=evidence.facts.base,
-        since_base=since,
+        base=facts.base,
         unproved=tuple(use for use in case.result.unproved if use not in before.known),
         added=before.added if attempt.fails_on_unproved else (),
-        known=(*_listed(old, attempt, before), *debts),
+        known=(*_listed(old, attempt, before), *case.result.known),
         mended=before.mended + _mended(attempt, before.attempt),
     )
-    if WHOLE in old:
-        result = result.noting("it stops where the base does, so what comes after that was only scanned")
-    if since is SinceBase.NEW and not result.added and before.result and before.result.blame is Blame.MACHINE:
-        result = replace(result, since_base=SinceBase.UNCLEAR).noting(
-            f"the base gave no verdict: {before.result.error}"
-        )
-    return replace(case, result=result)
+    return replace(case, result=_unless_unclear(result, before))
+
+
+def _marked(whole: Case, rest: Case, before: Before, on_drift: str) -> Case:
+    """`rest` is the case without the known failures. Its pass is never shown, since the cell did not pass."""
+    if rest.verdict is Verdict.INCONCLUSIVE:
+        return rest
+    if rest.verdict is Verdict.FAIL and _fails_the_run(rest.result, on_drift):
+        return replace(rest, result=replace(rest.result, since_base=SinceBase.NEW))
+
+    theirs = before.result.install_problems if before.result else ()
+    problems = tuple(problem for problem in rest.result.install_problems if problem not in theirs)
+    known = [Known("install", problem.error) for problem in rest.result.install_problems if problem in theirs]
+    left = replace(rest.result, install_problems=problems)
+    result = replace(whole.result, since_base=SinceBase.KNOWN)
+    if _fails_the_run(left, on_drift):
+        word = _drift_of(left)
+        if _has_drifted_alike(left, before):
+            known.append(Known("drift", word))
+        else:
+            result = replace(result, since_base=SinceBase.NEW, install_problems=problems)
+            result = result.noting(f"whatever else is known, the drift `{word}` counts")
+    return replace(whole, result=replace(result, known=tuple(known)))
+
+
+def _unless_unclear(result: CellResult, before: Before) -> CellResult:
+    if result.since_base is not SinceBase.NEW or result.added:
+        return result
+    if not before.result or before.result.blame is not Blame.MACHINE:
+        return result
+    return replace(result, since_base=SinceBase.UNCLEAR).noting(f"the base gave no verdict: {before.result.error}")
+
+
+def _drift_of(result: CellResult) -> Drift:
+    return _alone(result, "fail").frameworks[result.framework].drift
 
 
 def _alone(result: CellResult, on_drift: str) -> Report:
@@ -119,19 +138,12 @@ def _beside_a_known_end(case: Case, before: Before) -> Case:
     return replace(case, result=result).diagnosed(of_unproved(result))
 
 
-def _less_known_drift(result: CellResult, before: CellResult | None) -> tuple[CellResult, list[Known]]:
-    theirs = before.install_problems if before else ()
-    new = tuple(problem for problem in result.install_problems if problem not in theirs)
-    known = [Known("install", problem.error) for problem in result.install_problems if problem in theirs]
-    return replace(result, install_problems=new), known
-
-
 def _has_drifted_alike(result: CellResult, before: Before) -> bool:
     """Returns whether the base's bound was as untested or undeclared, and no higher."""
     if not before.result or result.install_problems or (result.acknowledged and result.acknowledged.has_ended):
         return False
     theirs = replace(_as_passed(before.result), install_problems=())
-    drifts = {_alone(one, "fail").frameworks[one.framework].drift for one in (result, theirs)}
+    drifts = {_drift_of(result), _drift_of(theirs)}
     is_lowered = theirs.floor and (not result.floor or result.floor < theirs.floor)
     return drifts in ({Drift.UNTESTED}, {Drift.UNDECLARED}) and _fails_the_run(theirs, "fail") and not is_lowered
 

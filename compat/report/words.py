@@ -9,6 +9,7 @@ from compat.judge import drift
 from compat.report import changes
 from compat.results.model import (
     Acknowledged,
+    Cause,
     CellResult,
     Drift,
     Exit,
@@ -262,6 +263,8 @@ def is_of_interest(cell: CellResult, report: Report) -> bool:
     """Returns whether to show the cell's failure. Of a search's many, only the last before the floor explains it."""
     if cell.verdict in (Verdict.PASS, Verdict.SKIPPED) or cell.since_base is SinceBase.KNOWN:
         return False
+    if cell.since_base and cell.cause == Cause.UNPROVED and not cell.unproved:
+        return False  # its uses are all known
     if cell.place in [Place(one.use.file, one.use.line) for one in cell.added]:
         return False  # the change's own lines say it
     if cell.role is Role.CONTROL and cell.framework in report.frameworks and report.frameworks[cell.framework].base:

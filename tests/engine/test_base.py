@@ -65,7 +65,9 @@ def test_a_lowered_bound_and_a_lost_one_are_changes(project, published):
     started(project, published, bound=">=1.1")
     lowered = verify(bound_to(project, ">=1.0"))
     assert (lowered.code, lowered.framework["added"][0]["admitted_by"]["file"]) == (1, "pyproject.toml"), lowered
-    project.write({"demo/ops.py": ""}).commit()
+    beside_debt = verify(bound_to(project.commit(), ""))
+    assert (beside_debt.code, beside_debt.cell["verdict"], beside_debt.framework["verified"]) == (1, "fail", None)
+    bound_to(project, ">=1.0").write({"demo/ops.py": ""}).commit()
     lost = verify(bound_to(project, ""))
     assert (lost.code, lost.framework["drift"]) == (1, "undeclared"), lost
     assert verify(project.commit()).code == 0
