@@ -17,6 +17,7 @@ from compat.system.yamlfile import mapping, sequence
 
 _MOST_ENTRIES = 256
 _VARIABLE = re.compile(r"\$\{\{\s*(?:env|matrix)\.([\w.-]+)\s*\}\}|\$\{(\w+)\}|\$(\w+)")
+_ASSIGNED = re.compile(r"""(?m)^\s*(?:export )?(\w+)=(["']?)([\d.]+|\$\{\{[^}]*\}\})\2(?=\s|$)""")
 _BLOCKS = {"if": 1, "case": 1, "fi": -1, "esac": -1}
 _BETWEEN_COMMANDS = {"&&", "||", ";", "|", "&", "(", ")"}
 
@@ -48,8 +49,10 @@ class Job:
     scripts: tuple[Script, ...]
 
     def filled(self, text: str) -> str:
+        known = {**{name: value for name, _, value in _ASSIGNED.findall(text)}, **self.variables}
+
         def value(found: re.Match[str]) -> str:
-            return self.variables.get(found[found.lastindex or 0], found[0])
+            return known.get(found[found.lastindex or 0], found[0])
 
         return _VARIABLE.sub(value, _VARIABLE.sub(value, text))  # a variable may be set from the matrix
 

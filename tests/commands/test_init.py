@@ -29,7 +29,9 @@ jobs:
     steps:
       - { uses: actions/setup-python@v5, with: { python-version: "${{ matrix.python }}" } }
       - { uses: someone/cuda-toolkit@v1, with: { cuda: 12.4.1 } }
-      - run: uv pip install "torch==${{ matrix.torch }}"
+      - run: |
+          export WANTED="${{ matrix.torch }}"
+          uv pip install "torch==$WANTED"
       - run: uv run python tests/smoke.py
 """
 GITLAB = """\
@@ -82,7 +84,7 @@ def test_no_other_pin_moves_the_floor(demo, text):
 
 def test_the_workflows_pytest_keeps_its_selection(demo):
     run = 'pip install torch==2.4.0; pytest -n 2 tests -m "not slow" --ignore tests/smoke.py --cov demo'
-    demo.write({".github/workflows/a.yml": f"jobs:\n  a:\n    steps:\n    - run: {run}"}).compat("init")
+    demo.write({".github/workflows/a.yml": f"jobs:\n  oldest:\n    steps:\n    - run: {run}"}).compat("init")
     (cell,) = demo.compat("list", "--json").json["cells"]
     assert cell["checks"][0]["run"][3:] == ["{project}/tests", "-mnot slow", "--ignore={project}/tests/smoke.py"]
 
@@ -97,7 +99,7 @@ def test_a_check_is_found_from_its_folder_and_only_if_it_has_to_pass(demo):
         if true; then
           python -c "import b"
         fi"""
-    demo.write({".github/workflows/a.yml": f"jobs:\n  a:\n    steps:{steps}"}).compat("init")
+    demo.write({".github/workflows/a.yml": f"jobs:\n  oldest:\n    steps:{steps}"}).compat("init")
     (cell,) = demo.compat("list", "--json").json["cells"]
     assert [check["run"][1:] for check in cell["checks"]] == [
         ["{project}/tests/smoke.py"],

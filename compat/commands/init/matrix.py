@@ -123,7 +123,7 @@ def _framework(name: str, bound: Bound, about: Survey, oldest: Oldest | None, ro
     if about.imports:
         yield f"imports = {json.dumps(about.imports)}"
     if oldest:
-        yield f"# What follows is as {relative(oldest.path, root)} has it for {name} {oldest.release}."
+        yield f"# Its tools and checks are those of the job on {name} {oldest.release} in {relative(oldest.path, root)}."
     if oldest and oldest.jobs:
         yield f"jobs = {oldest.jobs}"
     archs = _archs(about, oldest)

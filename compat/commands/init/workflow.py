@@ -43,7 +43,7 @@ def oldest(root: Path, framework: Framework, declared: Version | None) -> Oldest
     for job in workflows.jobs(repository):
         release = _pinned(job, framework)
         is_about_it = repository == root or root.name in repr(job)
-        if release and is_about_it and (_is_minimum(job, framework) or release == declared):
+        if release and is_about_it and (_is_minimum(job, framework) or _is_of(release, declared)):
             found.append((release, job))
     if not found:
         return None
@@ -54,7 +54,16 @@ def oldest(root: Path, framework: Framework, declared: Version | None) -> Oldest
     commands = [(words, repository / folder) for words, folder in _python_commands(job)]
     checks = tuple(dict.fromkeys(filter(None, (_check(words, folder, root) for words, folder in commands))))
     tests = tuple(dict.fromkeys(word for words, folder in commands for word in _tests(words, folder, root)))
+    if not _is_minimum(job, framework):  # its suite is the ordinary one, and no sanity test
+        tests = ()
     return Oldest(job.path, release, _python(job), _cuda(job), archs, _jobs(job), checks, tests)
+
+
+def _is_of(release: Version, declared: Version | None) -> bool:
+    """Returns True for 2.1.2 and a bound of 2.1 too."""
+    return declared is not None and (
+        release == declared or release.release[: len(declared.release)] == declared.release
+    )
 
 
 def _pinned(job: Job, framework: Framework) -> Version | None:
