@@ -49,7 +49,7 @@ class Job:
     scripts: tuple[Script, ...]
 
     def filled(self, text: str) -> str:
-        known = {**{name: value for name, _, value in _ASSIGNED.findall(text)}, **self.variables}
+        known: dict[str, str] = {**{name: value for name, _, value in _ASSIGNED.findall(text)}, **self.variables}
 
         def value(found: re.Match[str]) -> str:
             return known.get(found[found.lastindex or 0], found[0])

@@ -95,9 +95,10 @@ def test_a_check_is_found_from_its_folder_and_only_if_it_has_to_pass(demo):
     - { run: pytest test_a.py --deselect=test_a.py::test_x, working-directory: tests }
     - { run: python tests/test_a.py, if: matrix.new }
     - run: |
-        python -c "import a" || true
+        python -c "import demo" || true
+        python -c "import torch"
         if true; then
-          python -c "import b"
+          python -c "import demo"
         fi"""
     demo.write({".github/workflows/a.yml": f"jobs:\n  oldest:\n    steps:{steps}"}).compat("init")
     (cell,) = demo.compat("list", "--json").json["cells"]

@@ -123,7 +123,7 @@ def _framework(name: str, bound: Bound, about: Survey, oldest: Oldest | None, ro
     if about.imports:
         yield f"imports = {json.dumps(about.imports)}"
     if oldest:
-        yield f"# Its tools and checks are those of the job on {name} {oldest.release} in {relative(oldest.path, root)}."
+        yield f"# Tools and checks follow the job on {name} {oldest.release} in {relative(oldest.path, root)}."
     if oldest and oldest.jobs:
         yield f"jobs = {oldest.jobs}"
     archs = _archs(about, oldest)

@@ -12,6 +12,7 @@ from packaging.version import Version
 from compat.commands.init.survey import CUDA_ARCHS, ROCM_ARCHS
 from compat.frameworks import Framework
 from compat.project import ci_files, workflows
+from compat.project.package import Package
 from compat.project.workflows import Job
 from compat.results.archs import Target
 
@@ -19,7 +20,6 @@ _RELEASE = r"(\d+(?:\.\d+)+)"
 _PYTHON = r"(3\.\d+)"
 _JOBS = ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL")
 _RUNNERS = (["uv", "run"], ["poetry", "run"], ["coverage", "run"])
-_IMPORTS = re.compile(r"\s*(import|from)\s")
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,17 @@ def _check(words: Sequence[str], folder: Path, root: Path) -> tuple[str, ...]:
     """Returns nothing for a command that is neither an import nor a script among the tests, or that has a variable."""
     if not words or any("$" in word or word.startswith((">", "2>")) for word in words):
         return ()
-    if words[0] == "-c" and len(words) == 2 and _IMPORTS.match(words[1]):
+    if words[0] == "-c" and len(words) == 2 and _imports_the_project(words[1], root):
         return "python", "-c", _literal(words[1])
     script = _in_project(words[0], folder, root)
     if script and re.search(r"(?i)test|sanity|smoke", script) and len(words) == 1:
         return "python", script
     return ()
+
+
+def _imports_the_project(code: str, root: Path) -> bool:
+    packages = {name.partition(".")[0] for name in Package.of(root).modules.values()}
+    return "import" in code and not packages.isdisjoint(re.findall(r"\w+", code))
 
 
 def _tests(words: Sequence[str], folder: Path, root: Path) -> Iterator[str]:
