@@ -184,6 +184,7 @@ CLOSED = [
     "def f():\n    given = {'mmap': 1}\n    if not h.FROM_1:\n        del given['mmap']\n    torch.load('f', **given)",
     "def f(x):\n    if x.device.type == 'xpu':\n        torch.xpu.empty_cache()",
     "def f():\n    import intel_extension_for_pytorch\n    torch.xpu.empty_cache()",
+    "from other import is_xpu_available\ndef f():\n    if is_xpu_available():\n        torch.xpu.empty_cache()",
     "read = torch.load if h.FROM_1 else torch.save\nif h.FROM_1:\n    read('f', mmap=True)",
     "def _one():\n    torch._C._hook = print\ndef patch():\n    _one()\npatch()\ntorch._C._hook()",
     "try:\n    from torch import newer\nexcept ImportError as e:\n    ERROR = e\nelse:\n    ERROR = None\n"

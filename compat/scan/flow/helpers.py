@@ -59,6 +59,8 @@ def read(name: str, arguments: Arguments, release: Release) -> Value | None:
     for text in texts:
         if (found := _requirement(text, release)) is not None:
             return found
+    if "available" in words and any(map(release.lacks_device, words)):
+        return decided(False)  # or else a plug-in has supplied the device, and its module too
     if not _OF_ANOTHER_PART.isdisjoint(words):
         return None
     framework = _subject([*words, *texts], arguments, release)
