@@ -43,6 +43,14 @@ def older_sets(today: Conditions, side: Side, evidence: Evidence) -> Iterator[Va
 def culprit(failing: Attempt, working: Attempt, side: Side, probe: Probe, evidence: Evidence) -> Dependency | None:
     """Returns None if no package that both have explains the difference."""
     gap = _Gap(side, probe, {}, failing.installed[side].versions, working.installed[side].versions)
+    # The working set may have a release that an earlier round has ruled out, for another failure.
+    limits = [limit.dependency for limit in failing.conditions.limits if limit.side is side]
+    barred = {one.name for one in limits if one.name in gap.differing and not one.allows(gap.working[one.name])}
+    if barred:
+        within = gap.holding({name: gap.working[name] for name in gap.differing if name not in barred})
+        if within.works is not True:
+            return None
+        gap = replace(gap, working=within.attempt.installed[side].versions)
     tried: set[str] = set()
     suspects = gap.differing
     while suspects:

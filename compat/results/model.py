@@ -245,6 +245,9 @@ class Dependency:
     def is_lower_bound(self) -> bool:
         return self.works > self.fails
 
+    def allows(self, release: Version) -> bool:
+        return release >= self.works if self.is_lower_bound else release < self.fails
+
     @property
     def requirement(self) -> str:
         """What keeps the failing releases out."""

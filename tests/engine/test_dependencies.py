@@ -257,3 +257,11 @@ def test_a_wheel_without_a_hash_is_downloaded_once(project, index, publish, own_
     publish("helper", "")
     assert project.pure("import helper", ["fakefw>=1.0", "helper"]).verify().summary == HOLDS
     assert len(index.whole) == len(set(index.whole)) == 2
+
+
+def test_a_false_lower_bound_keeps_no_broken_tool_from_being_named(project, publish):
+    publish("layers", BROKEN, BROKEN, "", "")
+    publish("runner", "", BROKEN)
+    project.pure(dependencies=["fakefw>=1.0", "layers>=1"]).write({"demo/layered.py": "import layers"})
+    run = project.matrix('requires = ["runner"]\nchecks = [{ run = ["python", "-m", "runner"] }]').verify("--lowest")
+    assert (run.summary, named(run)) == (CONDITIONAL, [("layers", "3", "2")]), run
