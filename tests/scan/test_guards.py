@@ -255,6 +255,10 @@ def test_a_version_test_that_cannot_be_read_is_trusted_and_counted(scan):
             ["found"],
         ),
         ("from . import helpers\nassert helpers.FROM_1\nfrom .m0 import use", ["found"]),
+        (
+            "import typing\nif typing.TYPE_CHECKING:\n    from .m0 import *\ndef load():\n    from . import m0",
+            ["found"],
+        ),
     ],
 )
 def test_a_guard_in_another_file(scan, init, found):

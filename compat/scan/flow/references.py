@@ -54,7 +54,14 @@ def _to_global(program: Program, node: syntax.Definition, file: Syntax) -> Itera
         return None
     project = program.project
     files = sorted(project.naming(file.module, node.name), key=lambda name: name != file.file)
-    return (one for name in files for one in _to_global_in(project.syntax(name), node, file))
+    found = (one for name in files for one in _to_global_in(project.syntax(name), node, file))
+    return (one for one in found if not _is_for_type_checkers(project.syntax(one.file).path_to(one.point)))
+
+
+def _is_for_type_checkers(path: Sequence[ast.AST]) -> bool:
+    """A package that loads its modules lazily imports them there, so it says nothing of how they are reached."""
+    blocks = ((node, inner) for node, inner in pairwise(path) if isinstance(node, ast.If))
+    return any(written(node.test).endswith("TYPE_CHECKING") and inner in node.body for node, inner in blocks)
 
 
 def _to_global_in(file: Syntax, node: syntax.Definition, home: Syntax) -> Iterator[Reference]:
