@@ -1,7 +1,6 @@
 """Annotations and the step summary for GitHub Actions."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Iterable
 
 from compat.report import pages, words
@@ -32,15 +31,13 @@ def commands(marks: Iterable[Mark], folder: str) -> list[str]:
             place += f"col={mark.column},"
         return f"::{mark.level} {place}title={_escaped(mark.title, ':,')}::{_escaped(mark.message[:1000])}"
 
-    # GitHub shows only a few, so errors come first, and each name before any name's second use.
-    ranks: dict[str, tuple[bool, int]] = {}
-    seen: Counter[str] = Counter()
+    # GitHub shows only a few, so a name that is owed gets one, and errors come first.
+    chosen: dict[object, Mark] = {}
     for mark in marks:
         if mark.level is not Level.KNOWN:
-            about = mark.use.name if mark.use else mark.message
-            seen[about] += 1
-            ranks.setdefault(command(mark), (mark.level is not Level.ERROR, seen[about]))
-    return list(map(mask_own, sorted(ranks, key=ranks.__getitem__)[:_SHOWN_ANNOTATIONS]))
+            chosen.setdefault((mark.level, mark.use.name) if mark.use and not mark.is_added else mark, mark)
+    errors_first = sorted(chosen.values(), key=lambda mark: mark.level is not Level.ERROR)
+    return list(dict.fromkeys(mask_own(command(mark)) for mark in errors_first))[:_SHOWN_ANNOTATIONS]
 
 
 def summary(report: Report, room: int = SUMMARY_LIMIT) -> str:

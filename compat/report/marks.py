@@ -1,7 +1,7 @@
 """What a report or a scan says about single lines. Annotations, SARIF and GitLab's report are all made of these."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from compat.report import changes, words
 from compat.results.model import Added, Blame, Finding, Place, Report, Verdict, Word
@@ -22,6 +22,7 @@ class Mark:
     place: Place | None = None
     column: int | None = None
     use: Finding | None = None
+    is_added: bool = False
 
 
 def of_scan(name: str, found: Scan) -> Iterator[Mark]:
@@ -42,11 +43,8 @@ def _of_use(name: str, use: Finding, level: Level) -> Mark:
 
 def _of_added(name: str, added: Sequence[Added], level: Level) -> Iterator[Mark]:
     for one in added:
-        mark, message = _of_use(name, one.use, level), changes.message(name, one)
-        if one.admitted_by:
-            yield Mark(level, mark.title, message, one.admitted_by, use=one.use)
-        else:
-            yield Mark(level, mark.title, message, mark.place, mark.column, one.use)
+        mark = replace(_of_use(name, one.use, level), message=changes.message(name, one), is_added=True)
+        yield replace(mark, place=one.admitted_by, column=None) if one.admitted_by else mark
 
 
 def of_report(report: Report) -> Iterator[Mark]:

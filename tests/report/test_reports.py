@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from compat.judge import drift
-from compat.report import github
+from compat.report import github, marks
 from compat.results.model import RULES, Blame, CellResult, DeclaredAt, Diagnosis, FrameworkResult, Place, Verdict
 from compat.system import jsonfile
 
@@ -109,7 +109,7 @@ def test_a_huge_summary_is_cut_to_the_limit():
     one = result("cpu", failure="x" * 900)
     report = replace(one, cells=tuple(replace(one.cells[0], id=f"c{n}") for n in range(1500)))
     assert 0.9 * github.SUMMARY_LIMIT < len(github.summary(report).encode()) <= github.SUMMARY_LIMIT
-    assert len(github.commands(github.annotations(report), ".")) <= 10
+    assert len(github.commands(marks.of_report(report), ".")) <= 10
 
 
 def contains(whole, part):
