@@ -165,9 +165,8 @@ def test_a_pipeline_builds_once_and_hands_the_wheel_on(project, tmp_path):
     (first,), (second,) = (json.loads(line.partition("=")[2]) for line in outputs.read_text().splitlines())
     assert second["wheel"] == first["label"]
     assert "compat-wheel-${{ matrix.wheel }}" in project.compat("ci", "github").out
-    assert {"job": first["id"], "optional": True} in yaml.safe_load(project.compat("ci", "gitlab").out)[second["id"]][
-        "needs"
-    ]
+    gitlab = yaml.safe_load(project.compat("ci", "gitlab").out)
+    assert {"job": f"{first['id']} wheel", "optional": True} in gitlab[second["id"]]["needs"]
     for job in (first, second):
         assert project.compat("ci", "run", COMPAT_CELL=job["id"], COMPAT_CACHE_DIR=str(tmp_path / job["id"])).code == 0
     assert (project.compat("ci", "merge").code, (tmp_path / "builds").read_text().split()) == (0, ["1.3.0"])
