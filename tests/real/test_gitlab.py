@@ -24,7 +24,8 @@ def tools(tmp_path_factory):
 
 
 def run_pipeline(project, tools, *arguments):
-    shutil.rmtree(project.root / ".gitlab-ci-local", ignore_errors=True)
+    for left in (".gitlab-ci-local", ".compat"):  # it copies artifacts back into the project
+        shutil.rmtree(project.root / left, ignore_errors=True)
     # The jobs install compat itself with pip, from the machine's own index.
     pip = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
     run = project.commit().call(
