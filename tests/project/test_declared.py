@@ -8,6 +8,7 @@ from support.project import Project
 
 from compat.commands.lint import lint
 from compat.matrix import bounds, config
+from compat.project.declared import every_requirement
 
 SETUP = "from setuptools import setup\n"
 FORMS = {
@@ -177,3 +178,24 @@ def test_init_finds_the_projects_own_variables(project):
     (cell,) = project.compat("list", "--json").json["cells"]
     assert (cell["arch"], cell["imports"]) == ("sm_80", ["demo", "demo.pytorch"])
     assert cell["env"] == {"DEMO_FORCE_BUILD": "TRUE", "DEMO_CUDA_ARCHS": "{cuda_archs}"}
+
+
+TABLES = {
+    "computed": 'deps = {re.match(r"[\\w-]+", one)[0]: one for one in LISTED}',
+    "written out": 'deps = {"numpy": "numpy>=1.2", "timm": "timm>=1", "tqdm": "tqdm", "torch": "torch>=2.1"}',
+}
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+def test_a_table_of_requirements_gives_only_what_is_looked_up(tmp_path, table):
+    script = f"""
+        import re
+        LISTED = ["numpy>=1.2", "timm>=1", "tqdm", "torch>=2.1"]
+        {table}
+        def pick(*names):
+            return [deps[name] for name in names]
+        setup(install_requires=[deps["numpy"]], extras_require={{"vision": pick("timm", "torch"), "bar": pick("tqdm")}})
+    """
+    (tmp_path / "setup.py").write_text(SETUP + textwrap.dedent(script))
+    found = {(one.package, one.extra) for one in every_requirement(tmp_path) if one.is_for_users}
+    assert found == {("numpy", None), ("timm", "vision"), ("torch", "vision"), ("tqdm", "bar")}

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from compat.project.declared.requirement import UNKNOWN, Piece, Traced
+from compat import frameworks
+from compat.project.declared.requirement import UNKNOWN, Piece, Traced, package_in, text_of
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile, parse_python
 
@@ -121,6 +122,7 @@ class Flow:
         self.modules: dict[Path, Scope | None] = {}
         self._active: list[ast.AST] = []
         self._steps = 0
+        self._is_cut_short = False
         self._bodies: dict[tuple[ast.AST, ast.AST, Scope], Scope] = {}
         self._strings: dict[Bound, list[Traced]] = {}
 
@@ -218,11 +220,14 @@ class Flow:
             yield inner
 
     def _enter(self, node: ast.AST) -> bool:
-        if not self._active:  # an answer that a cycle cut short holds only within one question
+        if not self._active:
             self._steps = 0
+        if not self._active and self._is_cut_short:  # such an answer holds only within one question
             self._strings.clear()
+            self._is_cut_short = False
         self._steps += 1
         if self._steps > _BUDGET or len(self._active) > _MAX_DEPTH or node in self._active:
+            self._is_cut_short = True
             return False
         self._active.append(node)
         return True
@@ -264,12 +269,22 @@ class Flow:
             return []
         found = self._built(node, scope)
         if found is None:
-            found = [traced for part in self._parts(node, scope) for traced in self.strings(*part)]
-            for name, home in self.owners(node, scope):
-                found = self._with_additions(found, home.added.get(name, []))
+            found = self._gathered(node, scope)
         self._active.pop()
         self._strings[node, scope] = list({tuple(map(_identity, traced)): traced for traced in found}.values())
         return self._strings[node, scope]
+
+    def _gathered(self, node: ast.AST, scope: Scope) -> list[Traced]:
+        selected = self._selected(node, scope)
+        if selected is not None and selected.isdisjoint(self.wanted):
+            return []
+        found = [traced for part in self._parts(node, scope) for traced in self.strings(*part)]
+        for name, home in self.owners(node, scope):
+            found = self._with_additions(found, home.added.get(name, []))
+        if selected is None:
+            return found
+        others = set(self.wanted) - selected
+        return [traced for traced in found if not _requires_any(text_of(traced), others)]
 
     def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
         for addition in added:
@@ -278,26 +293,29 @@ class Flow:
                 found = [*found, *((*head, *traced) for head in found[:8])] if is_suffix else [*found, traced]
         return found
 
+    def _selected(self, node: ast.AST, scope: Scope) -> set[str] | None:
+        """Returns the packages that `deps["numpy"]` or `deps_list("numpy", "tqdm")` takes from a table of them all."""
+        if isinstance(node, ast.Subscript) and (key := _literal(node.slice)):
+            return None if self.sources(node, scope) else set(frameworks.get(key).distributions)
+        if not isinstance(node, ast.Call) or not all(_is_name(_literal(argument)) for argument in node.args):
+            return None
+        sources = self.sources(node, scope)
+        takes_any = any(getattr(getattr(at.node, "args", None), "vararg", None) for _, at in sources)
+        if not node.args and not takes_any:
+            return None
+        if not any(isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source)):
+            return None
+        named = (frameworks.get(_literal(argument) or "") for argument in node.args)
+        return {package for one in named for package in one.distributions}
+
     def _parts(self, node: ast.AST, scope: Scope) -> list[Bound]:
         sources = self.sources(node, scope)
         if owners := self.owners(node, scope):
             return [*sources, *((value, home) for name, home in owners for _, value in home.items.get(name, []))]
-        takes_any = any(getattr(getattr(at.node, "args", None), "vararg", None) for _, at in sources)
-        if (
-            isinstance(node, ast.Call)
-            and (node.args or takes_any)
-            and all(_is_name(_literal(a)) for a in node.args)
-            and sources
-        ):
-            # `deps_list("numpy", "tqdm")` selects from a table of all requirements, by name.
-            selects = any(isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source))
-            if selects and not any(_literal(argument) in self.wanted for argument in node.args):
-                return []
         if sources or isinstance(node, ast.Compare | ast.FunctionDef):
             return sources
         if isinstance(node, ast.Subscript):
-            key = _literal(node.slice)
-            return [(node.value, scope)] if key is None or key in self.wanted else []
+            return [(node.value, scope)]
         if isinstance(node, ast.comprehension):
             return [(node.iter, scope)]
         if isinstance(node, ast.Dict):
@@ -362,6 +380,10 @@ def _literal(node: ast.AST) -> str | None:
 
 def _is_name(text: str | None) -> bool:
     return bool(text and re.match(r"[\w.-]+", text) and not text.endswith((".txt", ".in")))
+
+
+def _requires_any(text: str, packages: set[str]) -> bool:
+    return _is_name(text) and package_in(text) in packages
 
 
 def _format_parts(template: str, call: ast.Call) -> list[str | ast.expr]:

@@ -36,6 +36,12 @@ def text_of(traced: Traced) -> str:
     return "".join(piece.text for piece in traced)
 
 
+def package_in(text: str) -> str:
+    """Returns the name that a requirement starts with, or else ""."""
+    head = _HEAD.match(text)
+    return canonicalize_name(head[1]) if head else ""
+
+
 def locate(traced: Traced, index: int, word: str) -> tuple[TextFile, int, tuple[int, int] | None]:
     """The file, offset and span at which `word`, found at `index` of the whole text, was written."""
     for piece in traced:
