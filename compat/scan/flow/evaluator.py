@@ -2,16 +2,16 @@
 
 import ast
 import builtins
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Protocol
+from typing import Any, Protocol
 
 from compat.scan.flow import operations
 from compat.scan.flow.errors import Refusal
 from compat.scan.flow.outside import Listing, Outsiders
 from compat.scan.flow.state import Function, Scope, State, joined
-from compat.scan.flow.syntax import targets_in, variable_of
+from compat.scan.flow.syntax import handlers_of, targets_in, variable_of
 from compat.scan.flow.values import (
     NONE,
     UNKNOWN,
@@ -30,6 +30,7 @@ from compat.scan.flow.values import (
 )
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+_Scalar = str | int | float | None
 _MAX_ITEMS = 64
 
 
@@ -60,8 +61,8 @@ class Evaluator:
 
     def value(self, node: ast.expr) -> Value:
         """Raises Refusal if the release makes it raise."""
-        handler = getattr(self, f"_{type(node).__name__}", None)
-        return handler(node) if handler else UNKNOWN
+        handler = _HANDLERS.get(type(node))
+        return handler(self, node) if handler else UNKNOWN
 
     def value_or_unknown(self, node: ast.expr) -> Value:
         try:
@@ -176,7 +177,7 @@ class Evaluator:
         return None
 
     def _Constant(self, node: ast.Constant) -> Value:
-        return Value(node.value) if isinstance(node.value, str | int | float | None) else UNKNOWN
+        return Value(node.value) if isinstance(node.value, _Scalar) else UNKNOWN
 
     def _Name(self, node: ast.Name) -> Value:
         if cell := self.cell_of(node.id):
@@ -365,12 +366,15 @@ class Evaluator:
         return self.bound(target, Cell.of(UNREAD if value.origin is Origin.VERSION else UNKNOWN))
 
 
+_HANDLERS: dict[type, Callable[[Evaluator, Any], Value]] = handlers_of(Evaluator, ast.expr)
+
+
 def _is_about_identity(test: ast.Compare) -> bool:
     return len(test.ops) == 1 and not isinstance(test.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
 
 
 def _is_constant(value: Value) -> bool:
-    return isinstance(value.content, str | int | float | None)
+    return isinstance(value.content, _Scalar)
 
 
 def _narrowed(value: Value, shown: Unknown) -> Value:

@@ -31,6 +31,8 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.GtE: operator.ge,
 }
 _MAX_ITEMS = 200
+_WHOLE = (str, int, float, slice, Version, SpecifierSet, re.Pattern, re.Match, Outside, Symbol)
+"""What holds no values in turn."""
 _METHODS: dict[type, str] = {
     str: "split rsplit partition rpartition strip lstrip rstrip lower upper startswith endswith replace join count "
     "find index isdigit isnumeric isdecimal removeprefix removesuffix __ge__ __gt__ __le__ __lt__",
@@ -112,7 +114,7 @@ def _data(value: Value) -> Any:
 def value_of(data: Any, origin: Origin) -> Value:
     if isinstance(data, bool) or data is None:
         return Value(data, min(origin, Origin.DECIDED))
-    if isinstance(data, str | int | float | slice | Version | SpecifierSet | re.Pattern | re.Match | Outside | Symbol):
+    if isinstance(data, _WHOLE):
         return Value(data, origin)
     if isinstance(data, dict):
         return Value({key: value_of(item, origin) for key, item in data.items()}, origin)
@@ -243,6 +245,8 @@ def lenient(version: Value) -> Value:
 
 
 def attribute(value: Value, name: str) -> Value:
+    if not value.is_data:
+        return unknown_from([value])
     if isinstance(value.content, Version | LenientVersion) and name in _VERSION_FIELDS.split():
         return apply(lambda own: getattr(Version(str(own)), name), Arguments((value,)))
     for kind, names in _METHODS.items():

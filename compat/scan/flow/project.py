@@ -172,7 +172,7 @@ class Project:
     def _naming(self, module: str, name: str) -> list[str]:
         """Returns the files that may name one of a module's functions or classes."""
         files, whole = {self.file_of[module]}, f"{module}.{name}"
-        starring = [file for file, uses in self._starring.items() if self._stars(uses, module, name)]
+        starring = [file for file in self._starring.get(module, ()) if not name.startswith("_")]
         for file, spelt in self._by_last_name.get(name, ()):
             followed = self.origins.of(split_call(spelt)[0], self.source.files[file]).name
             # An import in each of two branches leaves a name that cannot be followed.
@@ -188,8 +188,13 @@ class Project:
         return any(one.name == whole for one in uses.imports) or self._stars(uses, *whole.rsplit(".", 1))
 
     @cached_property
-    def _starring(self) -> dict[str, FileUses]:
-        return {file: uses for file, uses in self.source.files.items() if uses.stars}
+    def _starring(self) -> dict[str, list[str]]:
+        """The files that import all from each module."""
+        found: dict[str, list[str]] = {}
+        for file, uses in self.source.files.items():
+            for module in uses.stars:
+                found.setdefault(module, []).append(file)
+        return found
 
     def _stars(self, uses: FileUses, module: str, name: str) -> bool:
         return module in uses.stars and not name.startswith("_")

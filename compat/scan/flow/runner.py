@@ -10,7 +10,7 @@ from compat.scan.flow.errors import Catch, Error, Refusal
 from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
-from compat.scan.flow.syntax import Definition, changed_in_place, variable_of
+from compat.scan.flow.syntax import Definition, changed_in_place, handlers_of, variable_of
 from compat.scan.flow.values import NONE, Arguments, Cell, Origin, Outside, Unknown, Value, decided
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
@@ -20,8 +20,8 @@ _ADDS = (".append", ".add")
 _ASSERTS = ("torch._assert", "torch._check")
 _OF_A_MISSING_NAME = {"AttributeError", "TypeError", "ImportError", "ModuleNotFoundError"}
 _SOMETHING = Cell.of(Value(Unknown(truth=True), Origin.PLAIN))
-_COMPOUND = ast.If | ast.For | ast.AsyncFor | ast.While | ast.With | ast.AsyncWith | ast.Match | ast.Try
-_MAY_BRANCH = _COMPOUND | ast.Assert | ast.Expr
+_COMPOUND = {ast.If, ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.Match, ast.Try}
+_MAY_BRANCH = {*_COMPOUND, ast.Assert, ast.Expr}
 
 
 class World(Definitions, Protocol):
@@ -76,20 +76,20 @@ class Runner:
     def _statement(self, node: ast.stmt, state: State) -> State | None:
         decisions = self.scope.decisions
         after = self._step(node, state)
-        if after and self.scope.decisions > decisions and isinstance(node, _MAY_BRANCH):
+        if after and self.scope.decisions > decisions and type(node) in _MAY_BRANCH:
             return chosen_by_release(after, state, self.scope.syntax.stored(node))
         return after
 
     def _step(self, node: ast.stmt, state: State) -> State | None:
-        handler: Callable[[Any, State], State | None] | None = getattr(self, f"_{type(node).__name__}", None)
-        if isinstance(node, _COMPOUND) and handler:
-            return handler(node, state)
+        handler = _HANDLERS.get(type(node))
+        if type(node) in _COMPOUND and handler:
+            return handler(self, node, state)
         for error in self.world.lacking_in(self.scope, node, state) if self._catches else ():
             if errors.is_forgiven(error, self._catches):
                 self.scope.decisions += 1
                 return self._raise(error, state)
         try:
-            return handler(node, state) if handler else state
+            return handler(self, node, state) if handler else state
         except Refusal as refusal:
             self.scope.decisions += 1
             return self._raise(refusal.error, state.forgetting(self._bound_anyway(node)))
@@ -351,6 +351,9 @@ class Runner:
             if name and self.world.outsiders.owner(name):
                 return True
         return False
+
+
+_HANDLERS: dict[type, Callable[[Runner, Any, State], State | None]] = handlers_of(Runner, ast.stmt)
 
 
 def _may_import(call: ast.Call) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import reduce
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from compat.scan.flow import syntax
 from compat.scan.flow.errors import Catch, Error
@@ -26,14 +27,15 @@ class Way(IntEnum):
     CLOSED = 2
 
 
-class State(NamedTuple):
+class State(Struct, frozen=True):
     variables: Variables
     way: Way = Way.OPEN
 
     def with_variable(self, name: str, cell: Cell) -> "State":
         variables = dict(self.variables)
         if name in variables and not cell.is_assumed:
-            for attribute in [other for other in variables if other.startswith(f"{name}.")]:
+            start = f"{name}."
+            for attribute in [other for other in variables if other.startswith(start)]:
                 del variables[attribute]
         variables[name] = cell
         return State(variables, self.way)
@@ -47,7 +49,7 @@ class State(NamedTuple):
         return State(self.variables, Way.TRUSTED)
 
 
-class Visit(NamedTuple):
+class Visit(Struct, frozen=True):
     """How a run came to a statement."""
 
     state: State
@@ -81,32 +83,27 @@ class Scope:
     optional_imports: int = 0
 
 
-@dataclass(frozen=True)
-class Module(Symbol):
+class Module(Symbol, Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True)
-class Function(Symbol):
+class Function(Symbol, Struct, frozen=True):
     node: syntax.Function | ast.Lambda
     scope: Scope
 
 
-@dataclass(frozen=True)
-class Class(Symbol):
+class Class(Symbol, Struct, frozen=True):
     node: ast.ClassDef
     scope: Scope
 
 
-@dataclass(frozen=True)
-class Instance(Symbol):
+class Instance(Symbol, Struct, frozen=True):
     of: Class
     is_super: bool = False
     is_true = False
 
 
-@dataclass(frozen=True)
-class Partial(Symbol):
+class Partial(Symbol, Struct, frozen=True):
     """A function with its first arguments, as a bound method is."""
 
     function: Value

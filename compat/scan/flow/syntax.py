@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from compat.history.api import outline
 from compat.history.api.signatures import written
@@ -66,9 +67,12 @@ class Syntax:
     def global_setters(self) -> dict[str, list[Function]]:
         """The functions at the top that declare each global."""
         found: dict[str, list[Function]] = {}
-        for declaration in re.finditer(r"\n[ \t]+(global) ", self.text.text):
-            line = self.text.line_at(declaration.start(1))
-            path = self.path_to((line, declaration.start(1) - declaration.start() - 1))
+        for declaration in re.finditer("global ", self.text.text):
+            line = self.text.line_at(declaration.start())
+            indent = self.text.text[self.text.line_starts[line - 1] : declaration.start()]
+            if not indent.isspace():
+                continue
+            path = self.path_to((line, len(indent)))
             if isinstance(path[-1], ast.Global) and isinstance(path[1], Function):
                 for name in path[-1].names:
                     found.setdefault(name, []).append(path[1])
@@ -108,6 +112,12 @@ class Syntax:
         starts = self.text.line_starts
         first, last = getattr(node, "lineno", 1), getattr(node, "end_lineno", len(starts))
         return self.text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
+
+
+def handlers_of(owner: type, base: type) -> dict[type, Any]:
+    """Returns the methods that are named for a kind of node, as `_Call` is."""
+    methods = {kind: vars(owner).get(f"_{kind.__name__}") for kind in base.__subclasses__()}
+    return {kind: method for kind, method in methods.items() if method}
 
 
 def is_about_all(node: ast.Assign | ast.AugAssign) -> bool:

@@ -1,9 +1,10 @@
 """What an expression comes to on one release, and whether the release had a say in it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
 class Origin(IntEnum):
@@ -15,8 +16,7 @@ class Origin(IntEnum):
     """It is computed from the release's number. If it is unknown, it is a version test that cannot be read."""
 
 
-@dataclass(frozen=True)
-class Unknown:
+class Unknown(Struct, frozen=True):
     truth: bool | None = None
     excluded: frozenset[object] = frozenset()
     """The constants that it is known not to be."""
@@ -24,8 +24,7 @@ class Unknown:
     """The truths that it only has with the consent of a version test that cannot be read."""
 
 
-@dataclass(frozen=True)
-class Outside:
+class Outside(Struct, frozen=True):
     """A module or a name that is not the project's."""
 
     name: str
@@ -34,6 +33,7 @@ class Outside:
 class Symbol:
     """The base of what stands for an object that is not data, such as one of the project's functions."""
 
+    __slots__ = ()
     is_true = True
     """False if it may also be None, or be empty."""
 
@@ -42,7 +42,10 @@ class Symbol:
         return self
 
 
-class Value(NamedTuple):
+_NOT_DATA = (Unknown, Outside, Symbol)
+
+
+class Value(Struct, frozen=True):
     content: Any
     """A tuple, a list or a dict holds values in turn."""
     origin: Origin = Origin.PLAIN
@@ -53,7 +56,7 @@ class Value(NamedTuple):
 
     @property
     def is_data(self) -> bool:
-        return not isinstance(self.content, Unknown | Outside | Symbol)
+        return not isinstance(self.content, _NOT_DATA)
 
     @property
     def is_unread(self) -> bool:
@@ -81,10 +84,9 @@ UNREAD = Value(Unknown(), Origin.VERSION)
 NONE = Value(None)
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(Struct, frozen=True):
     positional: tuple[Value, ...] = ()
-    named: Mapping[str, Value] = field(default_factory=dict)
+    named: Mapping[str, Value] = {}
     is_spread: bool = False
     """Whether there may be more."""
 
@@ -98,7 +100,7 @@ class Arguments:
         return tuple(map(_key, self.values)), tuple(self.named), self.is_spread
 
     def after(self, *first: Value) -> "Arguments":
-        return replace(self, positional=(*first, *self.positional))
+        return Arguments((*first, *self.positional), self.named, self.is_spread)
 
 
 def _key(value: Value) -> object:
@@ -107,7 +109,7 @@ def _key(value: Value) -> object:
         return type(content), value.origin, *map(_key, content)
     if type(content) is dict:
         return value.origin, *content, *map(_key, content.values())
-    if isinstance(content, Unknown | Outside | Symbol):
+    if not value.is_data:
         return value.origin, content if isinstance(content, Unknown | Outside) else content.key
     return type(content), value.origin, repr(content)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,13 +14,13 @@ _MAX_HOPS = 8
 _EMPTY_BASES = ("abc.ABC", "typing.Generic", "typing.Protocol")
 
 
-class Followed(NamedTuple):
+class Followed(msgspec.Struct, frozen=True, gc=False):
     name: str
     kept: int = WHOLE
     """How many of the name's last steps came through as they were. The project's aliases stand for the others."""
 
 
-class Resolved(NamedTuple):
+class Resolved(msgspec.Struct, frozen=True, gc=False):
     mention: Mention
     name: str
     arguments: str
@@ -53,9 +52,10 @@ class Origins:
             if not mention.name.startswith(self._may_lead_out):
                 continue
             callee, arguments = split_call(mention.name)
-            name, kept = self.of(callee, found)
+            followed = self.of(callee, found)
+            name = followed.name
             if name.startswith(self._starts):
-                written = min(mention.written, kept)
+                written = min(mention.written, followed.kept)
                 if mention.how is not How.LISTED and (written or arguments):
                     yield Resolved(mention, name, arguments, written)
             elif mention.how is How.ATTRIBUTE:

@@ -74,14 +74,15 @@ class PythonUses:
     def of(self, file: str, found: FileUses) -> list[Use]:
         uses = []
         patched = self._patched_by(found)
-        for mention, name, arguments, written in self.origins.theirs(file, found):
+        for resolved in self.origins.theirs(file, found):
+            mention, name = resolved.mention, resolved.name
             if not name.startswith(self._starts):
                 continue
-            query, held, steps = self._query_of(name, arguments)
+            query, held, steps = self._query_of(name, resolved.arguments)
             if not found.tested.isdisjoint(held) or (patched and f"{name}.".startswith(patched)):
                 continue
             if query:
-                given = max(steps - written, 0)
+                given = max(steps - resolved.written, 0)
                 uses.append(Use(query, file, mention.sites, mention.in_function, mention.how, given))
             if query and (module := _as_import(mention, name)):
                 uses.append(Use(module, file, mention.sites, mention.in_function, mention.how, _before(module)))
