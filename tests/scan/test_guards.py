@@ -226,6 +226,35 @@ def test_every_spelling_of_a_guard_gives_the_same(scan, minor, expected):
     assert {code: found for code, found in scan(codes).items() if found != expected} == {}
 
 
+def test_an_option_is_followed_on_a_variable_that_is_named_for_its_class(scan):
+    plugins = """
+import dataclasses
+from . import helpers as h
+@dataclasses.dataclass
+class ShardPlugin:
+    kind: int = 1
+    shared: int = 1
+    is_loud: bool = False
+    def __post_init__(self):
+        if (self.kind == 2 or self.shared == 2) and not h.FROM_1:
+            raise ImportError("this needs torch 3.1")
+class OtherPlugin:
+    shared = 2
+"""
+    expected = {
+        "if plugin.kind == 2:": [],
+        "if state.shard_plugin.kind == 2:": [],
+        "if plugin.kind != 2:\n        return\n    if state:": [],
+        "if plugin.kind == 1:": ["found"],
+        "if plugin.kind != 2:": ["found"],
+        "if plugin.is_loud:": ["found"],
+        "if plugin.shared == 2:": ["found"],
+        "if state.kind == 2:": ["found"],
+    }
+    codes = {f"def f(plugin, state):\n    {test}\n        torch.newer()": found for test, found in expected.items()}
+    assert scan(list(codes), {"demo/plugins.py": plugins}) == codes
+
+
 def test_only_a_test_of_the_release_is_a_guard(scan):
     assert scan([*OPEN, *CLOSED]) == {**{code: ["found"] for code in OPEN}, **{code: [] for code in CLOSED}}
 

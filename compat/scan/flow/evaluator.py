@@ -47,6 +47,8 @@ class Definitions(Protocol):
 
     def attribute(self, value: Value, name: str, caller: Scope) -> Value: ...
 
+    def untyped(self, variable: str, name: str, caller: Scope) -> Value: ...
+
     def call(self, function: Value, arguments: Arguments, caller: Scope) -> Value: ...
 
 
@@ -195,7 +197,10 @@ class Evaluator:
     def _Attribute(self, node: ast.Attribute) -> Value:
         if cell := self.state.variables.get(variable_of(node)):
             return cell.value
-        return self.definitions.attribute(self.value(node.value), node.attr, self.scope)
+        holder = self.value(node.value)
+        if not holder.is_known and not holder.origin:
+            return self.definitions.untyped(variable_of(node.value), node.attr, self.scope)
+        return self.definitions.attribute(holder, node.attr, self.scope)
 
     def _Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)

@@ -204,6 +204,15 @@ class Program:
             return operations.lenient(content.version) if name in ("version", "parsed_version") else UNKNOWN
         return operations.attribute(value, name)
 
+    def untyped(self, variable: str, name: str, caller: Scope) -> Value:
+        """Returns an attribute of a variable with no plain class, if the release has a say in it on its namesake."""
+        namesake = self.project.namesake(variable, name)
+        own = self._global(*namesake).content if namesake else None
+        if not isinstance(own, Class):
+            return UNKNOWN
+        found = self.members.of(Instance(own), name, caller)
+        return found if found.origin else UNKNOWN
+
     def call(self, function: Value, arguments: Arguments, caller: Scope) -> Value:
         return self._calls.call(function, arguments, caller)
 

@@ -1,6 +1,7 @@
 """What holds of a project on every release: its files, its imports, and the uses that some release lacks."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -15,6 +16,7 @@ from compat.scan.source import Source
 from compat.scan.source.mentions import FileUses, How, Mention, Point, Site, split_call
 
 _MAX_HOPS = 4
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Project:
         self.loaded_with = cache(self._loaded_with)
         self.packages_behind = cache(self._packages_behind)
         self.naming = cache(self._naming)
+        self.namesake = cache(self._namesake)
 
     def _is_named_for_framework(self, module: str) -> bool:
         return module.rpartition(".")[2].strip("_") in self.spellings
@@ -207,6 +210,24 @@ class Project:
         stars = [star for star in uses.stars if star in self.modules and hops < _MAX_HOPS]
         return any(self.may_define(star, name, hops + 1) for star in stars)
 
+    def _namesake(self, variable: str, member: str) -> tuple[str, str] | None:
+        """Returns the module and the name of the one class that has a member, and ends in the variable's last word."""
+        named = self._classes_by_last_word.get(_last_word(variable), ())
+        having = [(module, name) for module, name in named if member in self.modules[module].classes[name].members]
+        return having[0] if len(having) == 1 else None
+
+    @cached_property
+    def _classes_by_last_word(self) -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for module, uses in self.modules.items():
+            for name in uses.classes:
+                found.setdefault(_last_word(name), []).append((module, name))
+        return found
+
     def _reading(self, attribute: str) -> list[str]:
         """Returns the files that read an attribute of this name from anything."""
         return [file for file, uses in self.source.files.items() if f" {attribute} " in uses.attributes]
+
+
+def _last_word(name: str) -> str:
+    return "".join(_WORD.findall(name)[-1:]).lower()
