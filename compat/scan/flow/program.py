@@ -98,8 +98,10 @@ class Program:
         """Returns how a run comes to the last of these nodes, which hold one another, or None if it does not."""
         at = max(index for index, node in enumerate(path) if isinstance(node, ast.stmt))
         found = scope.visits.get(path[at])
-        state = found and self._descend(scope, found.state, path[at:])
-        return found and state and Visit(state, found.catches)
+        if not found:
+            return None
+        state = self._descend(scope, found.state, path[at:])
+        return Visit(state, found.catches) if state else None
 
     def _descend(self, scope: Scope, start: State, path: Sequence[ast.AST]) -> State | None:
         state: State | None = start

@@ -114,7 +114,7 @@ class Syntax:
         return self.text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
 
 
-def handlers_of(owner: type, base: type) -> dict[type, Any]:
+def handlers_of(owner: type, base: type[ast.AST]) -> dict[type, Any]:
     """Returns the methods that are named for a kind of node, as `_Call` is."""
     methods = {kind: vars(owner).get(f"_{kind.__name__}") for kind in base.__subclasses__()}
     return {kind: method for kind, method in methods.items() if method}
