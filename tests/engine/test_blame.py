@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support import wheels
-from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, STALE, wait_for
+from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, SOURCE, STALE, wait_for
 
 NOT_THE_BOUND = (1, "fail", "unknown", "unknown")
 SURVIVOR = """\
@@ -127,3 +127,17 @@ def test_a_resumed_search_drops_failures_that_no_longer_hold(project, tmp_path, 
         (tmp_path / "data").touch()
     run = project.compat("find", "fakefw", "--json", DATA="1" if mended == "by a variable" else None)
     assert (run.framework["verified"], run.framework["drift"]) == ("1.0.0", "holds"), run
+
+
+def test_an_extension_that_its_package_loads_by_path_is_not_started_again(project):
+    by_path = """\
+import glob, importlib.util, sys
+spec = importlib.util.spec_from_file_location("_C", glob.glob(__path__[0] + "/_C.*")[0])
+sys.modules["_C"] = importlib.util.module_from_spec(spec)
+"""
+    once = (
+        'static int starts;\n  if (starts++) return PyErr_Format(PyExc_ImportError, "registered twice");\n  PyObject*'
+    )
+    source = SOURCE.format(value="1").replace("PyObject*", once)
+    run = project.native(code=by_path).write({"csrc/ext.cpp": source}).verify()
+    assert (run.code, run.framework["drift"]) == (0, "holds"), run

@@ -36,7 +36,7 @@ def load(spec: dict[str, Any]) -> dict[str, Any]:
     for name, optional, binary in spec["imports"]:
         print(f"compat: import {name}", flush=True)  # noqa: T201
         try:
-            module = importlib.import_module(name)
+            module = sweep.imported(name)
         except Exception as error:
             package = sweep.absent_module(error, spec["ours"]) if optional else None
             if not package:
