@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support import wheels
-from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, SOURCE, STALE, wait_for
+from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, STALE, wait_for
 
 NOT_THE_BOUND = (1, "fail", "unknown", "unknown")
 SURVIVOR = """\
@@ -129,15 +129,38 @@ def test_a_resumed_search_drops_failures_that_no_longer_hold(project, tmp_path, 
     assert (run.framework["verified"], run.framework["drift"]) == ("1.0.0", "holds"), run
 
 
-def test_an_extension_that_its_package_loads_by_path_is_not_started_again(project):
-    by_path = """\
-import glob, importlib.util, sys
-spec = importlib.util.spec_from_file_location("_C", glob.glob(__path__[0] + "/_C.*")[0])
-sys.modules["_C"] = importlib.util.module_from_spec(spec)
+BY_PATH = """\
+import contextlib, glob, importlib.util, sys
+spec = importlib.util.spec_from_file_location("{name}", glob.glob(__path__[0] + "/*_C.*")[0])
+with contextlib.suppress(Exception):
+    module = importlib.util.module_from_spec(spec)
+    {kept} = module
+    spec.loader.exec_module(module)
 """
-    once = (
-        'static int starts;\n  if (starts++) return PyErr_Format(PyExc_ImportError, "registered twice");\n  PyObject*'
-    )
-    source = SOURCE.format(value="1").replace("PyObject*", once)
-    run = project.native(code=by_path).write({"csrc/ext.cpp": source}).verify()
+IN_TWO_STEPS = """\
+#include <Python.h>
+static int starts;
+static int start(PyObject*) {{
+  if ({fails}) PyErr_SetString(PyExc_RuntimeError, "cannot start");
+  return PyErr_Occurred() ? -1 : 0;
+}}
+static PyModuleDef_Slot slots[] = {{{{Py_mod_exec, (void*)start}}, {{0, NULL}}}};
+static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "_C", NULL, 0, NULL, slots}};
+PyMODINIT_FUNC PyInit__C() {{ return PyModuleDef_Init(&definition); }}
+"""
+
+
+@pytest.mark.parametrize("kept", ["sys.modules[spec.name]", "native"])
+def test_an_extension_that_its_package_loads_by_path_is_not_started_again(project, kept):
+    project.native(code=BY_PATH.format(name="_C", kept=kept))
+    run = project.write({"csrc/ext.cpp": IN_TWO_STEPS.format(fails="starts++")}).verify()
     assert (run.code, run.framework["drift"]) == (0, "holds"), run
+
+
+@pytest.mark.parametrize(("name", "file"), [("_C", "_C"), ("demo._C", "_C"), ("_C", "lib_C")])
+def test_an_extension_whose_failed_start_its_package_hides_is_no_pass(project, name, file):
+    project.native(code=BY_PATH.format(name=name, kept="sys.modules[spec.name]"))
+    project.write({"setup.py": project.read("setup.py").replace("._C", f".{file}")})
+    run = project.write({"csrc/ext.cpp": IN_TWO_STEPS.format(fails="true")}).verify()
+    assert (run.code, run.cell["verdict"]) == (1, "fail"), run
+    assert "cannot start" in str(run.cell)

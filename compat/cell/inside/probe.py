@@ -13,6 +13,7 @@ import os
 import sys
 from typing import Any, Callable
 
+import extensions  # type: ignore[import-not-found]
 import sweep  # type: ignore[import-not-found]
 
 
@@ -36,7 +37,7 @@ def load(spec: dict[str, Any]) -> dict[str, Any]:
     for name, optional, binary in spec["imports"]:
         print(f"compat: import {name}", flush=True)  # noqa: T201
         try:
-            module = sweep.imported(name)
+            module = extensions.imported(name)
         except Exception as error:
             package = sweep.absent_module(error, spec["ours"]) if optional else None
             if not package:
@@ -49,6 +50,9 @@ def load(spec: dict[str, Any]) -> dict[str, Any]:
         # A package can put a fallback under its extension's name.
         if binary and os.path.realpath(getattr(module, "__file__", None) or "") != os.path.realpath(binary):
             libraries.append(binary)
+    for failure in filter(None, map(extensions.failure_of, spec["libraries"])):
+        if not sweep.absent_module(failure, spec["ours"]):
+            raise failure
     _load_all(libraries)
     exec(spec["computes"], {})
     return {"is_done": True, "imported": imported, "absent": absent}
@@ -76,6 +80,7 @@ def fork_for_later(work: Callable[[], None]) -> Callable[[], None]:
 def main(spec: dict[str, Any], path: str) -> None:
     if spec["framework"] and not spec["is_alone"]:
         importlib.import_module(spec["framework"])
+    extensions.watch()
     run_sweep = fork_for_later(sweep.Sweep(spec, f"{path}.modules").run)
     outcome = {}
     try:
@@ -90,7 +95,7 @@ def main(spec: dict[str, Any], path: str) -> None:
 
 
 if __name__ == "__main__":
-    del sys.path[0], sys.modules["sweep"]
+    del sys.path[0], sys.modules["sweep"], sys.modules["extensions"]
     _, given, outcome_path = sys.argv
     del sys.argv[1:]
     with open(given) as specification:

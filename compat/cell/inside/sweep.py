@@ -10,7 +10,6 @@ import ast
 import contextlib
 import functools
 import glob
-import importlib
 import json
 import os
 import select
@@ -18,9 +17,9 @@ import signal
 import sys
 import time
 import traceback
-from importlib.machinery import EXTENSION_SUFFIXES
-from types import ModuleType
 from typing import Any, Iterator, NoReturn
+
+import extensions  # type: ignore[import-not-found]
 
 _POLL = 0.25
 _STALLED_AFTER = 1.0
@@ -75,22 +74,10 @@ def _always_runs(file: str, line: int) -> bool:
         body = started[-1].body
 
 
-def imported(name: str) -> ModuleType:
-    """Imports a module. An extension that its package has loaded under another name may not bear a second start."""
-    package, _, last = name.rpartition(".")
-    folders = getattr(importlib.import_module(package), "__path__", ()) if package else ()
-    paths = (f"{folder}/{last}{suffix}" for folder in folders for suffix in EXTENSION_SUFFIXES)
-    binaries = {os.path.realpath(path) for path in paths if os.path.isfile(path)}
-    for other, module in list(sys.modules.items()) if binaries else ():
-        if other.rpartition(".")[2] == last and os.path.realpath(getattr(module, "__file__", None) or "") in binaries:
-            return module
-    return importlib.import_module(name)
-
-
 def _load(name: str) -> None:
     """Imports a module, or loads an entry point."""
     module, _, path = name.partition(":")
-    functools.reduce(getattr, filter(None, path.split(".")), imported(module))
+    functools.reduce(getattr, filter(None, path.split(".")), extensions.imported(module))
 
 
 class Sweep:
