@@ -226,7 +226,7 @@ def test_every_spelling_of_a_guard_gives_the_same(scan, minor, expected):
     assert {code: found for code, found in scan(codes).items() if found != expected} == {}
 
 
-def test_an_option_is_followed_on_a_variable_that_is_named_for_its_class(scan):
+def test_an_option_is_followed_on_a_parameter_that_is_named_for_its_class(scan):
     plugins = """
 import dataclasses
 from . import helpers as h
@@ -238,12 +238,12 @@ class ShardPlugin:
     def __post_init__(self):
         if (self.kind == 2 or self.shared == 2) and not h.FROM_1:
             raise ImportError("this needs torch 3.1")
-class OtherPlugin:
+class Settings:
     shared = 2
 """
     expected = {
         "if plugin.kind == 2:": [],
-        "if state.shard_plugin.kind == 2:": [],
+        "plugin = state.parse_args()\n    if plugin.kind == 2:": ["found"],
         "if plugin.kind != 2:\n        return\n    if state:": [],
         "if plugin.kind == 1:": ["found"],
         "if plugin.kind != 2:": ["found"],
@@ -252,6 +252,7 @@ class OtherPlugin:
         "if state.kind == 2:": ["found"],
     }
     codes = {f"def f(plugin, state):\n    {test}\n        torch.newer()": found for test, found in expected.items()}
+    codes["def f(plugin: dict):\n    if plugin.kind == 2:\n        torch.newer()"] = ["found"]
     assert scan(list(codes), {"demo/plugins.py": plugins}) == codes
 
 

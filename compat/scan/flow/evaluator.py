@@ -198,9 +198,19 @@ class Evaluator:
         if cell := self.state.variables.get(variable_of(node)):
             return cell.value
         holder = self.value(node.value)
-        if not holder.is_known and not holder.origin:
+        if not holder.is_known and not holder.origin and self._is_untyped_parameter(node.value):
             return self.definitions.untyped(variable_of(node.value), node.attr, self.scope)
         return self.definitions.attribute(holder, node.attr, self.scope)
+
+    def _is_untyped_parameter(self, node: ast.expr) -> bool:
+        """Returns whether a variable is one of which the function shows nothing but its name."""
+        function = self.scope.node
+        if not isinstance(node, ast.Name) or not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+            return False
+        parameters = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+        if not any(one.arg == node.id and not one.annotation for one in parameters):
+            return False
+        return not any(node.id in self.scope.syntax.stored(statement) for statement in function.body)
 
     def _Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)

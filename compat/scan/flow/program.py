@@ -207,7 +207,7 @@ class Program:
         return operations.attribute(value, name)
 
     def untyped(self, variable: str, name: str, caller: Scope) -> Value:
-        """Returns an attribute of a variable with no plain class, if the release has a say in it on its namesake."""
+        """Returns an attribute of a parameter with no annotation, if the release has a say in it on its namesake."""
         namesake = self.project.namesake(variable, name)
         own = self._global(*namesake).content if namesake else None
         if not isinstance(own, Class):

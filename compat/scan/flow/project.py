@@ -211,17 +211,17 @@ class Project:
         return any(self.may_define(star, name, hops + 1) for star in stars)
 
     def _namesake(self, variable: str, member: str) -> tuple[str, str] | None:
-        """Returns the module and the name of the one class that has a member, and ends in the variable's last word."""
-        named = self._classes_by_last_word.get(_last_word(variable), ())
-        having = [(module, name) for module, name in named if member in self.modules[module].classes[name].members]
-        return having[0] if len(having) == 1 else None
+        """Returns the module and name of the only class that has a member, if it ends in the variable's last word."""
+        having = self._classes_by_member.get(member, ())
+        return having[0] if len(having) == 1 and _last_word(having[0][1]) == _last_word(variable) else None
 
     @cached_property
-    def _classes_by_last_word(self) -> dict[str, list[tuple[str, str]]]:
+    def _classes_by_member(self) -> dict[str, list[tuple[str, str]]]:
         found: dict[str, list[tuple[str, str]]] = {}
         for module, uses in self.modules.items():
-            for name in uses.classes:
-                found.setdefault(_last_word(name), []).append((module, name))
+            for name, own in uses.classes.items():
+                for member in own.members:
+                    found.setdefault(member, []).append((module, name))
         return found
 
     def _reading(self, attribute: str) -> list[str]:
