@@ -186,16 +186,44 @@ TABLES = {
 }
 
 
+LOOKUPS = ['[deps["numpy"]]', '[deps.get("numpy")]', "pick(*CORE)", '[deps[name] for name in ("numpy",)]']
+
+
+@pytest.mark.parametrize("lookup", LOOKUPS)
 @pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
-def test_a_table_of_requirements_gives_only_what_is_looked_up(tmp_path, table):
+def test_a_table_of_requirements_gives_only_what_is_looked_up(tmp_path, table, lookup):
     script = f"""
         import re
         LISTED = ["numpy>=1.2", "timm>=1", "tqdm", "torch>=2.1"]
+        CORE = []
+        CORE.append("numpy")
         {table}
         def pick(*names):
             return [deps[name] for name in names]
-        setup(install_requires=[deps["numpy"]], extras_require={{"vision": pick("timm", "torch"), "bar": pick("tqdm")}})
+        setup(install_requires={lookup}, extras_require={{"vision": pick("timm", "torch"), "bar": pick("tqdm")}})
     """
     (tmp_path / "setup.py").write_text(SETUP + textwrap.dedent(script))
     found = {(one.package, one.extra) for one in every_requirement(tmp_path) if one.is_for_users}
     assert found == {("numpy", None), ("timm", "vision"), ("torch", "vision"), ("tqdm", "bar")}
+
+
+TWO_ROWS = {
+    "one table": """
+deps = {"torch": "torch>=2.1", "torch-compile": "torch>=2.4"}
+def pick(*names):
+    return [deps[name] for name in names]
+setup(install_requires=pick("torch"), extras_require={"compile": pick("torch-compile")})
+""",
+    "two tables": """
+deps = {one.split(">")[0]: one for one in ["torch>=2.1"]}
+more = {one.split(">")[0]: one for one in ["torch>=2.4"]}
+setup(install_requires=[deps["torch"]], extras_require={"compile": [more["torch"]]})
+""",
+}
+
+
+@pytest.mark.parametrize("script", TWO_ROWS.values(), ids=TWO_ROWS)
+def test_an_extras_row_does_not_raise_the_bound_of_a_plain_install(tmp_path, script):
+    (tmp_path / "setup.py").write_text(SETUP + script)
+    found = [one.extra for one in every_requirement(tmp_path) if one.is_for_users]
+    assert sorted(found, key=str) == [None, "compile"]

@@ -41,7 +41,7 @@ class Scope:
         for node in own_nodes(self.node):
             if type(node) in _LEAVES:
                 continue
-            if isinstance(node, ast.With | ast.For | ast.ListComp | ast.SetComp | ast.GeneratorExp):
+            if isinstance(node, ast.With | ast.For | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
                 lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
                 for head in getattr(node, "items", None) or getattr(node, "generators", [node]):
                     self.blocks[getattr(head, "context_expr", None) or head.iter] = lines
@@ -58,7 +58,7 @@ class Scope:
                 self._bind(node.optional_vars, node.context_expr, self.assigned)
             elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDERS:
                 keywords = ast.Dict([ast.Constant(k.arg) for k in node.keywords], [k.value for k in node.keywords])
-                for argument in (*node.args, keywords):
+                for argument in (*node.args, keywords) if node.keywords else node.args:
                     self._bind(node.func.value, argument, self.added)
             elif isinstance(node, ast.FunctionDef):
                 self.assigned.setdefault(node.name, []).append((node, self))
@@ -275,16 +275,43 @@ class Flow:
         return self._strings[node, scope]
 
     def _gathered(self, node: ast.AST, scope: Scope) -> list[Traced]:
-        selected = self._selected(node, scope)
-        if selected is not None and selected.isdisjoint(self.wanted):
-            return []
+        table, key = _lookup(node)
+        keys = self._keys(key, scope) if key else None
+        if table and keys is not None:
+            defaults = getattr(node, "args", [])[1:]
+            return [*self._rows(table, keys, scope), *(one for at in defaults for one in self.strings(at, scope))]
         found = [traced for part in self._parts(node, scope) for traced in self.strings(*part)]
         for name, home in self.owners(node, scope):
             found = self._with_additions(found, home.added.get(name, []))
-        if selected is None:
+        return found
+
+    def _keys(self, node: ast.AST, scope: Scope) -> set[str] | None:
+        """Returns the texts that a key can be, or None if one of them is not written out."""
+        if (text := _literal(node)) is not None:
+            return {text}
+        if not self._enter(node):
+            return None
+        parts: list[Bound] | None = self.sources(node, scope) or None
+        if isinstance(node, ast.List | ast.Tuple | ast.Set):
+            parts = [(element, scope) for element in node.elts]
+        elif isinstance(node, ast.Starred):
+            parts = [(node.value, scope)]
+        added = [one for name, home in self.owners(node, scope) for one in home.added.get(name, [])]
+        found = [self._keys(*part) for part in (*parts, *added)] if parts is not None else [None]
+        self._active.pop()
+        return None if None in found else {key for keys in found for key in keys or ()}
+
+    def _rows(self, table: ast.expr, keys: set[str], scope: Scope) -> list[Traced]:
+        """Returns what a table has under these keys. One whose keys are computed is taken to go by package name."""
+        entries = self.entries(table, scope)
+        found = [traced for key, value in entries if key in keys for traced in self.strings(*value)]
+        computed = [value for key, value in entries if key is None] if entries else [(table, scope)]
+        named = {package for key in keys for package in frameworks.get(key).distributions}
+        if named.isdisjoint(self.wanted):
             return found
-        others = set(self.wanted) - selected
-        return [traced for traced in found if not _requires_any(text_of(traced), others)]
+        others = set(self.wanted) - named
+        rows = (traced for value in computed for traced in self.strings(*value))
+        return [*found, *(traced for traced in rows if not _requires_any(text_of(traced), others))]
 
     def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
         for addition in added:
@@ -292,21 +319,6 @@ class Flow:
                 is_suffix = traced[0].text.lstrip().startswith(("=", ">", "<", "~"))
                 found = [*found, *((*head, *traced) for head in found[:8])] if is_suffix else [*found, traced]
         return found
-
-    def _selected(self, node: ast.AST, scope: Scope) -> set[str] | None:
-        """Returns the packages that `deps["numpy"]` or `deps_list("numpy", "tqdm")` takes from a table of them all."""
-        if isinstance(node, ast.Subscript) and (key := _literal(node.slice)):
-            return None if self.sources(node, scope) else set(frameworks.get(key).distributions)
-        if not isinstance(node, ast.Call) or not all(_is_name(_literal(argument)) for argument in node.args):
-            return None
-        sources = self.sources(node, scope)
-        takes_any = any(getattr(getattr(at.node, "args", None), "vararg", None) for _, at in sources)
-        if not node.args and not takes_any:
-            return None
-        if not any(isinstance(inner, ast.Subscript) for source, _ in sources for inner in ast.walk(source)):
-            return None
-        named = (frameworks.get(_literal(argument) or "") for argument in node.args)
-        return {package for one in named for package in one.distributions}
 
     def _parts(self, node: ast.AST, scope: Scope) -> list[Bound]:
         sources = self.sources(node, scope)
@@ -316,6 +328,8 @@ class Flow:
             return sources
         if isinstance(node, ast.Subscript):
             return [(node.value, scope)]
+        if isinstance(node, ast.ListComp | ast.SetComp | ast.GeneratorExp):
+            return [(node.elt, scope)]
         if isinstance(node, ast.comprehension):
             return [(node.iter, scope)]
         if isinstance(node, ast.Dict):
@@ -376,6 +390,15 @@ def _identity(piece: Piece) -> tuple[str, int, int]:
 
 def _literal(node: ast.AST) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def _lookup(node: ast.AST) -> tuple[ast.expr, ast.expr] | tuple[None, None]:
+    """Returns the table and the key of `table[key]` or `table.get(key)`."""
+    if isinstance(node, ast.Subscript):
+        return node.value, node.slice
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "get" and node.args:
+        return node.func.value, node.args[0]
+    return None, None
 
 
 def _is_name(text: str | None) -> bool:
