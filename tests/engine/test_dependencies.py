@@ -169,6 +169,28 @@ def test_a_project_that_refuses_what_the_floor_needs_is_stale(project, published
     assert project.pure("import oldfw", ["oldfw>=1", "arrays>=3"], "oldfw").verify().summary == STALE
 
 
+@pytest.mark.parametrize(
+    ("floor", "dependency", "build", "expected"),
+    [
+        ("2.2", "numpy>=2", "setuptools", STALE),
+        ("2.2", "modern", "setuptools", STALE),
+        ("2.2", "flexible", "setuptools", HOLDS),
+        ("2.2", "numpy", "numpy>=2", HOLDS),
+        ("2.3", "modern", "setuptools", HOLDS),
+    ],
+)
+def test_old_torch_does_not_hold_where_users_must_have_numpy_2(
+    project, published, publish, floor, dependency, build, expected
+):
+    publish("numpy", "", "")
+    publish("modern", "", requires=lambda _: ["numpy>=2"])
+    publish("flexible", "", "", requires=lambda number: [f"numpy>={number}"])
+    for release in ("2.2.0", "2.3.0"):
+        wheels.wheel(published, "torch", release, {"torch/__init__.py": wheels.ARRAYS + "\n    item = sum"})
+    run = project.pure("import torch", [f"torch>={floor}", dependency], "torch", build=[build]).verify()
+    assert run.summary == expected, run
+
+
 def test_lowest_names_each_false_bound_and_fix_raises_it(project, publish):
     publish("helper", "", "", "thing = 1", "thing = 1")
     publish("other", BROKEN, "", "")

@@ -5,7 +5,6 @@ from support import wheels
 from support.project import HOLDS
 
 CONDITIONAL = (1, "pass", None, "conditional")
-NUMPY = "class ones(int):\n    __mul__ = lambda self, n: ones(int(self) * n)\n    sum = lambda self: self"
 FFI = "jaxlib/include/xla/ffi/api/c_api.h"
 
 
@@ -26,7 +25,7 @@ def on_jax(project, published):
     for release, minor in {"3.0.0": 1, "3.1.0": 1, "3.2.0": 2}.items():
         init = "import jaxlib\ninclude = jaxlib.__path__[0] + '/include'"
         wheels.wheel(
-            published, "jax", release, {"jax/__init__.py": init, "jax/numpy.py": NUMPY}, [f"jaxlib=={release}"]
+            published, "jax", release, {"jax/__init__.py": init, "jax/numpy.py": wheels.ARRAYS}, [f"jaxlib=={release}"]
         )
         wheels.wheel(published, "jaxlib", release, {"jaxlib/__init__.py": "", FFI: header(minor)})
 
@@ -71,7 +70,7 @@ def test_the_abi_of_torch(project, published, build, call, expected):
     declared = 'namespace c10 { int unstable(); } extern "C" int aoti_torch_stable();'
     library = wheels.library(declared.replace("();", "() { return 1; }"))
     init = "import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so', ctypes.RTLD_GLOBAL)\n"
-    init += NUMPY + "\n    item = sum"
+    init += wheels.ARRAYS + "\n    item = sum"
     wheels.wheel(published, "numpy", "1", {"numpy.py": ""})
     for release in ("3.0.0", "3.0.1", "3.1.0"):
         wheels.wheel(published, "torch", release, {"torch/__init__.py": init, "torch/lib/libc10.so": library})

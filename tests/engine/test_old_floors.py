@@ -5,7 +5,6 @@ from support import wheels
 from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 UNTESTED = (1, "pass", None, "untested")
-NUMPY = "class ones(int):\n    __mul__ = lambda self, n: ones(int(self) * n)\n    sum = lambda self: self"
 
 
 @pytest.fixture
@@ -15,7 +14,7 @@ def jax(published):
         init = f"import jaxlib\nassert {minimum} <= jaxlib.number <= {release}"
         files = {
             "jax/__init__.py": init,
-            "jax/numpy.py": NUMPY,
+            "jax/numpy.py": wheels.ARRAYS,
             "jax/version.py": f"_minimum_jaxlib_version = '0.4.{minimum}'",
         }
         (wheels.sdist if release < "4" else wheels.wheel)(published, "jax", f"0.4.{release}", files)

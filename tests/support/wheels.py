@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 
 RELEASES = ["1.0.0", "1.1.0", "1.1.1", "1.2.0", "1.3.0", "2.0.0"]
 BUILD_TOOLS = ["setuptools", "setuptools-scm", "scikit-build-core", "meson-python", "ninja", "patchelf", "pytest"]
+ARRAYS = "class ones(int):\n    __mul__ = lambda self, n: ones(int(self) * n)\n    sum = lambda self: self"
+"""Enough of a framework to compute with."""
 
 
 def wheel(folder, name, version, files, requires=(), tag="py3-none-any", extras=()):

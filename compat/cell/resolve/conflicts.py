@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from compat.cell.resolve.lock import Lock
 from compat.cell.resolve.requirements import Requirements, name_of
 from compat.cell.resolve.solver import Problem, Solver, Unsolvable
 from compat.frameworks import Framework
@@ -47,6 +48,18 @@ def with_floor(floor: Version, needs: Requirements, solver: Solver, framework: F
         return None
     flaw = _exclusion(tried, needs, framework)
     return replace(flaw, error=f"the floor, {floor}, is excluded: {flaw.error}")
+
+
+def with_needs(needs: Requirements, solver: Solver, framework: Framework, release: Version) -> Flaw | None:
+    """Returns how the project's requirements keep from its users what the release itself needs."""
+    known = framework.needs(release)
+    if needs.is_for_build or not known:
+        return None
+    tried = solver.solve(Problem([*needs.pins, *needs.project], known, needs.excluded))
+    if isinstance(tried, Lock) or not solver.can_solve(Problem([*needs.pins, *known], excluded=needs.excluded)):
+        return None
+    flaw = _exclusion(tried, needs, framework)
+    return replace(flaw, error=f"{framework.name} {release} itself needs {', '.join(known)}. {flaw.error}")
 
 
 def _exclusion(unsolvable: Unsolvable, needs: Requirements, framework: Framework) -> Flaw:

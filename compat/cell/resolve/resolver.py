@@ -146,6 +146,9 @@ class Resolver:
         )
         if known and isinstance(tried, Unsolvable):
             tried = versions.solve(needs, problem, lowered, self._solver, self.available)
+            flaw = isinstance(tried, Lock) and conflicts.with_needs(needs, self._solver, self._framework, release)
+            if flaw:
+                raise Failed(flaw)
         if isinstance(tried, Lock):
             return tried
         conflict = conflicts.behind(tried, needs, self._solver, self._framework, release)
