@@ -81,6 +81,16 @@ def test_the_source_of_an_unreadable_call_is_compiled_alone(project, published):
     assert (run.summary, run.cell["place"]) == (STALE, {"file": "demo/k.cpp", "line": 2}), run
 
 
+def test_a_source_is_compiled_alone_under_the_standard_that_the_project_names(project, published):
+    code = UNREADABLE.replace('.cpp"])', '.cpp"], ["-std=c++20"])')
+    run = shipping(
+        project, published, code, "#if __cplusplus < 202002L\nint f() { return c10::newer(); }\n#endif"
+    ).verify()
+    assert (run.summary, run.cell["compiled"]) == (HOLDS, 1), run
+    run = shipping(project, published, code, "int f() { return c10::newer(); }").verify()
+    assert run.summary == STALE, run
+
+
 def test_a_source_that_needs_the_projects_flags_is_reported_until_the_matrix_names_an_entry_point(project, published):
     code = UNREADABLE.replace('.cpp"])', '.cpp"], ["-DSIZE=1"])')
     run = shipping(project, published, code, "int f() { return SIZE; }").verify()

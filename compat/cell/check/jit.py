@@ -22,6 +22,7 @@ from compat.toolchain.wrappers import GPU_COMPILERS, Call
 _MOST_NAMED = 5
 _CXX = (".cc", ".cpp", ".cxx")
 _INCLUDE = re.compile(r'(?m)^#\s*include\s*[<"](.+)[>"]')
+_STANDARD = re.compile(rb"-std=(?:c|gnu)\+\+\w\w")
 _OF_A_GPU = re.compile(r"(?i)cuda|hip[/_]|\.cuh$")
 
 
@@ -61,13 +62,14 @@ def compile_all(workspace: Workspace, contents: Contents, env: Mapping[str, str]
 def compile_alone(
     prepared: Prepared, contents: Contents, names: Collection[str], env: Mapping[str, str]
 ) -> dict[str, Failure | None]:
-    """Compiles each of these shipped sources that is for the CPU, with no flag of the project's.
+    """Compiles each of these shipped sources that is for the CPU, with no flag of the project's but its C++ standard.
 
-    Returns how each failed, or None if it did not.
+    Returns how each failed under every standard that may be meant, or None if it did not.
     """
     workspace, framework = prepared.workspace, prepared.workspace.cell.framework
     module, _, function = framework.jit_loaders[0].rpartition(".")
     program = f"import sys, {module} as it; it.{function}(sys.argv[1], sys.argv[2:3], extra_cflags=sys.argv[3:])"
+    standards = _standards(workspace.site, contents.loader_calls)
     found: dict[str, Failure | None] = {}
     for number, name in enumerate(names):
         path = workspace.site / name
@@ -77,15 +79,25 @@ def compile_alone(
         above = [workspace.site / parent for parent in Path(name).parents][:-1]
         flags = ["-O0", *(f"-I{folder}" for parent in above for folder in (parent, *parent.glob("include*")))]
         argv: process.Argv = [workspace.python, "-c", program, f"compat_{number}", path, *flags]
-        before = len(prepared.wrappers.calls())
-        done = workspace.runner.run(argv, cwd=workspace.outside, env=env, name="a run-time compile")
-        # Only the compile counts: what is made of one source need not link or load.
-        compiles = [call for call in prepared.wrappers.calls()[before:] if call.sources]
-        if any(call.code for call in compiles):
-            found[name] = workspace.output(Step.RUN_TIME_COMPILE, done.start, contents.wheel.top_levels)
-        elif compiles:
-            found[name] = None
+        for standard in standards:
+            before = len(prepared.wrappers.calls())
+            done = workspace.runner.run([*argv, *standard], cwd=workspace.outside, env=env, name="a run-time compile")
+            # Only the compile counts: what is made of one source need not link or load.
+            compiles = [call for call in prepared.wrappers.calls()[before:] if call.sources]
+            if any(call.code for call in compiles):
+                found[name] = workspace.output(Step.RUN_TIME_COMPILE, done.start, contents.wheel.top_levels)
+            elif compiles:
+                found[name] = None
+                break
     return found
+
+
+def _standards(site: Path, calls: Sequence[LoaderCall]) -> list[list[str]]:
+    """Returns the flag of each C++ standard that the modules of these calls name, and last no flag."""
+    stems = {call.module.replace(".", "/") for call in calls}
+    files = [site / f"{stem}{end}" for stem in stems for end in (".py", "/__init__.py")]
+    named = {flag.decode() for file in files if file.is_file() for flag in _STANDARD.findall(file.read_bytes())}
+    return [*([flag] for flag in sorted(named)), []]
 
 
 def proved_archs(prepared: Prepared, compiles: Sequence[Call], linked: Sequence[Path]) -> tuple[str, ...]:
