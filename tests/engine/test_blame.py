@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support import wheels
-from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, STALE, wait_for
+from support.project import COMPAT, COULD_NOT_TELL, PROJECTS_FAULT, SOURCE, STALE, wait_for
 
 NOT_THE_BOUND = (1, "fail", "unknown", "unknown")
 SURVIVOR = """\
@@ -154,6 +154,20 @@ PyMODINIT_FUNC PyInit__C() {{ return PyModuleDef_Init(&definition); }}
 def test_an_extension_that_its_package_loads_by_path_is_not_started_again(project, kept):
     project.native(code=BY_PATH.format(name="_C", kept=kept))
     run = project.write({"csrc/ext.cpp": IN_TWO_STEPS.format(fails="starts++")}).verify()
+    assert (run.code, run.framework["drift"]) == (0, "holds"), run
+
+
+def test_an_extension_that_starts_in_one_step_is_not_started_again(project):
+    by_path = """\
+import glob, importlib.util, sys
+spec = importlib.util.spec_from_file_location("_C", glob.glob(__path__[0] + "/_C.*")[0])
+sys.modules["_C"] = importlib.util.module_from_spec(spec)
+"""
+    once = (
+        'static int starts;\n  if (starts++) return PyErr_Format(PyExc_ImportError, "registered twice");\n  PyObject*'
+    )
+    source = SOURCE.format(value="1").replace("PyObject*", once)
+    run = project.native(code=by_path).write({"csrc/ext.cpp": source}).verify()
     assert (run.code, run.framework["drift"]) == (0, "holds"), run
 
 

@@ -69,7 +69,7 @@ def compile_alone(
     workspace, framework = prepared.workspace, prepared.workspace.cell.framework
     module, _, function = framework.jit_loaders[0].rpartition(".")
     program = f"import sys, {module} as it; it.{function}(sys.argv[1], sys.argv[2:3], extra_cflags=sys.argv[3:])"
-    standards = _standards(workspace.site, contents.loader_calls)
+    standards = _standards(contents)
     found: dict[str, Failure | None] = {}
     for number, name in enumerate(names):
         path = workspace.site / name
@@ -92,11 +92,11 @@ def compile_alone(
     return found
 
 
-def _standards(site: Path, calls: Sequence[LoaderCall]) -> list[list[str]]:
-    """Returns the flag of each C++ standard that the modules of these calls name, and last no flag."""
-    stems = {call.module.replace(".", "/") for call in calls}
-    files = [site / f"{stem}{end}" for stem in stems for end in (".py", "/__init__.py")]
-    named = {flag.decode() for file in files if file.is_file() for flag in _STANDARD.findall(file.read_bytes())}
+def _standards(contents: Contents) -> list[list[str]]:
+    """Returns the flag of each C++ standard that a module which calls a loader names, and last no flag."""
+    callers = {call.module for call in contents.loader_calls}
+    texts = [contents.package.read(file) for file, module in contents.modules.items() if module in callers]
+    named = {flag.decode() for text in texts for flag in _STANDARD.findall(text)}
     return [*([flag] for flag in sorted(named)), []]
 
 

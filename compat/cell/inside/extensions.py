@@ -46,7 +46,8 @@ def imported(name: str) -> ModuleType:
     """Imports a module. An extension that its package has started is taken as it is."""
     package, _, last = name.rpartition(".")
     folders = getattr(importlib.import_module(package), "__path__", ()) if package else ()
-    for path in (os.path.realpath(f"{folder}/{last}{suffix}") for folder in folders for suffix in EXTENSION_SUFFIXES):
+    paths = (f"{folder}/{last}{suffix}" for folder in folders for suffix in EXTENSION_SUFFIXES)
+    for path in map(os.path.realpath, filter(os.path.isfile, paths)):
         outcome = _outcomes.get(path)
         if isinstance(outcome, ModuleType):
             outcome.__spec__.loader.exec_module(outcome)  # type: ignore[union-attr]  # does nothing a second time

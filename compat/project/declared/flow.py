@@ -291,15 +291,22 @@ class Flow:
             return {text}
         if not self._enter(node):
             return None
-        parts: list[Bound] | None = self.sources(node, scope) or None
-        if isinstance(node, ast.List | ast.Tuple | ast.Set):
-            parts = [(element, scope) for element in node.elts]
-        elif isinstance(node, ast.Starred):
-            parts = [(node.value, scope)]
-        added = [one for name, home in self.owners(node, scope) for one in home.added.get(name, [])]
-        found = [self._keys(*part) for part in (*parts, *added)] if parts is not None else [None]
+        parts = self._parts_of_key(node, scope)
+        found = [self._keys(*part) for part in parts or ()]
         self._active.pop()
-        return None if None in found else {key for keys in found for key in keys or ()}
+        if parts is None or None in found:
+            return None
+        return {key for keys in found if keys for key in keys}
+
+    def _parts_of_key(self, node: ast.AST, scope: Scope) -> list[Bound] | None:
+        if isinstance(node, ast.List | ast.Tuple | ast.Set):
+            return [(element, scope) for element in node.elts]
+        if isinstance(node, ast.Starred):
+            return [(node.value, scope)]
+        sources = self.sources(node, scope)
+        if not sources:
+            return None
+        return [*sources, *(one for name, home in self.owners(node, scope) for one in home.added.get(name, []))]
 
     def _rows(self, table: ast.expr, keys: set[str], scope: Scope) -> list[Traced]:
         """Returns what a table has under these keys. One whose keys are computed is taken to go by package name."""
@@ -401,8 +408,8 @@ def _lookup(node: ast.AST) -> tuple[ast.expr, ast.expr] | tuple[None, None]:
     return None, None
 
 
-def _is_name(text: str | None) -> bool:
-    return bool(text and re.match(r"[\w.-]+", text) and not text.endswith((".txt", ".in")))
+def _is_name(text: str) -> bool:
+    return bool(re.match(r"[\w.-]+", text) and not text.endswith((".txt", ".in")))
 
 
 def _requires_any(text: str, packages: set[str]) -> bool:
