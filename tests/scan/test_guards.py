@@ -256,6 +256,28 @@ class Settings:
     assert scan(list(codes), {"demo/plugins.py": plugins}) == codes
 
 
+def test_an_option_that_its_class_refuses_is_a_guard_only_while_nothing_gets_round_that(scan):
+    own = "class A#:\n    on#: bool = False\n    def __post_init__(self):\n        assert not self.on# or h.FROM_1\n"
+    use = "def f(a: A#):\n    if a.on#:\n        torch.newer()\n"
+    child = "class B(A#):\n    def f(self):\n        if self.on#:\n            torch.newer()\n"
+    expected = {
+        use: [],
+        use + "def g(a):\n    a.on# = True": ["found"],
+        use + "def g(a: A#, on):\n    setattr(a, 'on#', on)": ["found"],
+        use + "def g(a):\n    a.on#, a.other = True, 1": ["found"],
+        use + "def g(a):\n    a.on# = False": [],
+        use + "def g(a):\n    a.on# = h.FROM_1": [],
+        use + "def g(a):\n    if h.FROM_1:\n        a.on# = True": [],
+        use + "class B: pass\ndef g(b: B):\n    b.on# = True": [],
+        use + "def g(a, b: A#):\n    a.on# = b.on#": [],
+        child: [],
+        child + "    def __post_init__(self):\n        pass": ["found"],
+        child + "    def __post_init__(self):\n        super().__post_init__()": [],
+    }
+    codes = {(own + code).replace("#", str(at)): found for at, (code, found) in enumerate(expected.items())}
+    assert scan(list(codes)) == codes
+
+
 def test_only_a_test_of_the_release_is_a_guard(scan):
     assert scan([*OPEN, *CLOSED]) == {**{code: ["found"] for code in OPEN}, **{code: [] for code in CLOSED}}
 

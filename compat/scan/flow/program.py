@@ -15,7 +15,7 @@ from compat.scan.flow.outside import Distribution, Listing, Outsiders
 from compat.scan.flow.project import Project
 from compat.scan.flow.release import Release
 from compat.scan.flow.runner import Runner
-from compat.scan.flow.state import UNSET, Class, Instance, Module, Scope, State, Visit, Way
+from compat.scan.flow.state import UNSET, Class, Instance, Module, Place, Scope, State, Visit, Way
 from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Outside, Value, as_option
 from compat.scan.source.mentions import Point
 
@@ -93,6 +93,18 @@ class Program:
         if scope.is_general:
             self._plain.add(node)
             self.project.plain.add(node)
+
+    def place(self, file: str, point: Point) -> Place | None:
+        """Returns None if the branches of the function or module around the point keep the release from it."""
+        scope = self.module(file)
+        path = scope.syntax.path_to(point)
+        for node, inner in pairwise(path):
+            if isinstance(node, syntax.Definition) and inner in node.body:
+                if node not in scope.visits:
+                    return None
+                scope = self.inside(node, scope)
+        visit = self.visit(scope, path)
+        return Place(scope, path, visit) if visit else None
 
     def visit(self, scope: Scope, path: Sequence[ast.AST]) -> Visit | None:
         """Returns how a run comes to the last of these nodes, which hold one another, or None if it does not."""

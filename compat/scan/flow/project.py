@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from compat.frameworks import Framework
 from compat.scan.flow.errors import Catch, Error
-from compat.scan.flow.syntax import Syntax
+from compat.scan.flow.syntax import Setting, Syntax
 from compat.scan.source import Source
 from compat.scan.source.mentions import FileUses, How, Mention, Point, Site, split_call
 
@@ -71,6 +71,7 @@ class Project:
         self.packages_behind = cache(self._packages_behind)
         self.naming = cache(self._naming)
         self.namesake = cache(self._namesake)
+        self.settings_of = cache(self._settings_of)
 
     def _is_named_for_framework(self, module: str) -> bool:
         return module.rpartition(".")[2].strip("_") in self.spellings
@@ -223,6 +224,11 @@ class Project:
                 for member in own.members:
                     found.setdefault(member, []).append((module, name))
         return found
+
+    def _settings_of(self, attribute: str) -> list[Setting]:
+        """Returns the places that set an attribute of this name from outside its class."""
+        files = [file for file, uses in self.source.files.items() if attribute in uses.set_on_others]
+        return [setting for file in files for setting in self.syntax(file).settings_of(attribute)]
 
     def _reading(self, attribute: str) -> list[str]:
         """Returns the files that read an attribute of this name from anything."""

@@ -3,9 +3,7 @@
 import ast
 import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
-from itertools import pairwise
 
 from compat.scan.flow import errors, operations, references, syntax
 from compat.scan.flow.errors import NO_ERROR, Error, Refusal
@@ -14,20 +12,13 @@ from compat.scan.flow.program import Program
 from compat.scan.flow.project import Project, Weak
 from compat.scan.flow.references import Reference
 from compat.scan.flow.release import Release
-from compat.scan.flow.state import Class, Function, Probe, Scope, State, Visit, Way
+from compat.scan.flow.state import Class, Function, Probe, Scope, State, Way
 from compat.scan.flow.values import Arguments, Cell, Origin, Outside, Value, origin_of
 from compat.scan.source.mentions import How, Point
 
 _Path = Sequence[ast.AST]
 _Found = Way | None
 """None stands for a way that only leads back to where the search has been."""
-
-
-@dataclass(frozen=True)
-class _Place:
-    scope: Scope
-    path: _Path
-    visit: Visit
 
 
 class Reach:
@@ -42,7 +33,7 @@ class Reach:
         self._settled: dict[object, Way] = {}
         self._searched: dict[object, _Found] = {}
         self._searching: set[object] = set()
-        self._place = cache(self._find_place)
+        self._place = cache(self.program.place)
 
     def of_use(self, weak: Weak) -> Way:
         """Returns the way to a use on which it fails in front of the user."""
@@ -86,18 +77,6 @@ class Reach:
                 return found
             self._searched[key] = found
         return self._searched[key]
-
-    def _find_place(self, file: str, point: Point) -> _Place | None:
-        """Returns None if the branches of the function or module around the point keep the release from it."""
-        scope = self.program.module(file)
-        path = scope.syntax.path_to(point)
-        for node, inner in pairwise(path):
-            if isinstance(node, syntax.Definition) and inner in node.body:
-                if node not in scope.visits:
-                    return None
-                scope = self.program.inside(node, scope)
-        visit = self.program.visit(scope, path)
-        return _Place(scope, path, visit) if visit else None
 
     def _is_unbound(self, file: str, point: Point) -> bool:
         place = self._place(file, point)

@@ -9,9 +9,10 @@ from compat.scan.flow import errors, helpers, operations
 from compat.scan.flow.errors import Catch, Error, Refusal
 from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
-from compat.scan.flow.state import UNSET, Class, Function, Scope, State, Visit, Way, chosen_by_release, joined
+from compat.scan.flow.state import UNSET, Class, Function, Place, Scope, State, Visit, Way, chosen_by_release, joined
 from compat.scan.flow.syntax import Definition, changed_in_place, handlers_of, variable_of
 from compat.scan.flow.values import NONE, Arguments, Cell, Origin, Outside, Unknown, Value, decided
+from compat.scan.source.mentions import Point
 
 _Handler = tuple[Catch, Sequence[ast.stmt]]
 _MAX_EFFECT_DEPTH = 3
@@ -26,6 +27,8 @@ _MAY_BRANCH = {*_COMPOUND, ast.Assert, ast.Expr}
 
 class World(Definitions, Protocol):
     project: Project
+
+    def place(self, file: str, point: Point) -> Place | None: ...
 
     def inside(self, node: Definition, outer: Scope) -> Scope: ...
 

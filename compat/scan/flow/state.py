@@ -83,6 +83,14 @@ class Scope:
     optional_imports: int = 0
 
 
+class Place(Struct, frozen=True):
+    """A point in a file that a run has come to."""
+
+    scope: Scope
+    path: Sequence[ast.AST]
+    visit: Visit
+
+
 class Module(Symbol, Struct, frozen=True):
     name: str
 

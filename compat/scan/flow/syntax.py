@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from compat.history.api import outline
 from compat.history.api.signatures import written
@@ -17,6 +17,16 @@ Function = outline.Function
 Definition = Function | ast.ClassDef
 _WITH_A_PLACE = (ast.stmt, ast.expr, ast.keyword, ast.alias, ast.arg, ast.excepthandler)
 _CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
+
+
+class Setting(NamedTuple):
+    """A place that gives an object's attribute a value."""
+
+    file: str
+    point: Point
+    receiver: ast.expr
+    value: ast.expr | None
+    """None if it is not written out, as in a tuple of targets."""
 
 
 class Syntax:
@@ -62,6 +72,24 @@ class Syntax:
                         if receiver == method.args.args[0].arg:
                             found.setdefault(attribute, []).append((method, variable))
         return self._setters[owner]
+
+    def replaced_by(self, owner: ast.ClassDef) -> set[str]:
+        """Returns the methods of a class that do not call their base's method of the same name."""
+        methods = [method for method in owner.body if isinstance(method, Function)]
+        return {method.name for method in methods if f".{method.name}(" not in self._lines_of(method)}
+
+    def settings_of(self, attribute: str) -> Iterator[Setting]:
+        """Yields each assignment to an attribute, and each `setattr` of it, on anything but `self`."""
+        for point, (*_, parent, node) in self.naming(attribute):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
+                found = Setting(self.file, point, node.value, value)
+            elif isinstance(parent, ast.Call) and written(parent.func) == "setattr" and parent.args[1:-1] == [node]:
+                found = Setting(self.file, point, parent.args[0], parent.args[2])
+            else:
+                continue
+            if variable_of(found.receiver) != "self":
+                yield found
 
     @cached_property
     def global_setters(self) -> dict[str, list[Function]]:

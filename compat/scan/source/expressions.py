@@ -97,7 +97,7 @@ class Expressions:
     def visit_Attribute(self, node: ast.Attribute) -> str:
         name, written = self._attribute(node)
         if type(node.ctx) is not ast.Load:
-            self.found.defined.add(node.attr)
+            self._gives(node.value, node.attr)
             self._patch(name)
         elif not name:
             if _is_distinctive(node.attr):
@@ -105,6 +105,11 @@ class Expressions:
         elif written and name not in self.patched:
             self.use(name, _ATTRIBUTE, written, _site(node))
         return name
+
+    def _gives(self, receiver: ast.expr, member: str) -> None:
+        self.found.defined.add(member)
+        if getattr(receiver, "id", None) != "self":
+            self.found.set_on_others.add(member)
 
     def _patch(self, name: str) -> None:
         if name and CALLED not in name and self.is_module_level:
@@ -248,7 +253,7 @@ class Expressions:
             if parent := text.rpartition(".")[0]:  # it imports that
                 self.use(parent, How.IMPORT, WHOLE, Site.of(node))
         elif function in _NAMES_A_MEMBER:
-            self.found.defined.add(text)
+            self._gives(node.args[0], text)
             self._patch(f"{base}.{text}")
         elif function == "getattr" and len(node.args) == 2:
             self.use(f"{base}.{text}", _ATTRIBUTE, 1, Site.of(node))

@@ -109,6 +109,8 @@ class FileUses(msgspec.Struct):
     """Members that it passes to `hasattr`, or to `getattr` with a default."""
     defined: set[str] = set()
     """Members that it gives to any object, and its methods' keywords as `name(keyword=)`."""
+    set_on_others: set[str] = set()
+    """Attributes that it sets on anything but `self`."""
     names: str = ""
     """Every name at its top level, each between spaces."""
     attributes: str = ""
