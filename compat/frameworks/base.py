@@ -153,12 +153,18 @@ class Framework:
     options: Options = Options()
     plug_ins: Mapping[str, str] = field(default_factory=dict)
     """For a device, the package that supplied it, and its module, before the framework had both itself."""
+    always_with: tuple[str, ...] = ()
+    """Other packages that can be imported wherever it can."""
+    varies_by_build: tuple[str, ...] = ()
+    """The starts of names that one build of a release has and another lacks."""
     lenient_version_from: Version | None = None
     """From this release on, its `__version__` compares as a version, and not as text."""
     version_tuple: str = ""
     """The name of its version as a tuple."""
     version_macro: str = ""
     """The start of the macros that end in `_MAJOR` and `_MINOR`."""
+    version_headers: tuple[str, ...] = ()
+    """Those that define these macros, themselves or through another."""
     patches_only_mend: bool = False
     """Whether new API waits for the next X.Y.0."""
     stand_in: StandIn | None = None

@@ -25,6 +25,8 @@ JAX = Framework(
     twin="jaxlib",
     twin_minimum=("jax/version.py", r"""_minimum_jaxlib_version\s*=\s*["']([\d.]+)"""),
     reads_sdists=True,
+    always_with=("numpy", "scipy", "opt_einsum"),
+    varies_by_build=("jaxlib.", "jax.lib.", "jax._src.lib."),
     version_tuple="jax.__version_info__",
     computes=_COMPUTES,
     handlers=Handlers(

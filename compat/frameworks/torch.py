@@ -138,7 +138,10 @@ TORCH = Framework(
     natives=_NATIVES,
     plug_ins={"xpu": "intel_extension_for_pytorch"},
     lenient_version_from=Version("1.10"),
+    always_with=("typing_extensions",),
+    varies_by_build=("torch._C.", "torch.distributed.", "torch.ops.", "torch.classes.", "torch.version."),
     version_macro="TORCH_VERSION",
+    version_headers=("torch/version.h", "torch/extension.h", "torch/torch.h", "torch/all.h"),
     patches_only_mend=True,
     stand_in=_STAND_IN,
 )

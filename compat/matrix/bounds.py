@@ -12,7 +12,7 @@ from compat.frameworks import Framework
 from compat.matrix.config import FrameworkTable, Matrix
 from compat.matrix.config.values import PLATFORMS
 from compat.project import declared
-from compat.project.declared import Bound, Declaration
+from compat.project.declared import Bound, Declaration, Kind
 from compat.project.declared.declaration import DEVICE
 from compat.results.archs import Target
 from compat.results.model import DeclaredAt, FrameworkResult, MarkedFloor
@@ -108,3 +108,19 @@ def lowest_admitted(chosen: Bound, releases: Sequence[Version]) -> Version | Non
     if starts_above and chosen.admits(stated):
         return stated
     return next((release for release in releases if chosen.admits(release)), None)
+
+
+def lowest_for_anyone(chosen: Bound, releases: Sequence[Version]) -> Version:
+    """Returns the lowest release that a user may have, under any marker, extra or branch of setup.py."""
+    source = chosen.source
+    if not source:
+        return releases[0]
+    own = [one for one in chosen.declarations if one.package == source.package and not one.nested]
+    required = [one for one in own if one.kind is Kind.RUNTIME]
+    peers = required or [one for one in own if one.kind is source.kind and one.is_for_users == source.is_for_users]
+    if any(one.floor and not one.marker and not one.device for one in required):
+        peers = [one for one in peers if one.floor]  # since that one binds everybody
+    least = min(peers, key=lambda one: one.version, default=source)
+    if not least.floor:
+        return releases[0]
+    return lowest_admitted(Bound((least,), least, least.specifier), releases) or least.version

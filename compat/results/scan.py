@@ -14,6 +14,20 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class DeadGuard:
+    """A test of the release that has one value on every release from a floor up."""
+
+    file: str
+    line: int
+    column: int
+    code: str
+    value: bool
+    """For a skip, whether it applies. For a `try`, whether its body gets through."""
+    stays: str | None = None
+    """Why `fix --guards` leaves it."""
+
+
+@dataclass(frozen=True)
 class Scan:
     floor: Version
     """The release that the uses were held against."""
@@ -43,6 +57,11 @@ class Scan:
     added: tuple[Added, ...] = ()
     known: tuple[Finding, ...] = ()
     mended: int = 0
+    dead_guards: tuple[DeadGuard, ...] = ()
+    failing_guards: tuple[DeadGuard, ...] = ()
+    """Those that `on-dead-guards` makes a failure."""
+    above_cap: tuple[Version, ...] = ()
+    """The newer releases that the bound rules out."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import ClassVar
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -67,6 +68,7 @@ class Facts:
 class OneRelease:
     facts: Facts
     number: Version
+    guesses: ClassVar[bool] = True
 
     def framework(self, name: str) -> Framework | None:
         return self.facts.family.get(name)
@@ -77,6 +79,9 @@ class OneRelease:
     def has(self, query: str) -> bool | None:
         presence = self.facts.dating.presence(query, self.number)
         return None if presence is Presence.PERHAPS else presence is Presence.PRESENT
+
+    def is_definition(self, name: str) -> bool:
+        return True
 
     def refuses(self, function: str, keyword: str) -> bool:
         return bool(self.has(function)) and self.facts.dating.lacks_any(self.number, [function + keyword])

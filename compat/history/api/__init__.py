@@ -7,6 +7,7 @@ from compat.frameworks import Framework
 from compat.history import queries
 from compat.history.api import calls
 from compat.history.api.cxx import Headers
+from compat.history.api.loading import Loading
 from compat.history.api.modules import READER, Modules
 from compat.history.api.names import Kind, Names, Step, Thing
 from compat.history.api.natives import NativeApi
@@ -28,10 +29,14 @@ class Api:
         self._stubs = Names(self._modules, self._natives, uses_table=False)
         self._options = OptionNames(framework, own)
         self._headers = Headers(framework, self._modules)
+        self._loading = Loading(framework, self._modules, self._names)
 
     def answer(self, query: str) -> Answer:
         if query.startswith(IN_BINARY):
             return Answer(self._natives.in_binary(query.removeprefix(IN_BINARY)))
+        for start, holds in self._loading.questions.items():
+            if query.startswith(start):
+                return Answer(Presence.PRESENT) if holds(query.removeprefix(start)) else PERHAPS
         if queries.is_header(query):
             return self._headers.header(query)
         if queries.is_cxx(query):

@@ -55,6 +55,19 @@ class Exports:
         if self._source.count(b"__all__") > 1 and len(re.findall(rb"(?m)^ *__all__", self._source)) > 1:
             self.public = None
 
+    @cached_property
+    def always_imports(self) -> list[str]:
+        """The dotted names that it imports outside every block."""
+        if self._is_unread:
+            return []
+        found = []
+        for node in syntax_tree(self._text).body:
+            if isinstance(node, ast.Import):
+                found += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                found += [target for _, target in definitions.bindings(node, self._package)]
+        return found
+
     def signatures(self, name: str) -> list[Signature]:
         """Returns the overloads of a function, or of a method as `Class.name`; none if one cannot be read."""
         owner, _, method = name.rpartition(".")

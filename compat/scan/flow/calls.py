@@ -10,13 +10,16 @@ from compat.scan.flow.evaluator import Evaluator
 from compat.scan.flow.operations import Method
 from compat.scan.flow.outside import Listing
 from compat.scan.flow.runner import World
-from compat.scan.flow.state import Class, Function, Instance, Partial, Probe, Scope, State
+from compat.scan.flow.state import Class, Function, Instance, Partial, Probe, Scope, Skip, State
 from compat.scan.flow.values import UNKNOWN, UNREAD, Arguments, Origin, Outside, Value, merged, origin_of, unknown_from
 
 _MAX_DEPTH = 7
 _MAX_CALLS = 400
 """For one call that a test makes, with all that it calls in turn."""
 _PASS_THROUGH = ("functools.wraps", "functools.lru_cache", "functools.cache")
+SKIPS_ON = {"skipif": True, "skipIf": True, "skipUnless": False}
+"""The truth of its condition on which each of the test tools' decorators skips."""
+_ALWAYS_SKIP = ("pytest.mark.skip", "unittest.skip")
 _IMPORTS = ("importlib.import_module", "builtins.__import__")
 
 
@@ -41,9 +44,12 @@ class Calls:
             whole = Arguments((*content.positional, *arguments.positional), named, arguments.is_spread)
             return self.call(content.function, whole, caller)
         if isinstance(content, Class):
-            read = helpers.read(content.node.name, arguments, self.outsiders.release)
+            release = self.outsiders.release
+            read = helpers.read(content.node.name, arguments, release) if release.guesses else None
             holds_a_version = origin_of(arguments.values) is Origin.VERSION
             return read or (UNREAD if holds_a_version else Value(Instance(content)))
+        if isinstance(content, Skip) and arguments.positional:
+            return function if content.applies else arguments.positional[0].at_least(function.origin)
         if isinstance(content, Probe):
             content.is_called = True
         if isinstance(content, Listing) or function.origin is Origin.VERSION:
@@ -62,6 +68,8 @@ class Calls:
             caller.unread += scope.may_refuse_unread
             found = self._result(scope)
         if found.is_known or found.origin is Origin.DECIDED or isinstance(function.node, ast.Lambda):
+            return found
+        if not found.is_unread and not self.outsiders.release.guesses:
             return found
         read = helpers.read(function.node.name, arguments, self.outsiders.release)
         return read if read and read.is_known else found
@@ -92,6 +100,8 @@ class Calls:
             caller.optional_imports += self.outsiders.is_optional(first.content)
             is_own = self.world.project.modules_behind(first.content)
             return self.world.imported(first.content) if is_own else self.outsiders.module(first.content)
+        if not self.outsiders.release.guesses and (skip := _skip(name, arguments)):
+            return skip
         if name == "builtins.super":
             return self._super(caller)
         if name == "functools.partial":
@@ -129,3 +139,14 @@ class Calls:
         if body and body.outer and isinstance(body.node, ast.ClassDef):
             return Value(Instance(Class(body.node, body.outer), is_super=True))
         return UNKNOWN
+
+
+def _skip(name: str, arguments: Arguments) -> Value | None:
+    """Returns None unless the call makes a test tool's skip, and it is known whether that applies."""
+    if name in _ALWAYS_SKIP:
+        return Value(Skip(applies=True))
+    skips_on = SKIPS_ON.get(name.rpartition(".")[2])
+    condition = arguments.positional[0] if arguments.positional else arguments.named.get("condition", UNKNOWN)
+    if skips_on is None or condition.truth is None or isinstance(condition.content, str):  # pytest runs a text
+        return None
+    return Value(Skip(condition.truth == skips_on), min(condition.origin, Origin.DECIDED))

@@ -52,6 +52,12 @@ def insists(name: str) -> bool:
     return not _INSISTS.isdisjoint(_words(name))
 
 
+def asks(name: str) -> bool:
+    """Returns whether a helper of this name answers with True or False."""
+    words = _words(name)
+    return not insists(name) and (not {*_ASKS, "compare"}.isdisjoint(words) or bool(_sign_in(words)))
+
+
 def read(name: str, arguments: Arguments, release: Release) -> Value | None:
     """Returns None unless the name or the arguments show a test of the release."""
     words = _words(name)

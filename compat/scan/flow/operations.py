@@ -126,6 +126,8 @@ def value_of(data: Any, origin: Origin) -> Value:
 
 def apply(function: Callable[..., Any], arguments: Arguments) -> Value:
     """Returns what one of the listed functions gives, if all its arguments are data."""
+    if function is len and len(arguments.positional) == 1 and type(arguments.positional[0].content) in (tuple, list):
+        return Value(len(arguments.positional[0].content), arguments.positional[0].origin)
     if arguments.is_spread or not all(value.is_data for value in arguments.values):
         return unknown_from(arguments.values)
     try:

@@ -20,6 +20,7 @@ from compat.scan.flow.values import (
     Origin,
     Outside,
     Symbol,
+    Unknown,
     Value,
     decided,
     unknown_from,
@@ -93,13 +94,18 @@ class Outsiders:
         if name == "TYPE_CHECKING":
             return decided(False)
         if framework := self.owner(base):
-            return self._of_framework(framework, base, name) or Value(Outside(whole))
+            return self._of_framework(framework, base, name) or self._named(whole)
         is_constant = name.isupper() or (name.startswith(("is_", "has_")) and name[-1].isdigit())
         if is_constant and self.is_optional(base):
-            return helpers.read(name, Arguments(), self.release) or Value(Outside(whole))
-        return Value(Outside(whole))
+            return helpers.read(name, Arguments(), self.release) or self._named(whole)
+        return self._named(whole)
+
+    def _named(self, name: str) -> Value:
+        return Value(Outside(name, None if self.release.guesses else self.release.is_definition))
 
     def _of_framework(self, framework: Framework, base: str, name: str) -> Value | None:
+        if base.endswith(".lib") and "version" in name and not self.release.framework(framework.twin or ""):
+            return UNREAD
         if name == "__version__":
             is_lenient = base == framework.module or base.endswith("torch_version")
             return self._version(framework, may_be_lenient=is_lenient)
@@ -172,8 +178,17 @@ class Outsiders:
                 return Value(Listing(f"{first.content.name}.{{}}"))
             if name == "builtins.callable":
                 return Value(True, first.origin)
-        found = helpers.read(name.rpartition(".")[2], arguments, self.release) if self.is_optional(name) else None
-        return found or unknown_from(arguments.values)
+        return self._read(name, arguments) or unknown_from(arguments.values)
+
+    def _read(self, name: str, arguments: Arguments) -> Value | None:
+        """Returns what the name and the arguments of another package's helper show."""
+        package, _, last = name.rpartition(".")
+        if not self.is_optional(name) or package == "packaging.requirements":
+            return None
+        found = helpers.read(last, arguments, self.release)
+        if found and isinstance(found.content, bool) and not self.release.guesses and not helpers.asks(last):
+            return Value(Unknown(found.content), found.origin)  # it may be any object that has this truth
+        return found
 
     def _about_a_package(self, function: str, package: str) -> Value | None:
         framework = self.owner(package)

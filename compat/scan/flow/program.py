@@ -15,7 +15,7 @@ from compat.scan.flow.outside import Distribution, Listing, Outsiders
 from compat.scan.flow.project import Project
 from compat.scan.flow.release import Release
 from compat.scan.flow.runner import Runner
-from compat.scan.flow.state import UNSET, Class, Instance, Module, Place, Scope, State, Visit, Way
+from compat.scan.flow.state import UNSET, Class, Instance, Module, Place, Scope, State, Variables, Visit, Way
 from compat.scan.flow.values import UNKNOWN, Arguments, Cell, Outside, Value, as_option
 from compat.scan.source.mentions import Point
 
@@ -50,6 +50,8 @@ class Program:
         initial, setters = module.variables[name], module.syntax.global_setters[name]
 
         def compute() -> Value:
+            if initial.value.content is not None and not self.release.guesses:
+                return UNKNOWN
             if len(setters) > 1:
                 return initial.value
             later = self.inside(setters[0], module).variables.get(name, UNSET).value
@@ -77,14 +79,15 @@ class Program:
         owner = Class(outer.node, outer.outer)
         return (Value(owner if "classmethod" in decorators else Instance(owner)),)
 
-    def run(self, scope: Scope, arguments: Arguments) -> None:
+    def run(self, scope: Scope, arguments: Arguments, attributes: Variables | None = None) -> None:
+        """`attributes` are those that the receiver of a method is known to have, as `self.name`."""
         node = scope.node
         if isinstance(node, ast.ClassDef):
             Runner(self, scope).run(node.body, State({}))
         elif isinstance(node, syntax.Function | ast.Lambda) and scope.outer:
             body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
             around = Evaluator(self, scope.outer, State(scope.outer.variables))
-            Runner(self, scope).run(body, State(_parameters(node.args, arguments, around)))
+            Runner(self, scope).run(body, State({**(attributes or {}), **_parameters(node.args, arguments, around)}))
 
     def is_plain(self, node: ast.AST, scope: Scope) -> bool:
         return scope.is_general and node in self._plain

@@ -11,6 +11,10 @@ class Release(Protocol):
     @property
     def number(self) -> Version: ...
 
+    @property
+    def guesses(self) -> bool:
+        """Whether a likely reading counts. That keeps false alarms away, and is no ground for deleting code."""
+
     def framework(self, name: str) -> Framework | None:
         """Returns the framework or partner that a module, a distribution or a word stands for."""
 
@@ -19,6 +23,9 @@ class Release(Protocol):
 
     def has(self, query: str) -> bool | None:
         """Returns None if the release's files do not settle it."""
+
+    def is_definition(self, name: str) -> bool:
+        """Returns whether a name from outside the project is a module, a class or a function."""
 
     def refuses(self, function: str, keyword: str) -> bool:
         """Returns whether it plainly has a function, and that plainly lacks a keyword, written as `(name=)`."""

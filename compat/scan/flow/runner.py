@@ -124,8 +124,8 @@ class Runner:
 
     def _Expr(self, node: ast.Expr, state: State) -> State | None:
         called = variable_of(getattr(node.value, "func", node))
-        if name := changed_in_place(node):
-            return state.with_variable(name, _SOMETHING) if called.endswith(_ADDS) else state.forgetting([name])
+        if isinstance(node.value, ast.Call) and (name := changed_in_place(node)):
+            return self._changed(name, node.value, state)
         if isinstance(node.value, ast.Call) and node.value.args and called.endswith(_ASSERTS):
             return self._Assert(ast.Assert(node.value.args[0]), state)
         if errors.ends_in_error(node):
@@ -138,6 +138,22 @@ class Runner:
         if not self._catches:  # where a call may be an import, which its handler has to hear of
             self.world.note_plain(node.value, self.scope)
         return state
+
+    def _changed(self, name: str, call: ast.Call, state: State) -> State:
+        """Returns the state after a method has changed a variable in place."""
+        method = variable_of(call.func)
+        if not method.endswith(_ADDS):
+            return state.forgetting([name])
+        if not self.scope.computes or not method.endswith(".append") or len(call.args) != 1:
+            return state.with_variable(name, _SOMETHING)
+        before, item = state.variables.get(name, UNSET), self._at(state).later(call.args[0])
+
+        def compute() -> Value:
+            listed = before.value
+            is_known = type(listed.content) is list
+            return Value([*listed.content, item.value], listed.origin) if is_known else _SOMETHING.value
+
+        return state.with_variable(name, Cell(compute))
 
     def _minds_errors(self, call: ast.Call) -> bool:
         """Returns whether it is worth finding out if the release makes a call raise."""
@@ -326,10 +342,34 @@ class Runner:
             raised = [(error, one) for error, one in raised if not catch.takes(error)]
             if taken:
                 ends.append(self._block(block, joined(taken)))
+            elif not self.world.outsiders.release.guesses and self._may_fail(body):
+                unsure = state.forgetting(name for one in body for name in scope.syntax.stored(one))
+                ends.append(self._block(block, unsure))
             else:
                 fallbacks.append(self._in_case(catch, block, body, state))
         self._raised += raised
         return joined(ends) or joined(fallbacks)
+
+    def _may_fail(self, body: Sequence[ast.stmt]) -> bool:
+        """Returns whether a block that has been run does anything of which the outcome is not known."""
+        if any(self.world.project.weak_in(self.scope.syntax.file, body)):
+            return False
+        for statement in body:
+            visit = self.scope.visits.get(statement)
+            if not visit:
+                continue
+            if isinstance(statement, ast.Assign | ast.Return) and statement.value:
+                if not self._at(visit.state).value_or_unknown(statement.value).is_known:
+                    return True
+            elif not isinstance(statement, ast.Import | ast.ImportFrom) or self._imports_a_part(statement):
+                return True
+        return False
+
+    def _imports_a_part(self, node: ast.Import | ast.ImportFrom) -> bool:
+        """Returns whether it imports something from inside the framework."""
+        start = f"{node.module}." if isinstance(node, ast.ImportFrom) and not node.level else ""
+        names = [start + alias.name for alias in node.names if "version" not in alias.name]
+        return any("." in name and self.world.outsiders.owner(name) for name in names)
 
     def _in_case(self, catch: Catch, block: Sequence[ast.stmt], body: Sequence[ast.stmt], state: State) -> State | None:
         """Visits a handler that nothing is known to lead to. What it sets only counts if no other path goes on."""

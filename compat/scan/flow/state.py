@@ -123,6 +123,12 @@ class Partial(Symbol, Struct, frozen=True):
         return Arguments((self.function, *self.positional), dict(self.named)).key
 
 
+class Skip(Symbol, Struct, frozen=True):
+    """A test tool's decorator or mark that skips a test, or else leaves it as it is."""
+
+    applies: bool
+
+
 @dataclass(eq=False)
 class Probe(Symbol):
     """What a decorator is given in place of the function, to see whether that gets called."""

@@ -16,7 +16,7 @@ from compat.system.textfile import TextFile
 Function = outline.Function
 Definition = Function | ast.ClassDef
 _WITH_A_PLACE = (ast.stmt, ast.expr, ast.keyword, ast.alias, ast.arg, ast.excepthandler)
-_CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
+CHANGE_IN_PLACE = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "clear"}
 
 
 class Setting(NamedTuple):
@@ -76,7 +76,7 @@ class Syntax:
     def replaced_by(self, owner: ast.ClassDef) -> set[str]:
         """Returns the methods of a class that do not call their base's method of the same name."""
         methods = [method for method in owner.body if isinstance(method, Function)]
-        return {method.name for method in methods if f".{method.name}(" not in self._lines_of(method)}
+        return {method.name for method in methods if f".{method.name}(" not in self.lines_of(method)}
 
     def settings_of(self, attribute: str) -> Iterator[Setting]:
         """Yields each assignment to an attribute, and each `setattr` of it, on anything but `self`."""
@@ -130,13 +130,13 @@ class Syntax:
 
     def yields(self, function: ast.AST) -> bool:
         """Returns whether a function, or one inside it, is a generator."""
-        may = "yield" in self._lines_of(function)
+        may = "yield" in self.lines_of(function)
         return may and any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
 
     def may_name_a_version(self, node: ast.AST) -> bool:
-        return "ver" in self._lines_of(node).lower()
+        return "ver" in self.lines_of(node).lower()
 
-    def _lines_of(self, node: ast.AST) -> str:
+    def lines_of(self, node: ast.AST) -> str:
         starts = self.text.line_starts
         first, last = getattr(node, "lineno", 1), getattr(node, "end_lineno", len(starts))
         return self.text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
@@ -168,7 +168,7 @@ def _holds(node: ast.AST, point: Point) -> bool:
 def changed_in_place(node: ast.AST) -> str:
     """Returns the variable whose content a statement such as `names.append(name)` changes, or else ""."""
     call = node.value if isinstance(node, ast.Expr) else None
-    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in _CHANGE_IN_PLACE:
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in CHANGE_IN_PLACE:
         return variable_of(call.func.value)
     return ""
 

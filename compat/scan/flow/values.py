@@ -28,6 +28,12 @@ class Outside(Struct, frozen=True):
     """A module or a name that is not the project's."""
 
     name: str
+    is_definition: Callable[[str], bool] | None = None
+    """What can tell it from a setting, where that is not to be guessed."""
+
+    @property
+    def is_true(self) -> bool:
+        return not self.is_definition or self.is_definition(self.name)
 
 
 class Symbol:
@@ -68,7 +74,7 @@ class Value(Struct, frozen=True):
             return self.content.truth
         if isinstance(self.content, Outside):
             # A name that a release test chose is a function or a class. Any other may be a setting.
-            return True if self.origin else None
+            return True if self.origin and self.content.is_true else None
         return None if isinstance(self.content, Symbol) and not self.content.is_true else bool(self.content)
 
     def is_trusted(self, truth: bool) -> bool:

@@ -12,7 +12,7 @@ from compat.scan.source.statements import SILENCED
 _NOT_CODE = re.compile(
     r'//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z)|R"(\w{0,16})\(.*?(?:\)\1"|\Z)|("(?:\\.|[^"\\\n])*")', re.DOTALL
 )
-_DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)[ \t]*((?:\\\r?\n|.)*)")
+DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)[ \t]*((?:\\\r?\n|.)*)")
 _STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 
 
@@ -22,9 +22,9 @@ class CxxFile:
         self.includes: list[tuple[str, int, bool]] = []
         """Each header, its line, and whether an `#if` stands around it."""
         self.macros: set[str] = set()
-        self._whole = code = _NOT_CODE.sub(lambda found: found[2] or _blank(found), text)
+        self.without_comments = code = _NOT_CODE.sub(lambda found: found[2] or _blank(found), text)
         self._always: list[str] = []
-        directives = list(_DIRECTIVE.finditer(code))
+        directives = list(DIRECTIVE.finditer(code))
         conditions: list[bool] = []
         line, end = 1, 0
         for index, directive in enumerate(directives):
@@ -54,8 +54,8 @@ class CxxFile:
 
     def may_define(self, framework: Framework) -> set[str]:
         """Returns its macros, and all its unqualified words if it adds to one of the framework's namespaces."""
-        is_inside = re.search(rf"(?<!using )\bnamespace\s+({'|'.join(framework.namespaces)})\b", self._whole)
-        own = re.findall(r"(?<![:.>\w])\w+" if is_inside else r"\bnamespace\s+(\w+)\s*[={]", self._whole)
+        is_inside = re.search(rf"(?<!using )\bnamespace\s+({'|'.join(framework.namespaces)})\b", self.without_comments)
+        own = re.findall(r"(?<![:.>\w])\w+" if is_inside else r"\bnamespace\s+(\w+)\s*[={]", self.without_comments)
         return {*self.macros, *own}
 
     def names(self, framework: Framework) -> Iterator[tuple[str, Site]]:

@@ -30,13 +30,15 @@ _BYTES_PER_BATCH = 2**20
 _MAX_PROCESSES = 8
 
 
-def parse(folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None], original: Path) -> Parsed:
+def parse(
+    folder: Path, modules: Mapping[str, str], on_batch: Callable[[Parsed], None], original: Path, part: str = ""
+) -> Parsed:
     """`modules` has the name of the module in each file.
 
     `on_batch` gets what other processes have parsed, while they go on with the rest. A copy of a folder takes what is
-    kept for the `original`, and keeps nothing.
+    kept for the `original`, and keeps nothing. Each `part` of a folder is kept by itself.
     """
-    path = cache.area("releases") / "sources" / f"{cache.key(str(original), READER)}.msgpack"
+    path = cache.area("releases") / "sources" / f"{cache.key(str(original), part, READER)}.msgpack"
     keys = {name: f"{name} {module} {_digest(folder / name)}" for name, module in modules.items()}
     kept = _load(path)
     fresh = _on_every_core(folder, {name: modules[name] for name, key in keys.items() if key not in kept}, on_batch)

@@ -54,6 +54,14 @@ class Source:
         package = Package.installed(site, files)
         return cls(site, package.modules, package.entries)
 
+    def with_more(self, modules: Mapping[str, str]) -> "Source":
+        """Returns the source with Python files that do not ship."""
+        whole = Source(self.folder, {**modules, **self.modules}, self.entries, original=self._original)
+        more = {name: module for name, module in whole.modules.items() if name not in self.modules}
+        parsed = parsing.parse(self.folder, more, lambda _: None, self._original, "unshipped")
+        whole.files = {**{name: found for name, found in parsed.items() if found}, **self.files}
+        return whole
+
     @cached_property
     def files(self) -> dict[str, FileUses]:
         """The Python files that can be parsed."""
