@@ -18,7 +18,7 @@ from compat.system.paths import relative
 def run(args: Namespace) -> int:
     names = list(dict.fromkeys(frameworks.get(selection.framework_in(name)).name for name in args.names))
     matrix = selection.matrix_or_bare(args, names)
-    asked = job.Asked(matrix, names, args.start, args.tier)
+    asked = job.Asked(matrix, names, args.start, args.tier, lists_guards=True)
     base = earlier.base_of(matrix, args.base) if args.base is not None else None
     with output.progress() as progress, cache.in_use():
         outcome = job.since(asked, base, progress) if base else job.run(asked, progress)
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
     report.annotate(args, _marks(outcome), matrix.root)
     for problem in problems:
         output.say(f"compat: {problem}")
-    if any(scan.counted for _, scan in found.values()):
+    if any(scan.counted or scan.failing_guards for _, scan in found.values()):
         return Exit.FAILED
     return Exit.INCONCLUSIVE if problems else Exit.OK
 

@@ -222,6 +222,8 @@ def exit_code(report: Report) -> Exit:
         return Exit.FAILED
     if not warn and any(framework.added for framework in report.frameworks.values()):
         return Exit.FAILED
+    if any(framework.failing_guards for framework in report.frameworks.values()):
+        return Exit.FAILED
     # A search fails cells on purpose, and a control only speaks about the cell before it.
     judged = [cell for cell in report.cells if cell.role not in (Role.SEARCH, Role.CONTROL)]
     failed = [cell for cell in judged if cell.verdict is Verdict.FAIL and not is_inherited(cell)]

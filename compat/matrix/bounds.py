@@ -96,7 +96,8 @@ def summary(chosen: Bound, root: Path, releases: Sequence[Version] = ()) -> Fram
         DeclaredAt(relative(d.path, root), d.line, d.bound, str(d.kind), d.package, d.extra, d.marker, d.computed)
         for d in chosen.declarations
     ]
-    return FrameworkResult(chosen.floor, declarations=tuple(places), releases=tuple(releases))
+    hidden = tuple(above_cap(chosen, releases))
+    return FrameworkResult(chosen.floor, declarations=tuple(places), releases=tuple(releases), above_cap=hidden)
 
 
 def lowest_admitted(chosen: Bound, releases: Sequence[Version]) -> Version | None:
@@ -108,6 +109,12 @@ def lowest_admitted(chosen: Bound, releases: Sequence[Version]) -> Version | Non
     if starts_above and chosen.admits(stated):
         return stated
     return next((release for release in releases if chosen.admits(release)), None)
+
+
+def above_cap(chosen: Bound, releases: Sequence[Version]) -> list[Version]:
+    """Returns the releases after the last that the bound admits."""
+    admitted = [release for release in releases if chosen.admits(release)]
+    return [release for release in releases if admitted and release > admitted[-1]]
 
 
 def lowest_for_anyone(chosen: Bound, releases: Sequence[Version]) -> Version:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from compat.report import changes, words
-from compat.results.model import Added, Blame, Finding, Place, Report, Verdict, Word
+from compat.results.model import Added, Blame, DeadGuard, Finding, Place, Report, Verdict, Word
 from compat.results.scan import Scan
 
 
@@ -34,11 +34,18 @@ def of_scan(name: str, found: Scan) -> Iterator[Mark]:
         elif not found.base:
             yield _of_use(name, use, Level.ERROR)
     yield from (_of_use(name, use, Level.KNOWN) for use in found.known)
+    yield from _of_guards(name, found.failing_guards)
 
 
 def _of_use(name: str, use: Finding, level: Level) -> Mark:
     title = f"{name}: needs {use.since}" if use.since else f"{name}: removed in {use.removed}"
     return Mark(level, title, words.dated(use), Place(use.file, use.line), use.column, use)
+
+
+def _of_guards(name: str, guards: Sequence[DeadGuard]) -> Iterator[Mark]:
+    for guard in guards:
+        message = f"{guard.code} has one value on every {name} from the floor up. `compat fix --guards` removes it."
+        yield Mark(Level.ERROR, f"{name}: dead guard", message, Place(guard.file, guard.line), guard.column)
 
 
 def _of_added(name: str, added: Sequence[Added], level: Level) -> Iterator[Mark]:
@@ -51,6 +58,7 @@ def of_report(report: Report) -> Iterator[Mark]:
     drift_level = Level.WARNING if report.on_drift == "warn" else Level.ERROR
     for name, framework in report.frameworks.items():
         yield from _of_added(name, framework.added, drift_level)
+        yield from _of_guards(name, framework.failing_guards)
         # A change is not told about a line that it never touched.
         declared = [Place(one.file, one.line) for one in framework.declarations if not framework.base]
         place = next(iter(declared), None)

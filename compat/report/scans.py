@@ -46,6 +46,9 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
     else:
         yield f"{name}: {_answer(found)}; {declared}"
         yield from _by_kind(name, found, every=every)
+    yield from map(words.printable, _dead_guards(found, every=every))
+    if found.above_cap:
+        yield words.capped(name, found.above_cap)
     if found.acknowledged:
         yield words.acknowledged(name, found.acknowledged)
     yield from _left_out(found, every=every)
@@ -81,6 +84,20 @@ def _by_kind(name: str, found: Scan, *, every: bool) -> Iterator[str]:
             yield f"  {words.place(uses[0])}: {words.dated(uses[0])}{more}"
         if len(names) > _SHOWN and not every:
             yield f"  and {len(names) - _SHOWN} more names; --all lists them"
+
+
+def _dead_guards(found: Scan, *, every: bool) -> Iterator[str]:
+    guards = found.failing_guards if found.base else found.dead_guards
+    if not guards:
+        return
+    aside = "" if found.failing_guards else " (no failure)"
+    yield f"{'New guards' if found.base else 'Guards'} that are dead from {found.dead_from}{aside}:"
+    guards = tuple(sorted(guards, key=lambda guard: bool(guard.stays)))
+    yield from (f"  {words.dead_guard(guard)}" for guard in (guards if every else guards[:_SHOWN]))
+    if len(guards) > _SHOWN and not every:
+        yield f"  and {len(guards) - _SHOWN} more; --all lists them"
+    if going := sum(not guard.stays for guard in guards):
+        yield f"Under that floor, `compat fix --guards` removes {'them' if going == len(guards) else going}."
 
 
 def _left_out(found: Scan, *, every: bool) -> Iterator[str]:

@@ -11,6 +11,7 @@ from compat.results.model import (
     Acknowledged,
     Cause,
     CellResult,
+    DeadGuard,
     Drift,
     Exit,
     Finding,
@@ -159,6 +160,8 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
         f"Not tested: {name} {one.floor}, the floor for {one.applies_to} ({one.file}:{one.line})."
         for one in framework.untested_floors
     ]
+    if framework.above_cap:
+        found.append(_reach_of_cap(name, framework))
     for search in framework.searches:
         if search.imports_from:
             found.append(f"With {name}, it imports from {search.imports_from}; everything works from {search.floor}.")
@@ -180,6 +183,32 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
     return found
 
 
+def capped(name: str, hidden: Sequence[Version]) -> str:
+    span = hidden[0] if len(hidden) == 1 else f"{hidden[0]} to {hidden[-1]}"
+    return f"The cap keeps out {name} {span}. `compat find {name} --above` tells how far it can go."
+
+
+def _reach_of_cap(name: str, framework: FrameworkResult) -> str:
+    hidden = framework.above_cap
+    if not framework.searches or not all(search.releases[-1].version >= hidden[0] for search in framework.searches):
+        return capped(name, hidden)
+    highest = min(search.highest or Version("0") for search in framework.searches)
+    after = [tried for search in framework.searches for tried in search.releases if tried.version > highest]
+    stop = next((tried for tried in after if tried.outcome in (Outcome.FAILED, Outcome.INCONCLUSIVE)), None)
+    if not stop:
+        return f"The cap on {name} can go: {highest}, the newest release that could be tried, passes."
+    why = f"{stop.version} fails" if stop.outcome is Outcome.FAILED else f"could not tell about {stop.version}"
+    if highest < hidden[0]:
+        return f"The cap on {name} cannot be raised: {why}."
+    return f"The cap on {name} can be raised to admit {highest}; {why}."
+
+
+def dead_guard(guard: DeadGuard) -> str:
+    code = guard.code if len(guard.code) <= 80 else f"{guard.code[:77]}..."
+    stays = f" (stays: {guard.stays})" if guard.stays else ""
+    return f"{guard.file}:{guard.line}:{guard.column}: {code}{stays}"
+
+
 def acknowledged(name: str, one: Acknowledged) -> str:
     if one.has_ended:
         return f"No longer acknowledged: {name} {one.floor}, which was until {one.until}: {one.reason}"
@@ -192,6 +221,7 @@ def change(name: str, framework: FrameworkResult) -> list[str]:
     if not framework.base:
         return []
     found = list(changes.lines(name, framework.added, _MOST_ADDED))
+    found += [f"Dead guard: {dead_guard(guard)}" for guard in framework.failing_guards[:_MOST_ADDED]]
     others = [one for one in framework.known if one.kind != "use"]
     for one in others[:5]:
         error = f": {one.error[:200]}" if one.error else ""

@@ -214,6 +214,20 @@ class Added:
 
 
 @dataclass(frozen=True)
+class DeadGuard:
+    """A test of the release that has one value on every release from a floor up."""
+
+    file: str
+    line: int
+    column: int
+    code: str
+    value: bool
+    """For a skip, whether it applies. For a `try`, whether its body gets through."""
+    stays: str | None = None
+    """Why `fix --guards` leaves it."""
+
+
+@dataclass(frozen=True)
 class Known:
     """What fails at the base of a change too."""
 
@@ -488,6 +502,10 @@ class FrameworkResult:
     known: tuple[Known, ...] = ()
     mended: int = 0
     """These four are of its cells, and of a pipeline's scan."""
+    failing_guards: tuple[DeadGuard, ...] = ()
+    """Those that fail a pipeline's scan."""
+    above_cap: tuple[Version, ...] = ()
+    """The newer releases that the bound rules out."""
 
     @property
     def searches(self) -> tuple[Search, ...]:

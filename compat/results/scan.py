@@ -4,27 +4,13 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from compat.results.model import Acknowledged, Added, Finding
+from compat.results.model import Acknowledged, Added, DeadGuard, Finding
 
 
 @dataclass(frozen=True)
 class Skipped:
     path: str
     why: str
-
-
-@dataclass(frozen=True)
-class DeadGuard:
-    """A test of the release that has one value on every release from a floor up."""
-
-    file: str
-    line: int
-    column: int
-    code: str
-    value: bool
-    """For a skip, whether it applies. For a `try`, whether its body gets through."""
-    stays: str | None = None
-    """Why `fix --guards` leaves it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +44,8 @@ class Scan:
     known: tuple[Finding, ...] = ()
     mended: int = 0
     dead_guards: tuple[DeadGuard, ...] = ()
+    dead_from: Version | None = None
+    """The release from which they are dead. It is below `floor` if some users may have a lower one."""
     failing_guards: tuple[DeadGuard, ...] = ()
     """Those that `on-dead-guards` makes a failure."""
     above_cap: tuple[Version, ...] = ()

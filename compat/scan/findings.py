@@ -12,6 +12,7 @@ from compat.frameworks import Framework
 from compat.history import queries
 from compat.history.queries import CALLED
 from compat.history.releases import History
+from compat.matrix import bounds
 from compat.matrix.config import Settings
 from compat.project.declared import Bound
 from compat.results.model import Added, Finding, Place
@@ -115,6 +116,7 @@ class Analysis:
             releases_read=tuple(history.read),
             bytes_read=sum(index.client.received for index in {history.index, history.index.general}),
             stop_the_import=self._findings(one for one in always if self._failing.is_core(one.weak.file)),
+            above_cap=tuple(bounds.above_cap(self.request.bound, history.all_releases)),
         )
 
     def may_fail(self, release: Version) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat import frameworks
+from compat.commands.scan import guards
 from compat.commands.scan.subject import Indexes, Subject
 from compat.history.releases import History
 from compat.matrix import bounds, plan
@@ -17,7 +18,7 @@ from compat.project.declared import Bound, every_requirement, imports
 from compat.project.own import OwnFiles
 from compat.results.model import Acknowledged, FrameworkResult
 from compat.results.scan import Scan
-from compat.scan import Analysis, Request, Source, started
+from compat.scan import Analysis, Request, Source, dead, started
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
@@ -35,6 +36,8 @@ class Asked:
     tier: str | None = None
     is_whole_debt: bool = False
     """Whether to start at the declared floor even if a higher one is acknowledged."""
+    lists_guards: bool = False
+    """Whether to seek dead guards even if they fail nothing."""
 
     def acknowledged(self, name: str, bound: Bound) -> Acknowledged | None:
         if self.start or self.is_whole_debt:
@@ -72,6 +75,8 @@ def analysed(
     indexes = Indexes(matrix)
     outcome = Outcome()
     analyses: dict[str, Analysis] = {}
+    files = cache(dead.Files)
+    guards_fail = matrix.on_dead_guards == "fail"
     with contextlib.ExitStack() as running:
 
         def begin(requests: Iterable[_Wanted]) -> Iterator[tuple[Subject, Request, Analysis]]:
@@ -90,6 +95,8 @@ def analysed(
                 scan = analysis.scan()
                 if not subject.partner_of:
                     scan = replace(scan, acknowledged=asked.acknowledged(subject.name, request.bound))
+                if not subject.partner_of and (asked.lists_guards or guards_fail):
+                    scan = guards.with_dead_guards(scan, analysis, files(request.source), asked.start, fail=guards_fail)
                 outcome.scans[subject.name] = bounds.summary(request.bound, matrix.root), scan
                 analyses[subject.name] = analysis
                 partners = [partner for partner in scan.partners if partner not in (asked.names or matrix.frameworks)]

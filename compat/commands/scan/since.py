@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from compat.commands.scan import earlier as earlier_scan
-from compat.commands.scan import job
+from compat.commands.scan import guards, job
 from compat.commands.scan.job import Asked, Outcome
 from compat.matrix import bounds, earlier
 from compat.matrix.config.matrix import Copied, Matrix
@@ -36,7 +36,7 @@ class _Promise:
 def run(asked: Asked, base: Base, progress: Progress) -> Outcome:
     with (
         base.room() as copy,
-        earlier_scan.started(asked, base, copy) as wait,
+        earlier_scan.started(replace(asked, lists_guards=False), base, copy) as wait,
         job.analysed(asked, progress) as (outcome, analyses),
     ):
         progress(f"comparing with {base.commit[:10]}")
@@ -44,7 +44,7 @@ def run(asked: Asked, base: Base, progress: Progress) -> Outcome:
         for name, (summary, today) in list(outcome.scans.items()):
             today = replace(today, base=base.commit)
             before, analysis = scans.get(name), analyses[name]
-            if troubles and not before and today.counted:
+            if troubles and not before and (today.counted or today.failing_guards):
                 message = f"{name} cannot be scanned at the base, {base.commit[:10]}: {troubles[0]}"
                 outcome.errors.append(Unavailable("no-base", message, "Run `compat scan` to see every finding."))
                 del outcome.scans[name]
@@ -95,6 +95,7 @@ def _compared(today: Scan, before: Scan | None, change: Change, promise: _Promis
         added=tuple(added),
         known=tuple(use for use in today.findings if use in known),
         mended=len(gone) - len(hidden),
+        failing_guards=guards.added(today.failing_guards, before.failing_guards if before else ()),
     )
 
 

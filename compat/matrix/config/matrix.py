@@ -9,6 +9,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from compat.matrix.config.policy import Policy
 from compat.results.archs import Target
 from compat.results.model import Acknowledged
 
@@ -96,6 +97,7 @@ class FrameworkTable:
     platforms: tuple[str, ...] = ()
     declared_in: tuple[str, ...] = ()
     ignore_declared: tuple[str, ...] = ()
+    support: Policy | None = None
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ class Matrix:
     ci: Ci = Ci()
     name: str | None = None
     """What sets its sessions and pipelines apart from those of the repository's other matrices."""
+    on_dead_guards: str = "warn"
     copied: Copied | None = None
 
     def as_users(self, path: Path) -> Path:

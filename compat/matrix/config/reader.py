@@ -127,6 +127,7 @@ class _Reader:
             ),
             Ci(**{key.replace("-", "_"): value for key, value in data.get("ci", {}).items()}),
             data.get("name"),
+            data.get("on-dead-guards", "warn"),
         )
         if self.problems:
             raise UsageError(*(text for _, text in sorted(self.problems, key=lambda problem: problem[0])))
@@ -142,6 +143,7 @@ class _Reader:
             tuple(dict.fromkeys(table.get("platforms", ()))),
             table.get("declared-in", ()),
             table.get("ignore-declared", ()),
+            table.get("support"),
         )
 
     def override(self, index: int, table: dict[str, Any], frameworks: list[str]) -> Override:

@@ -72,6 +72,7 @@ _FRAMEWORK_ONLY: dict[str, tuple[Kind, str]] = {
     "platforms": (ListOf(v.one_of(*v.PLATFORMS), at_least_one=True), "A cell each."),
     "declared-in": (ListOf(v.TEXT), "Globs of more files that declare the bound."),
     "ignore-declared": (ListOf(v.TEXT), "Globs, or FILE:LINE, of places that are no declaration."),
+    "support": (v.POLICY, 'How long a minor release is supported: "spec0", "18 months" or "4 minor releases".'),
 }
 _IN_FRAMEWORK = dict.fromkeys(_FRAMEWORK_ONLY, "[framework.NAME]")
 _WHEN = Table(
@@ -123,6 +124,7 @@ MATRIX = Table(
         ),
         "on-drift": (v.one_of("fail", "warn"), "Whether drift fails the run."),
         "on-unproved": SETTINGS["on-unproved"],
+        "on-dead-guards": (v.one_of("warn", "fail"), "Whether a dead guard that can be removed fails `scan`."),
         "build": (Table(SETTINGS, elsewhere=_IN_FRAMEWORK), "Settings for every cell."),
         "framework": (
             MapOf(

@@ -9,6 +9,7 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
+from compat.matrix.config.policy import Policy
 from compat.results.archs import Target
 from compat.system.errors import did_you_mean
 from compat.system.tomlfile import Decimal
@@ -180,6 +181,12 @@ def or_list(one: Value) -> Value:
     return Value(parse, {"anyOf": [one.schema, {"type": "array", "items": one.schema, "minItems": 1}]})
 
 
+def _policy(value: object) -> Policy:
+    if not (policy := Policy.parse(_scalar(value))):
+        raise expected('"spec0", a time such as "2 years" or "18 months", or "4 minor releases"', value)
+    return policy
+
+
 def _depth(value: object) -> int:
     if type(value) is not int or value < 0:
         raise expected("a number of commits, or 0 for all", value)
@@ -212,6 +219,7 @@ BUILD_WITH = Value(lambda value: "latest" if value == "latest" else str(parse_ve
 PYTHON = Value(parse_python, _LOOSE)
 JOBS = Value(parse_jobs, {"type": "integer", "minimum": 1})
 DEPTH = Value(_depth, {"type": "integer", "minimum": 0})
+POLICY = Value(_policy, _TEXT)
 DURATION = Value(parse_duration, _TEXT)
 DATE = Value(_date, {"type": "string", "format": "date"})
 TEMPLATE = Value(_template, _LOOSE)

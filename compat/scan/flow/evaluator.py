@@ -164,8 +164,16 @@ class Evaluator:
 
     def arguments(self, call: ast.Call) -> Arguments:
         positional, is_whole = self._listed(call.args)
-        named = {keyword.arg: self.value(keyword.value) for keyword in call.keywords if keyword.arg}
-        return Arguments(tuple(positional), named, is_spread=not is_whole or len(named) < len(call.keywords))
+        named: dict[str, Value] = {}
+        for keyword in call.keywords:
+            value = self.value(keyword.value)
+            if keyword.arg:
+                named[keyword.arg] = value
+            elif type(value.content) is dict and not self.definitions.outsiders.release.guesses:
+                named |= value.content
+            else:
+                is_whole = False
+        return Arguments(tuple(positional), named, is_spread=not is_whole)
 
     def cell_of(self, name: str) -> Cell | None:
         """Returns the variable as this point, or a scope around it, has it."""
