@@ -176,6 +176,7 @@ def parser() -> Parser:
     add("--to", action="append", default=[], type=_checked(_pin), metavar="NAME==VERSION", help="this floor instead")
     add("--dry-run", action="store_true", help="show the diff and change nothing")
     add("--lower", action="store_true", help="also lower bounds that are above the floor")
+    add("--guards", action="store_true", help="also remove the guards that are dead under the floors")
 
     add = command("report", "report.run", "merge results and print them").add_argument
     add(

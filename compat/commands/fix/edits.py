@@ -15,6 +15,7 @@ from compat.commands.fix.floors import Floor
 from compat.matrix import bounds
 from compat.matrix.config import Matrix
 from compat.project.declared import Declaration, Kind
+from compat.results.model import DeadGuard
 from compat.system.paths import relative
 from compat.system.textfile import TextFile, parse_python
 
@@ -43,7 +44,16 @@ class Rewrite:
     left: tuple[Left, ...]
     files: dict[Path, tuple[bytes, bytes]]
     """The old and the new content."""
-    diff: str
+    guards: tuple[DeadGuard, ...] = ()
+    """The dead ones: those that go, and those that stay."""
+
+    def diff(self, root: Path) -> str:
+        lines: list[str] = []
+        for path, contents in self.files.items():
+            old, new = (re.split(r"\r\n?|\n", TextFile.of(path, one).raw.rstrip("\r\n")) for one in contents)
+            name, around = relative(path, root), 3 if self.guards else 1
+            lines += difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=around, lineterm="")
+        return "".join(f"{line}\n" for line in lines)
 
 
 _OLD_MESSAGE = "this message still has the old number"
@@ -88,9 +98,6 @@ def rewrite(matrix: Matrix, floors: Mapping[str, Floor], *, lower: bool = False)
         tuple(dict.fromkeys(changes)),
         tuple(dict.fromkeys(left)),
         {path: (files[path].encode(files[path].raw), files[path].encode(text)) for path, text in texts.items()},
-        "".join(
-            line for path, text in texts.items() for line in _diff(relative(path, matrix.root), files[path].raw, text)
-        ),
     )
 
 
@@ -149,8 +156,3 @@ def _applied(text: str, edits: Mapping[tuple[int, int], str]) -> str:
     for (start, end), new in sorted(edits.items(), reverse=True):
         text = text[:start] + new + text[end:]
     return text
-
-
-def _diff(name: str, old: str, new: str) -> Iterator[str]:
-    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", n=1, lineterm="")
-    return (f"{line}\n" for line in lines)

@@ -4,12 +4,13 @@ import ast
 from collections.abc import Iterator
 
 from compat.scan.dead import places
-from compat.scan.dead.values import Values
 from compat.scan.flow import helpers
+from compat.scan.flow.errors import Refusal
 from compat.scan.flow.evaluator import Evaluator
-from compat.scan.flow.state import Class, Function, State
+from compat.scan.flow.program import Program
+from compat.scan.flow.state import Class, Function, Scope, State
 from compat.scan.flow.syntax import CHANGE_IN_PLACE, Definition, changed_in_place, variable_of
-from compat.scan.flow.values import Outside
+from compat.scan.flow.values import Arguments, Outside
 
 _ONLY_LOOK = {
     *("isinstance", "issubclass", "hasattr", "getattr", "callable", "len", "bool", "int", "float", "str", "type"),
@@ -19,21 +20,25 @@ _ONLY_LOOK = {
 _ACT = {"print", "next", "input", "open", "exec", "eval", "setattr", "delattr", "warn", *CHANGE_IN_PLACE}
 _BOOLEANS = {"isinstance", "issubclass", "hasattr", "callable", "bool", "any", "all", "startswith", "endswith"}
 _LEAVES_A_MARK = (ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)
+_ANYTHING = ast.Starred(ast.Constant(...))
+_Seen = tuple[Evaluator, ast.AST]
+_MAX_DEPTH = 8
 
 
 class Effects:
-    def __init__(self, values: Values) -> None:
-        self._values = values
-        self._acts: dict[ast.AST, bool] = {}
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._acts: dict[object, bool] = {}
+        self._depth = 0
 
     def in_guard(self, at: Evaluator, node: ast.AST) -> bool:
         """Returns whether a test of the release does more than answer. The evaluator has followed its calls."""
         for one in ast.walk(node):
             if isinstance(one, _LEAVES_A_MARK):
                 return True
-            if isinstance(one, ast.Call) and self._does_act(at, one.func):
+            if isinstance(one, ast.Call) and self._does_act(at, one):
                 return True
-        return isinstance(node, ast.Name | ast.Attribute) and self._does_act(at, node)
+        return isinstance(node, ast.Name | ast.Attribute) and self._does_act(at, ast.Call(node, [_ANYTHING], []))
 
     def in_operand(self, at: Evaluator, node: ast.AST) -> bool:
         """Returns whether any other operand may do more than answer."""
@@ -43,34 +48,44 @@ class Effects:
         for call in calls:
             name = places.last_name(call)
             only_looks = name in _ONLY_LOOK or _is_a_question(name) or at.value_or_unknown(call).origin
-            if not only_looks or self._does_act(at, call.func):
+            if not only_looks or self._does_act(at, call):
                 return True
         return False
 
-    def _does_act(self, at: Evaluator, called: ast.expr) -> bool:
-        content = at.value_or_unknown(called).content
-        if isinstance(content, Function | Class):
-            if content.node not in self._acts:
-                self._acts[content.node] = False  # for one that calls itself
-                inside = Evaluator(at.definitions, content.scope, State(content.scope.variables))
-                self._acts[content.node] = self._body_acts(inside, content.node)
-            return self._acts[content.node]
+    def _does_act(self, at: Evaluator, call: ast.Call) -> bool:
+        content = at.value_or_unknown(call.func).content
         if isinstance(content, Outside):
             name = content.name.rpartition(".")[2]
             return name in _ACT or helpers.insists(name)
-        return False
+        if not isinstance(content, Function | Class):
+            return False
+        try:
+            arguments = at.arguments(call)
+        except Refusal:
+            return True
+        key = content.node, arguments.key
+        if key not in self._acts:
+            self._acts[key] = False  # for one that calls itself
+            self._depth += 1
+            self._acts[key] = self._depth > _MAX_DEPTH or self._body_acts(content, arguments)
+            self._depth -= 1
+        return self._acts[key]
 
-    def _body_acts(self, at: Evaluator, node: ast.AST) -> bool:
+    def _body_acts(self, called: Function | Class, arguments: Arguments) -> bool:
         """Returns whether a function, or a method of a class, calls for effect or stores outside itself."""
-        nodes = list(_that_run(node))
-        own = {one.id for one in nodes if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)}
+        node = called.node
+        scope = Scope(called.scope.syntax, node, called.scope, computes=True, depth=1)
+        self._program.run(scope, arguments)
+        outside = Evaluator(self._program, called.scope, State(called.scope.variables))
+        nodes = list(_that_run(node, scope, outside))
+        own = {one.id for _, one in nodes if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)}
         if isinstance(node, ast.ClassDef):
             own.add("self")
-        declared = {name for one in nodes if isinstance(one, ast.Global | ast.Nonlocal) for name in one.names}
-        if any(at.value_or_unknown(ast.Name(name)).is_known and not _is_a_memo(at, name) for name in declared):
-            return True
-        for one in nodes:
-            if isinstance(one, ast.Expr) and not isinstance(one.value, ast.Constant):
+        for at, one in nodes:
+            if isinstance(one, ast.Global | ast.Nonlocal):
+                if not all(_is_a_memo(outside, name) for name in one.names):
+                    return True
+            elif isinstance(one, ast.Expr) and not isinstance(one.value, ast.Constant):
                 if changed_in_place(one) not in own:
                     return True
             elif isinstance(one, ast.Attribute | ast.Subscript) and not isinstance(one.ctx, ast.Load):
@@ -83,7 +98,7 @@ class Effects:
     def _call_acts(self, at: Evaluator, call: ast.Call, own: set[str]) -> bool:
         if isinstance(call.func, ast.Attribute) and variable_of(call.func.value) in own:
             return False
-        return places.last_name(call) in _ACT or self._does_act(at, call.func)
+        return places.last_name(call) in _ACT or self._does_act(at, call)
 
 
 def is_boolean(at: Evaluator, node: ast.expr) -> bool:
@@ -107,9 +122,13 @@ def _is_a_memo(at: Evaluator, name: str) -> bool:
     return cell is not None and cell.initial.value.content is None
 
 
-def _that_run(node: ast.AST) -> Iterator[ast.AST]:
-    """Yields the nodes in a definition, but for those in a class that it makes."""
+def _that_run(node: ast.AST, scope: Scope, at: Evaluator, *, is_inner: bool = False) -> Iterator[_Seen]:
+    """Yields the nodes that a run has come to, and all those in the functions that it defines."""
     for inner in ast.iter_child_nodes(node):
-        yield inner
-        if not isinstance(inner, ast.ClassDef) or not isinstance(node, Definition):
-            yield from _that_run(inner)
+        visit = scope.visits.get(inner)
+        if isinstance(inner, ast.stmt) and not visit and not is_inner:
+            continue
+        there = Evaluator(at.definitions, scope, visit.state) if visit else at
+        yield there, inner
+        if not isinstance(inner, ast.ClassDef):
+            yield from _that_run(inner, scope, there, is_inner=is_inner or isinstance(inner, Definition))

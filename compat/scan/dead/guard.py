@@ -47,6 +47,18 @@ class Guard:
 
 
 @dataclass(frozen=True)
+class Flag:
+    """A definition of a variable or a helper that the release has a say in."""
+
+    file: str
+    name: str
+    function: str | None
+    """The one that it is local to."""
+    is_idle: bool
+    """Whether it does nothing but answer."""
+
+
+@dataclass(frozen=True)
 class Removal:
     """What would become of a guard under one floor."""
 

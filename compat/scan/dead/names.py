@@ -33,16 +33,16 @@ class Names:
         self._project = values.project
         self.definitions: dict[str, set[Code]] = {}
         """By name, whichever module has it."""
-        self.locals: dict[tuple[str, ast.AST], ast.stmt] = {}
+        self.locals: dict[tuple[str, ast.AST], Code] = {}
         self._renamed: dict[tuple[str, str], str] = {}
         self._patches: dict[str, list[Patch]] = {}
 
     def note_definition(self, name: str, file: str, statement: ast.AST) -> None:
         self.definitions.setdefault(name, set()).add(Code(file, statement))
 
-    def note_local(self, name: str, function: ast.AST | None, statement: ast.stmt) -> None:
+    def note_local(self, name: str, file: str, function: ast.AST | None, statement: ast.stmt) -> None:
         if function:
-            self.locals[name, function] = statement
+            self.locals[name, function] = Code(file, statement)
 
     def note_import(self, file: str, alias: ast.alias) -> None:
         if alias.asname:
@@ -74,7 +74,7 @@ class Names:
         around = [node for node in guard.path if isinstance(node, Function)]
         for file, node in found:
             for name in self._read_in(file, node):
-                local = [Code(file, self.locals[name, one]) for one in around if (name, one) in self.locals]
+                local = [self.locals[name, one] for one in around if (name, one) in self.locals]
                 defined = [
                     one for one in self._defining(name, file) if at_import_too or isinstance(one.node, Definition)
                 ]

@@ -13,7 +13,7 @@ from compat.scan.dead.guard import Guard, Kind, Removal
 from compat.scan.dead.search import Search
 from compat.scan.dead.skips import NEVER_RUNS
 from compat.scan.flow.evaluator import Evaluator
-from compat.scan.flow.syntax import variable_of
+from compat.scan.flow.syntax import Definition, variable_of
 
 FLOOR_CHECK = "it is the project's own check of the floor"
 _SIDE_EFFECT = "a part of the test may have a side effect"
@@ -42,7 +42,7 @@ class Removals:
         self._values = search.values
         self._names = search.names
         self._promise = promise
-        self._effects = Effects(search.values)
+        self._effects = cache(lambda release: Effects(search.values.program(release)))
         self._doubt = cache(self._doubt_about)
         self._called_at_import = {name for uses in files.shipped.files.values() for name in uses.called_at_import}
 
@@ -59,10 +59,22 @@ class Removals:
                     lines |= dict.fromkeys(guards, frozenset(going))
                 except _Stays as why:
                     reasons |= dict.fromkeys(guards, str(why))
-            reasons = self._needed_by(reasons, dead) | reasons
+            gone = {(guard.file, line) for guard, own in lines.items() if guard not in reasons for line in own}
+            staying = {guard: why for guard, why in reasons.items() if (guard.file, guard.spans[0].line) not in gone}
+            reasons = self._needed_by(staying, dead) | reasons
             if len(reasons) == before:
                 break
-        return [Removal(one, reasons.get(one), frozenset() if one in reasons else lines[one]) for one in dead]
+        return [Removal(one, staying.get(one), frozenset() if one in reasons else lines[one]) for one in dead]
+
+    def is_idle(self, file: str, path: _Path) -> bool:
+        """Returns whether nothing would miss the definition of a flag or a helper that nothing reads."""
+        node = path[-1]
+        if isinstance(node, Definition):
+            return all(places.last_name(one).endswith("cache") for one in node.decorator_list)
+        if not isinstance(node, ast.Assign | ast.AnnAssign) or not node.value:
+            return False
+        at, effects = self._at(file, path), self._effects(self._values.releases.newest)
+        return at.value_or_unknown(node.value).is_known and not effects.in_guard(at, node.value)
 
     def _needed_by(self, staying: Mapping[Guard, str], dead: Sequence[Guard]) -> dict[Guard, str]:
         """Returns the guards in the flags and helpers that one which stays reads. It would mean nothing without."""
@@ -98,8 +110,10 @@ class Removals:
         nodes = guard.nodes
         if guard.kind is Kind.KEYWORD:  # the helper is still called
             nodes = [getattr(guard.nodes[0], "value", guard.nodes[0])]
-        if guard.kind is not Kind.TRY and any(self._effects.in_guard(self._at(guard.file, path), one) for one in nodes):
-            return _SIDE_EFFECT
+        for release in () if guard.kind is Kind.TRY else (guard.dead_from, self._values.releases.newest):
+            at = self._values.at(release, guard.file, path)
+            if any(self._effects(release).in_guard(at, one) for one in nodes):
+                return _SIDE_EFFECT
         return None
 
     def _lines_that_go(self, path: _Path, guards: Sequence[Guard]) -> Iterator[int]:
@@ -194,7 +208,7 @@ class Removals:
             if (value != goes_on or is_last) and not is_tested and not all(is_boolean(at, one) for one in open_before):
                 raise _Stays("the value of the operand before it is used")
             if value != goes_on:
-                if any(self._effects.in_operand(at, one) for one in open_before):
+                if any(self._effects(self._values.releases.newest).in_operand(at, one) for one in open_before):
                     raise _Stays(_SIDE_EFFECT)
                 _check_droppable(node.values[index + 1 :])
                 return value

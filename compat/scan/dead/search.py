@@ -140,7 +140,7 @@ class Search:
             return
         is_stored = origin and not isinstance(statement, _BLOCKS)
         for name in syntax.stored(statement) if is_stored and function else ():
-            self.names.note_local(name, function, statement)
+            self.names.note_local(name, file, function, statement)
             self._seek(name, [file], function)
         if _is_a_helper(top, statement, origin, syntax.lines_of(top)):
             self.names.note_definition(top.name, file, top)

@@ -14,7 +14,7 @@ from compat.results.model import Place
 from compat.scan.dating import Dating
 from compat.scan.dead.directives import Directives
 from compat.scan.dead.files import Files
-from compat.scan.dead.guard import Guard, Removal
+from compat.scan.dead.guard import Flag, Guard, Removal
 from compat.scan.dead.releases import Releases
 from compat.scan.dead.removal import Promise, Removals
 from compat.scan.dead.search import Search
@@ -33,9 +33,12 @@ class Survey:
         self._removals = Removals(files, self._search, promise)
 
     @property
-    def names(self) -> set[str]:
-        """The variables and helpers that the release has a say in."""
-        return {*self._search.names.definitions, *(name for name, _ in self._search.names.locals)}
+    def flags(self) -> Iterator[Flag]:
+        names = self._search.names
+        for name, codes in names.definitions.items():
+            yield from (Flag(file, name, None, self._removals.is_idle(file, [node])) for file, node in codes)
+        for (name, function), (file, node) in names.locals.items():
+            yield Flag(file, name, getattr(function, "name", ""), self._removals.is_idle(file, [function, node]))
 
     @cached_property
     def natives(self) -> dict[str, Directives]:
