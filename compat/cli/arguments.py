@@ -154,9 +154,14 @@ def parser() -> Parser:
     add("--sarif", type=Path, metavar="FILE", help="also write the findings as SARIF")
     add("--code-quality", type=Path, metavar="FILE", help="also write them as GitLab's code-quality report")
 
+    command("floors", "floors.run", "show what each higher floor would cost and buy").add_argument(
+        "names", nargs="*", metavar="FRAMEWORK"
+    )
+
     verifying = command("verify", "verify.run", "build and check the cells")
     for group in (_release, _cells, _building):
         group(verifying)
+    verifying.add_argument("--pre", action="store_true", help="as --latest, with release candidates")
     verifying.add_argument("--base", metavar="REF", help=_BASE)
     verifying.add_argument(
         "--lowest", action="store_true", help="put the direct dependencies at their lower bounds too"
@@ -168,6 +173,10 @@ def parser() -> Parser:
     finding = command("find", "find.run", "find the lowest release that passes")
     finding.add_argument("name", nargs="?", metavar="FRAMEWORK", help="optional with --wheel")
     finding.add_argument("--below", action="store_true", help="also try releases below the declared floor")
+    finding.add_argument("--above", action="store_true", help="also find the highest release that passes, beyond a cap")
+    finding.add_argument(
+        "--pre", dest="candidates", action="store_true", help="as --above, up to the newest release candidate"
+    )
     finding.add_argument("--all", action="store_true", help="build every release")
     _cells(finding)
     _building(finding)
@@ -187,7 +196,12 @@ def parser() -> Parser:
         help="result files or folders of them; default: this project's last",
     )
     add("--format", choices=("text", "markdown", "html", "junit"), default="text")
-    add("--update", type=Path, metavar="FILE", help="rewrite the support table in this Markdown file")
+    add(
+        "--update",
+        type=Path,
+        metavar="FILE",
+        help="rewrite the support table in this Markdown or reStructuredText file",
+    )
     add("--check", action="store_true", help="with --update: change nothing, and fail if the table is out of date")
 
     command("explain", "explain.run", "give cause, blame and remedy for a log").add_argument(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from compat.cli import output, report, selection
 from compat.commands import gather
+from compat.commands.about import with_about
 from compat.commands.ci import github, gitlab, runs, services
 from compat.judge import drift
 from compat.matrix import earlier
@@ -155,13 +156,14 @@ def run(args: Namespace) -> int:
 
 
 def merge(args: Namespace) -> int:
-    reports, folder = [], services.folder_of(selection.matrix_or_bare(args))
+    matrix = selection.matrix_or_bare(args)
+    reports, folder = [], services.folder_of(matrix)
     for path in sorted((folder / "results").glob("*.json")):
         try:
             reports += gather.load([path])
         except UsageError as error:  # its cell then counts as missing
             output.say(f"compat: {error}")
-    merged = runs.merge(_plan(folder), reports)
+    merged = with_about(runs.merge(_plan(folder), reports), matrix if matrix.path.is_file() else None, is_current=True)
     store.save(folder / "report.json", merged)
     for template in report.TEMPLATES.values():
         write_atomically(

@@ -4,6 +4,8 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from compat.cli import output, selection
@@ -11,6 +13,7 @@ from compat.judge import drift
 from compat.report import github, marks, pages, text
 from compat.results import model
 from compat.results.model import Exit, Report
+from compat.system import cache
 from compat.system.errors import Unavailable, UsageError
 from compat.system.paths import relative
 from compat.system.textfile import TextFile, write_atomically
@@ -41,7 +44,7 @@ def summarise(markdown: Callable[[int], str]) -> None:
 
 
 def run(args: Namespace) -> int:
-    from compat.commands.gather import gather
+    from compat.commands.gather import OUTDATED, gather
 
     path = selection.matrix_path(args)
     root = path.parent.resolve()
@@ -50,11 +53,26 @@ def run(args: Namespace) -> int:
         return _update(args, merged)
     if args.check:
         raise UsageError("--check goes with --update FILE")
+    is_of_this_source = (path.is_file() or not args.files) and OUTDATED not in merged.caveats
+    if is_of_this_source and args.format != "junit" and not any(cell.wheel for cell in merged.cells):
+        merged = _with_floors(args, merged)
     if args.format == "text" or args.json:
         show(args, merged, root)
     else:
         sys.stdout.buffer.write(pages.render(merged, TEMPLATES[args.format], excerpts=True).encode())
     return drift.exit_code(merged)
+
+
+def _with_floors(args: Namespace, merged: Report) -> Report:
+    from compat.commands import floors
+
+    names = list(merged.frameworks)
+    with output.progress() as progress, cache.in_use():
+        tables, errors = floors.tables(selection.matrix_or_bare(args, names), names, merged, date.today(), progress)
+    for error in errors:
+        output.say(f"compat: no table of floors: {error}")
+    frameworks = {name: replace(one, floors=tables.get(name, ())) for name, one in merged.frameworks.items()}
+    return replace(merged, frameworks=frameworks)
 
 
 def _update(args: Namespace, merged: Report) -> int:

@@ -12,9 +12,10 @@ from compat.matrix.config import Matrix
 from compat.matrix.config.values import PLATFORMS
 from compat.results import store
 from compat.results.model import Role
+from compat.system.errors import UsageError
 from compat.system.paths import relative
 
-_SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout", "lowest")
+_SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout", "lowest", "pre")
 
 
 def matrix_path(args: Namespace) -> Path:
@@ -67,7 +68,11 @@ def cells(args: Namespace, loaded: Matrix, names: Sequence[str]) -> list[Cell]:
 
 def of(args: Namespace, names: Sequence[str]) -> plan.Selection:
     given = vars(args)
-    role = Role.LATEST if given.get("latest") else Role.INSTALLED if given.get("installed") else Role.MIN
+    role = Role.INSTALLED if given.get("installed") else Role.MIN
+    if given.get("pre") and (given.get("version") or given.get("installed")):
+        raise UsageError("--pre chooses the release, so it goes with neither --version nor --installed")
+    if given.get("latest") or given.get("pre"):
+        role = Role.LATEST
     changes = {name: given[name] for name in _SETTINGS if given.get(name)}
     changes.update({"sccache": False} if given.get("no_sccache") else {})
     return plan.Selection(names, args.arch, given.get("version"), role, args.tier, changes)
@@ -80,7 +85,6 @@ def rerun_flags(args: Namespace, loaded: Matrix) -> tuple[str, ...]:
         if vars(args).get(name)
         for word in (f"--{name}", vars(args)[name])
     ]
-    if vars(args).get("lowest"):
-        flags.append("--lowest")
+    flags += [f"--{name}" for name in ("lowest", "pre") if vars(args).get(name)]
     shown = relative(loaded.path, Path.cwd())
     return (*flags, *(["--matrix", shown] if shown != "matrix.toml" else []))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from compat.commands.about import with_about
 from compat.judge import drift, merging
 from compat.matrix import bounds, plan
 from compat.matrix.config import Matrix
@@ -32,7 +33,7 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
     if not reports:
         raise UsageError(*caveats, "there are no results. Run `compat verify`, or name result files")
     if all(cell.wheel for report in reports for cell in report.cells):  # these speak about a file, not the source
-        return merging.merge(reports)
+        return with_about(merging.merge(reports), None, is_current=False)
     named = [path.resolve() for path in paths]
     if matrix:
         source = tree.digest_of(matrix.path, matrix.projects, named)
@@ -49,7 +50,9 @@ def gather(paths: Sequence[Path], root: Path, matrix: Matrix | None) -> Report:
         for name in matrix.frameworks:
             if name not in frameworks:
                 frameworks[name] = bounds.summary(bounds.bound(matrix, name), matrix.root)
-    return drift.conclude(merged.source, frameworks, cells, merged.on_drift, [*merged.caveats, *caveats])
+    found = drift.conclude(merged.source, frameworks, cells, merged.on_drift, [*merged.caveats, *caveats])
+    own = matrix or (None if paths else bounds.bare_matrix(root, list(frameworks)))
+    return with_about(found, own, is_current=merged.source == source)
 
 
 def _as_of_today(result: CellResult) -> CellResult:

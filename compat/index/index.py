@@ -85,10 +85,10 @@ class Index:
             raise Unavailable("no-release", f"{where} has no release of {name}", "Check the name and `index`.", name)
         return [release for release in _not_yanked(files) if not release.is_prerelease]
 
-    def previews(self, name: str) -> list[Version]:
-        """Returns the pre-releases after the newest release, on an index that was chosen for having them."""
+    def previews(self, name: str, *, are_wanted: bool) -> list[Version]:
+        """Returns the pre-releases after the newest release, if they are wanted or the index was chosen for them."""
         releases = self.releases(name)
-        is_chosen = self.own or self.is_variant(name) or not releases
+        is_chosen = are_wanted or self.own or self.is_variant(name) or not releases
         return [v for v in _not_yanked(self.files(name)) if is_chosen and not (releases and v <= releases[-1])]
 
     def is_variant(self, name: str) -> bool:

@@ -63,6 +63,7 @@ def _framework(found: Sequence[FrameworkResult]) -> FrameworkResult:
     return replace(
         best,
         at_least=max((one.at_least for one in found if one.at_least), default=None),
+        floors=(),
         failing_guards=max((one.failing_guards for one in found), key=len),
         untested_floors=tuple(sorted({marked for one in found for marked in one.untested_floors}, key=repr)),
     ).with_searches(search for one in found for search in one.searches)

@@ -18,7 +18,8 @@ from compat.system import cache, git
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
 
-TABLE_START, TABLE_END = "<!-- compat:start -->", "<!-- compat:end -->"
+MARKDOWN_MARKERS = "<!-- compat:start -->", "<!-- compat:end -->"
+RST_MARKERS = ".. compat:start", ".. compat:end"
 """The lines between which `compat report --update` writes."""
 _PAGE = re.compile(r"(?i)\.(md|mdx|markdown|rst|html)$|(^|/)readme[^/]*$")
 _SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/")
@@ -143,11 +144,19 @@ def _output_in(tree: Tree, matrix: Path, results: Sequence[Path]) -> set[str]:
     return {untracked[path] for path in found}
 
 
+def table_in(page: str, markers: tuple[str, str]) -> re.Match[str] | None:
+    first, last = map(re.escape, markers)
+    return re.search(f"(?s){first}(?P<table>.*?){last}", page)
+
+
 def _digest_around_table(page: Path) -> str | None:
+    """Blank lines do not count either, since the markers come with some."""
     with contextlib.suppress(UsageError):
-        before, _, rest = TextFile.read(page).raw.partition(TABLE_START)
-        _, end, after = rest.partition(TABLE_END)
-        return cache.key(before, after) if end else None
+        text = TextFile.read(page).raw
+        for markers in (MARKDOWN_MARKERS, RST_MARKERS):
+            if found := table_in(text, markers):
+                text = text[: found.start()] + text[found.end() :]
+        return cache.key([line for line in text.splitlines() if line.strip()])
     return None
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from compat.project.tree import TABLE_END, TABLE_START
-from compat.report import words
+from compat.project import tree
+from compat.report import floors, support, words
 from compat.results.model import CellResult, Outcome, Report, Role, Verdict
 from compat.system.errors import UsageError
 from compat.system.redact import mask_own
@@ -100,6 +100,11 @@ def _markdown_text(value: object) -> str:
     return re.sub(r"([\\`*\[\]|~@#$]|(?<!\w)_|_(?!\w))", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")
 
 
+def _rst_text(value: object) -> str:
+    text = " ".join(words.printable(value).split())
+    return re.sub(r"([\\`*|]|_(?!\w))", r"\\\1", text)
+
+
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{words.printable(text)}\n{fence}"
@@ -110,18 +115,18 @@ def render(report: Report, template: str, **options: object) -> str:
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=not template.endswith(".md"),
+        autoescape=not template.endswith((".md", ".rst")),
         finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(md=_markdown_text, fenced=fenced)
+    environment.filters.update(md=_markdown_text, rst=_rst_text, fenced=fenced)
     # The page has room for every failure of a search; a summary does not.
     is_page = template.endswith(".html")
     failures = [c for c in report.cells if words.is_of_interest(c, report) or (is_page and c.verdict is Verdict.FAIL)]
-    given = {"report": report, "words": words, "grid": grid, "strip": strip, "failures": failures}
+    given = {"report": report, "words": words, "floors": floors, "grid": grid, "strip": strip, "failures": failures}
     titles = words.titles(report)
     given |= {
         "titles": titles,
@@ -131,10 +136,12 @@ def render(report: Report, template: str, **options: object) -> str:
 
 
 def with_support_table(document: str, report: Report, name: str) -> str:
-    start, end = document.find(TABLE_START), document.find(TABLE_END)
-    if not 0 <= start < end:
-        raise UsageError(f"{name}: add the lines {TABLE_START} and {TABLE_END} where the table should stand")
-    table = f"\n{render(report, 'support.md')}\n"
+    is_rst = name.lower().endswith(".rst")
+    first, last = tree.RST_MARKERS if is_rst else tree.MARKDOWN_MARKERS
+    if not (found := tree.table_in(document, (first, last))):
+        raise UsageError(f"{name}: add the lines `{first}` and `{last}` where the table should stand")
+    table = render(report, "support.rst" if is_rst else "support.md", table=support.table(report))
+    table = f"\n\n{table}\n" if is_rst else f"\n{table}\n"
     if "\r\n" in document:
         table = table.replace("\n", "\r\n")
-    return document[: start + len(TABLE_START)] + table + document[end:]
+    return document[: found.start("table")] + table + document[found.end("table") :]

@@ -47,7 +47,7 @@ def lines(name: str, summary: FrameworkResult, found: Scan, *, every: bool) -> I
         yield f"{name}: {_answer(found)}; {declared}"
         yield from _by_kind(name, found, every=every)
     yield from map(words.printable, _dead_guards(found, every=every))
-    if found.above_cap:
+    if found.above_cap and not found.base:
         yield words.capped(name, found.above_cap)
     if found.acknowledged:
         yield words.acknowledged(name, found.acknowledged)

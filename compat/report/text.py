@@ -1,11 +1,11 @@
 """The report for a terminal or a CI log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from compat.report import words
+from compat.report import floors, words
 from compat.results.key import Lane
-from compat.results.model import CellResult, Outcome, Report, Search, SinceBase
+from compat.results.model import CellResult, FloorChoice, Outcome, Report, Search, SinceBase
 
 _BOLD = "1"
 _COLOURS = {
@@ -36,6 +36,15 @@ def _item(value: object) -> str:
     return "-" if value is None else words.printable(value)
 
 
+def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = False) -> str:
+    shown = [
+        table(floors.header(name, rows), list(map(floors.items, rows)), colour=colour)
+        for name, rows in tables.items()
+        if rows
+    ]
+    return "\n".join(shown) + f"{floors.LEGEND}\n" if shown else ""
+
+
 def render(report: Report, *, colour: bool = False) -> str:
     titles, frameworks = words.titles(report), report.frameworks.items()
     cells = [
@@ -51,6 +60,7 @@ def render(report: Report, *, colour: bool = False) -> str:
                 words.advice(name, report),
                 *words.install_problems(name, report),
                 *words.gaps(name, f),
+                words.cap(name, f),
                 *words.change(name, f),
             )
         ),
@@ -65,6 +75,7 @@ def render(report: Report, *, colour: bool = False) -> str:
         "".join(f"{titles[cell]}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)),
         *("".join(_failure(cell, titles[cell])) for cell in report.cells if words.is_of_interest(cell, report)),
         *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
+        floor_tables({name: f.floors for name, f in frameworks}, colour=colour),
         table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
         "".join(f"{words.printable(line)}\n" for line in closing if line),
     ]

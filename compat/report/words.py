@@ -160,8 +160,6 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
         f"Not tested: {name} {one.floor}, the floor for {one.applies_to} ({one.file}:{one.line})."
         for one in framework.untested_floors
     ]
-    if framework.above_cap:
-        found.append(_reach_of_cap(name, framework))
     for search in framework.searches:
         if search.imports_from:
             found.append(f"With {name}, it imports from {search.imports_from}; everything works from {search.floor}.")
@@ -188,9 +186,12 @@ def capped(name: str, hidden: Sequence[Version]) -> str:
     return f"The cap keeps out {name} {span}. `compat find {name} --above` tells how far it can go."
 
 
-def _reach_of_cap(name: str, framework: FrameworkResult) -> str:
+def cap(name: str, framework: FrameworkResult) -> str | None:
     hidden = framework.above_cap
-    if not framework.searches or not all(search.releases[-1].version >= hidden[0] for search in framework.searches):
+    if not hidden or framework.base:
+        return None
+    went_above = [search.highest and search.releases[-1].version >= hidden[0] for search in framework.searches]
+    if not went_above or not all(went_above):
         return capped(name, hidden)
     highest = min(search.highest or Version("0") for search in framework.searches)
     after = [tried for search in framework.searches for tried in search.releases if tried.version > highest]

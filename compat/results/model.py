@@ -464,7 +464,7 @@ class Search:
     """Those that it covered. Empty in a file that does not say, which stands for all."""
     ended: float = 0.0
     highest: Version | None = None
-    """For a wheel that is not rebuilt, the highest release that passed."""
+    """The highest release that passed, if that was sought."""
     imports_from: Version | None = None
     """The lowest release on which the package imports, if that is below `floor`."""
 
@@ -474,6 +474,27 @@ class Search:
 
     def covers(self, cell: CellResult) -> bool:
         return not self.lanes or cell.lane in self.lanes
+
+
+@dataclass(frozen=True)
+class FloorChoice:
+    """A minor release as a floor."""
+
+    release: Version
+    """Its lowest that the bound admits."""
+    date: str | None
+    age_in_days: int | None
+    pythons: tuple[str, ...]
+    lacks: int | None
+    """How many unguarded uses. They are not sought above the cap."""
+    guards: int
+    lines: int
+    """These two would go under this floor."""
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    may_be_dropped: bool | None = None
+    """None without a support policy."""
+    dropped_from: str | None = None
+    is_above_cap: bool = False
 
 
 @dataclass(frozen=True)
@@ -506,6 +527,8 @@ class FrameworkResult:
     """Those that fail a pipeline's scan."""
     above_cap: tuple[Version, ...] = ()
     """The newer releases that the bound rules out."""
+    floors: tuple[FloorChoice, ...] = ()
+    """Worked out when a report is shown, and never stored."""
 
     @property
     def searches(self) -> tuple[Search, ...]:
@@ -520,6 +543,17 @@ class FrameworkResult:
 
 
 @dataclass(frozen=True)
+class About:
+    name: str | None = None
+    version: str | None = None
+    commit: str | None = None
+    is_edited: bool = False
+    """Whether the source differs from that commit."""
+    date: str | None = None
+    """When the last cell ended."""
+
+
+@dataclass(frozen=True)
 class Report:
     format: int
     source: str
@@ -530,6 +564,7 @@ class Report:
     """Why these results cannot vouch for the project as it is now."""
     untested_wheels: tuple[str, ...] = ()
     """Those that were given and cannot be installed here, each with the reason."""
+    about: About | None = None
 
     def cells_of(self, framework: str) -> list[CellResult]:
         return [cell for cell in self.cells if cell.framework == framework]

@@ -60,6 +60,9 @@ def choose(cell: Cell, subject: Subject) -> Choice:
     if not best:
         message = f"the project needs Python {allowed}, and `python` is {cell.settings.python or 'not to be had'}"
         raise refusal or NoChoice(None, "no-python", message, "Correct `python` in matrix.toml.")
+    if cell.settings.pre and cell.wants_newest and not best.release.is_prerelease:
+        note = f"the index has no release candidate after {best.release} that the bound admits and that fits here"
+        best = replace(best, notes=(*best.notes, note))
     if subject.given and best.uninstallable:  # its users, on its Python, can have no release below this
         return replace(best, floor=best.release)
     return best
@@ -84,7 +87,7 @@ def _wanted(cell: Cell, installable: Installable, releases: Sequence[Version]) -
     bound = installable.bound
     listed = list(releases)
     if cell.wants_newest:
-        listed += installable.index.previews(cell.framework.name)
+        listed += installable.index.previews(cell.framework.name, are_wanted=cell.settings.pre)
         listed = [one for one in listed if installable.index.is_allowed(cell.framework.name, one)]
     # The index of one build also lists a few old wheels for other platforms.
     admitted = [one for one in listed if bound.admits(one) and not installable.is_gap(one)]

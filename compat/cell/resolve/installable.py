@@ -59,6 +59,17 @@ def best_here(files: Sequence[File], python: Python) -> File | None:
     return max(fitting, key=lambda f: (not f.yanked, f.is_wheel, not f.version.local, f.build), default=None)
 
 
+def pythons_of(index: Index, framework: Framework, release: Version) -> list[str]:
+    """Returns the minor versions that a release has wheels for, on any platform. A twin's wheels count too."""
+    installable = Installable(index, framework, Bound((), None, SpecifierSet()), SpecifierSet())
+    own = [*installable.files(release), *index.elsewhere(framework.name).get(release, ())]
+    usable = installable.pythons_for(own)
+    if framework.twin:
+        twins = installable.twin_wheels(release)
+        usable = [python for python in usable if any(_fits_anywhere(file, python) for file in twins)]
+    return sorted({python.minor for python in usable}, key=Version)
+
+
 @dataclass(frozen=True)
 class Installable:
     """Which files of a framework's releases can be installed beside a project."""
@@ -86,10 +97,10 @@ class Installable:
     def why_nobody_can_install(self, release: Version) -> str | None:
         """Returns None if there is a platform, and a Python that the project supports, on which somebody can."""
         name, twin = self.framework.name, self.framework.twin
-        usable = self._pythons_for(self.files(release))
+        usable = self.pythons_for(self.files(release))
         if not usable:
             others = [file for file in self.index.elsewhere(name).get(release, ()) if file.is_wheel]
-            if self._pythons_for(others) or self.index.has_unknown_gaps(name):
+            if self.pythons_for(others) or self.index.has_unknown_gaps(name):
                 return None
             return f"no wheel for Python {self.pythons or '3'}"
         if twin and not any(_fits_anywhere(file, python) for file in self.twin_wheels(release) for python in usable):
@@ -101,7 +112,7 @@ class Installable:
         name = self.framework.name
         return not any(file.is_for_this_machine for file in self.files(release)) and self.index.is_variant(name)
 
-    def _pythons_for(self, files: Sequence[File]) -> list[Python]:
+    def pythons_for(self, files: Sequence[File]) -> list[Python]:
         return [p for p in _ANY_PYTHON if admits(self.pythons, p) and any(_fits_anywhere(file, p) for file in files)]
 
     def twin_wheels(self, release: Version) -> list[File]:

@@ -33,7 +33,17 @@ _ANY_RELEASE = Version("0")
 """No override that goes by release is for this one."""
 
 
-def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) -> Report:
+@dataclass(frozen=True)
+class Scope:
+    """Which releases a search tries, beyond those that lead to the floor."""
+
+    below: bool = False
+    above: bool = False
+    candidates: bool = False
+    every: bool = False
+
+
+def find(engine: Engine, selected: Sequence[Cell], scope: Scope) -> Report:
     starts = [cell for cell in selected if not cell.wants_newest]  # `build-with` adds the newest
     by_bound: dict[str, list[Cell]] = {}
     for cell in sorted(filter(_is_searched, starts), key=lambda cell: bool(cell.target.archs)):
@@ -52,7 +62,7 @@ def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) 
             # A wheel's metadata can correct the bound, and so the releases to try.
             while (current := engine.subject.bound(cells[0], cells[0].settings.python)) != bound:
                 bound = current
-                searched = _search(engine, cells, bound, below=below, every=every)
+                searched = _search(engine, cells, bound, scope)
             found += searched.cells
             searches.append(searched.search)
             if searched.hint:
@@ -65,11 +75,11 @@ def find(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) 
     return report
 
 
-def find_each(engine: Engine, selected: Sequence[Cell], *, below: bool, every: bool) -> Report:
+def find_each(engine: Engine, selected: Sequence[Cell], scope: Scope) -> Report:
     """Returns a search for each framework that the cells have."""
     names = dict.fromkeys(cell.framework.name for cell in selected)
     groups = ([cell for cell in selected if cell.framework.name == name] for name in names)
-    return merging.merge([find(engine, cells, below=below, every=every) for cells in groups])
+    return merging.merge([find(engine, cells, scope) for cells in groups])
 
 
 def _is_searched(cell: Cell) -> bool:
@@ -98,7 +108,7 @@ class _Walked:
     """Whether the walk stopped since the newest release fails as the project's fault too."""
 
 
-def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool, every: bool) -> _Searched:
+def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, scope: Scope) -> _Searched:
     subject, first = engine.subject, cells[0]
     name = first.framework.name
     history = History(subject.index(first), first.framework)
@@ -106,11 +116,15 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
     admitted = [release for release in everything if bound.admits(release)]
     if not admitted:
         raise UsageError(f"the index has no {name} that the declared bound, {bound.specifier}, admits")
-    wanted = [release for release in everything if release in admitted or (below and release < admitted[0])]
+    wanted = [release for release in everything if release in admitted or (scope.below and release < admitted[0])]
+    if scope.above:
+        previews = history.index.previews(name, are_wanted=True) if scope.candidates else []
+        wanted += [release for release in (*everything, *previews[-1:]) if release > admitted[-1]]
     pythons = subject.manifest(first.settings.project).requires_python
     installable = Installable(history.index, first.framework, bound, pythons)
     left_out = list(filter(None, (_left_out(cells, installable, release) for release in wanted)))
-    releases = sorted(set(wanted) - {tried.version for tried in left_out})
+    to_the_top = sorted(set(wanted) - {tried.version for tried in left_out})
+    releases = [release for release in to_the_top if release <= admitted[-1]]
     wheel = subject.given.path.name if subject.given else None
     lanes = tuple(replace(cell.on(admitted[0], Role.SEARCH).blank().lane, wheel=wheel) for cell in cells)
     if not releases:
@@ -130,19 +144,19 @@ def _search(engine: Engine, cells: Sequence[Cell], bound: Bound, *, below: bool,
     while True:
         screener = Screener(engine, first, history, journal)
         prober = Prober(engine, cells, journal, releases[-1], screener.use_spare_jobs)
-        walked = _walk(prober, screener, releases, start, every)
+        walked = _walk(prober, screener, releases, start, scope.every)
         is_confirmed = _still_fails_below(prober, releases, walked, start)
         if is_confirmed or not journal.inherited:
             break
         journal = Journal(key, path=path)  # what the earlier run found no longer holds
     highest = None
-    if not is_rebuilt:
+    if scope.above or not is_rebuilt:
         with contextlib.suppress(GiveUp):
-            highest = strategy.highest(releases, walked.outcomes, prober.build)
+            highest = strategy.highest(to_the_top, walked.outcomes, prober.build)
 
     imports_from = _lowest_that_imports(prober, releases, walked, scanned.imports_from if scanned else None)
 
-    found, search = _conclude(walked, releases)
+    found, search = _conclude(walked, to_the_top if highest else releases)
     if search.settled or not is_confirmed:
         path.unlink(missing_ok=True)
     listed = tuple(sorted((*search.releases, *left_out), key=lambda one: one.version))

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from compat import frameworks
-from compat.commands.lint import pins
+from compat.commands.lint import pins, policy
 from compat.commands.lint.finding import Finding, Lint, how_to_acknowledge
 from compat.frameworks import Framework
 from compat.matrix import bounds, plan
@@ -38,6 +38,9 @@ def lint(matrix: Matrix, today: datetime.date) -> Lint:
         notes += _open_build_requirements(bound, frameworks.get(name), matrix.settings(name), matrix.root)
         acknowledged = [one for one in dict.fromkeys(plan.acknowledged(matrix, name)) if one]
         summaries[name] = replace(summaries[name], acknowledged=tuple(acknowledged))
+        if table.support and bound.source and bound.floor:
+            said = policy.advice(matrix, name, table.support, bound.source.version, today)
+            notes.append(_at(bound.source, matrix.root, "support", said))
         if bound.source:
             others = [project / folder for folder in own.nested]
             findings += [

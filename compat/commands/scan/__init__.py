@@ -1,6 +1,6 @@
 """`compat scan`: each framework that a project uses, and each partner that it gives a floor of its own."""
 
-from compat.commands.scan.job import Asked, Outcome, run
+from compat.commands.scan.job import Asked, Outcome, analysed, run
 from compat.commands.scan.since import run as since
 
-__all__ = ["Asked", "Outcome", "run", "since"]
+__all__ = ["Asked", "Outcome", "analysed", "run", "since"]

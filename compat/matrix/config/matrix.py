@@ -9,9 +9,9 @@ from typing import Any
 
 from packaging.version import Version
 
-from compat.matrix.config.policy import Policy
 from compat.results.archs import Target
 from compat.results.model import Acknowledged
+from compat.results.policy import Policy
 
 Layer = Mapping[str, Any]
 """The settings that one table gives, by their field names in `Settings`."""
@@ -42,6 +42,8 @@ class Settings:
     build_with: str | None = None
     build_isolation: bool = True
     lowest: bool = False
+    pre: bool = False
+    """Whether the newest release may be a candidate. Only a flag sets it."""
     python: str | None = None
     pythons: tuple[str, ...] = ()
     """What a list of `python` names. A cell has one of them as its `python`."""

@@ -9,8 +9,8 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from compat.matrix.config.policy import Policy
 from compat.results.archs import Target
+from compat.results.policy import Policy
 from compat.system.errors import did_you_mean
 from compat.system.tomlfile import Decimal
 

@@ -82,7 +82,7 @@ def _in_python(
     folder, readable = files.source.folder, files.source.files
     old = {file: folders.content(folder / file).decode(errors="replace") for file in files.source.modules}
     old |= {file: TextFile.read(folder / file).raw for file in readable}
-    before, now = Usage(old), Usage(new := dict(old))
+    before, now = Usage(old, files.source.modules), Usage(new := dict(old), files.source.modules)
     refused = set()
     for file in dict.fromkeys(one.guard.file for one in removals if one.guard.file in old and not one.stays):
         if (text := _folded(old[file], _going(removals, file), modules)) is None:

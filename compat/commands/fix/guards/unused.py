@@ -9,7 +9,6 @@ import libcst as cst
 from compat.commands.fix.guards.blocks import BlockEditor, Item, Statement, parsed
 from compat.commands.fix.guards.folding import without
 from compat.commands.fix.guards.usage import Function, Usage
-from compat.history.api.definitions import absolute
 from compat.scan.dead import Files, Flag
 
 _Import = ast.Import | ast.ImportFrom
@@ -90,10 +89,7 @@ class Unused:
     def _is_only_for_its_name(self, file: str, node: _Import, alias: ast.alias) -> bool:
         """Returns False for an import that offers a name to users, or that may be there for what it loads."""
         modules = self._files.source.modules
-        module = alias.name
-        if isinstance(node, ast.ImportFrom):
-            is_package = file.endswith("__init__.py")
-            module = absolute(node, modules[file] if is_package else modules[file].rpartition(".")[0])
+        module = self._now.imported_from(file, node) if isinstance(node, ast.ImportFrom) else alias.name
         top = module.partition(".")[0]
         if top in sys.stdlib_module_names:
             return top != "__future__"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from compat.history.api.definitions import absolute
 from compat.scan.dead.places import last_name
 from compat.system.textfile import syntax_tree
 
@@ -13,7 +14,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Usage:
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: Mapping[str, str], modules: Mapping[str, str]) -> None:
+        self._modules = modules
         self.texts = texts
         self._tree = cache(syntax_tree)
         self._reads = cache(_reads)
@@ -37,11 +39,16 @@ class Usage:
         folder = posixpath.dirname(file)
         for other, text in self.texts.items():
             may_name_it = stem in text or (stem != _name(file) and other.startswith(folder))
-            if other != file and name in text and may_name_it and self._takes(other, stem, name):
+            if other != file and name in text and may_name_it and self._takes(other, file, name):
                 return True
         return False
 
-    def _takes(self, file: str, stem: str, name: str) -> bool:
+    def imported_from(self, file: str, node: ast.ImportFrom) -> str:
+        module = self._modules[file]
+        return absolute(node, module if _name(file) == "__init__" else module.rpartition(".")[0])
+
+    def _takes(self, file: str, home: str, name: str) -> bool:
+        stem = _stem(home)
         holders = {stem}
         try:
             tree = self.tree(file)
@@ -50,12 +57,19 @@ class Usage:
         for node in ast.walk(tree):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 holders |= {one.asname for one in node.names if one.asname and one.name.rpartition(".")[2] == stem}
-            if isinstance(node, ast.ImportFrom) and (node.module or stem).rpartition(".")[2] == stem:
+            if isinstance(node, ast.ImportFrom) and _may_be_one(self.imported_from(file, node), self._modules[home]):
                 imported = {one.name for one in node.names}
                 if name in imported or ("*" in imported and name in self.reads(tree)):
                     return True
+        if name.startswith("_") and re.search(rf"[\"']{name}[\"']", self.texts[file]):
+            return True
         as_attribute_or_patch = rf"\b({'|'.join(map(re.escape, holders))})(\.|,\s*[\"']){name}\b"
         return bool(re.search(as_attribute_or_patch, self.texts[file]))
+
+
+def _may_be_one(module: str, other: str) -> bool:
+    """Tests are imported from several roots."""
+    return f".{module}".endswith(f".{other}") or f".{other}".endswith(f".{module}")
 
 
 def _name(file: str) -> str:

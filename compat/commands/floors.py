@@ -1,0 +1,89 @@
+"""Which floor? For each minor release from the declared floor up: what it would cost, and what it would buy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+
+from packaging.version import Version
+
+from compat.cell.resolve.installable import pythons_of
+from compat.commands import scan as scanning
+from compat.history import support
+from compat.matrix import bounds
+from compat.matrix.config import Matrix
+from compat.results.model import FloorChoice, Outcome, Report, Role, Verdict
+from compat.results.scan import Scan
+from compat.scan import Analysis, dead
+from compat.system.errors import Unavailable
+from compat.system.progress import Progress
+
+Tables = dict[str, tuple[FloorChoice, ...]]
+_WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
+
+
+def tables(
+    matrix: Matrix, names: Sequence[str], results: Report | None, today: date, progress: Progress
+) -> tuple[Tables, list[Unavailable]]:
+    """Returns a table for each framework that could be read, and why the others could not."""
+    found: Tables = {}
+    asked = scanning.Asked(matrix, names, is_whole_debt=True)
+    with scanning.analysed(asked, progress) as (outcome, analyses):
+        for name in filter(matrix.frameworks.__contains__, analyses):
+            try:
+                rows = _rows(matrix, name, outcome.scans[name][1], analyses[name], today)
+                found[name] = tuple(_with_results(row, name, results) for row in rows)
+            except Unavailable as error:
+                outcome.errors.append(error)
+    return found, outcome.errors
+
+
+def _rows(matrix: Matrix, name: str, scan: Scan, analysis: Analysis, today: date) -> Iterator[FloorChoice]:
+    history, bound = analysis.history, analysis.request.bound
+    hidden = bounds.above_cap(bound, history.all_releases)
+    minors = {minor.number: minor for minor in support.minors(history.index, name, matrix.frameworks[name].support)}
+    firsts: dict[tuple[int, int], Version] = {}
+    for release in (*analysis.dating.releases, *hidden):
+        firsts.setdefault(support.minor_of(release), release)
+    with dead.surveyed(history, dead.Files(analysis.request.source), bound) as survey:
+        for number, release in firsts.items():
+            minor = minors.get(number)
+            came = history.index.day_of(name, release)
+            ends = minor.ends if minor else None
+            # Under a marker, some users may have a lower floor than the first row's.
+            under = survey.floor if release == scan.floor else release
+            going = [one for one in survey.under(under) if not one.stays]
+            yield FloorChoice(
+                release,
+                date=came.isoformat() if came else None,
+                age_in_days=(today - came).days if came else None,
+                pythons=tuple(pythons_of(history.index, history.framework, release)),
+                lacks=None if release in hidden else _lacking(scan, release),
+                guards=len(going),
+                lines=len({(one.guard.file, line) for one in going for line in one.lines}),
+                may_be_dropped=(minor is not None and minor.has_ended(today))
+                if matrix.frameworks[name].support
+                else None,
+                dropped_from=ends.isoformat() if ends else None,
+                is_above_cap=release in hidden,
+            )
+
+
+def _lacking(scan: Scan, release: Version) -> int:
+    is_too_new = [use for use in scan.findings if use.since and (use.fails_from or release) <= release < use.since]
+    is_gone = [use for use in scan.findings if use.removed and use.removed <= release]
+    return len({*is_too_new, *is_gone})
+
+
+def _with_results(row: FloorChoice, name: str, results: Report | None) -> FloorChoice:
+    """Returns the row with the worst verdict on each release of its minor that has one."""
+    if not results or results.caveats or name not in results.frameworks:
+        return row
+    verdicts: dict[Version, set[Verdict]] = {}
+    for cell in results.cells_of(name):
+        if cell.version and cell.role is not Role.INSTALLED and cell.verdict is not Verdict.SKIPPED:
+            verdicts.setdefault(cell.version, set()).add(cell.verdict)
+    for search in results.frameworks[name].searches:
+        for tried in (tried for tried in search.releases if tried.outcome is Outcome.SCREENED):
+            verdicts.setdefault(tried.version, set()).add(Verdict.FAIL)
+    own = sorted(one for one in verdicts if support.minor_of(one) == support.minor_of(row.release))
+    return replace(row, verdicts={str(one): min(verdicts[one], key=_WORST_FIRST.index) for one in own})
