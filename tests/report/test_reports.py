@@ -88,7 +88,7 @@ def test_a_readme_table_is_kept_up_to_date(project, saved):
     command = ["report", *saved(result("cpu")), "--update", "README.md"]
     assert [project.compat(*command, *more).code for more in (["--check"], [], ["--check"])] == [1, 0, 0]
     text = (project.root / "README.md").read_bytes()
-    assert text.startswith(b"top\r\n") and text.endswith(b"-->\r\nend") and b"| holds |\r\n" in text
+    assert text.startswith(b"top\r\n") and text.endswith(b"-->\r\nend") and b"| 2.1.0 |\r\n" in text
 
 
 def test_github_gets_annotations_on_both_lines_and_a_summary(project, saved, tmp_path):

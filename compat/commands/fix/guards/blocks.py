@@ -106,7 +106,7 @@ def parsed(text: str) -> cst.Module | None:
     """Returns None unless the tree gives the very text back."""
     try:
         module = cst.parse_module(text)
-    except cst.ParserSyntaxError:
+    except (cst.ParserSyntaxError, cst.CSTValidationError):
         return None
     return module if module.code == text else None
 

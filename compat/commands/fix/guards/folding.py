@@ -41,14 +41,16 @@ class Folding(BlockEditor):
         self._parents.pop()
         guard = self._guards.get(self.span(original_node)) if isinstance(original_node, cst.BaseExpression) else None
         if guard and guard.kind is Kind.TEST:
-            return self._constant(guard.value)
+            return self._constant(guard.value, original_node)
         if guard and guard.kind is Kind.SKIP:
             self.gone.add(updated_node)
             return updated_node
         return super().on_leave(original_node, updated_node)
 
-    def _constant(self, value: bool) -> cst.Name:
+    def _constant(self, value: bool, instead_of: cst.BaseExpression) -> cst.Name:
         node = cst.Name(str(value))
+        if self._touches_a_word(instead_of):
+            node = node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
         self._settled[node] = value
         return node
 
@@ -58,7 +60,7 @@ class Folding(BlockEditor):
         value = self.value(updated_node.expression)
         if value is None or not isinstance(updated_node.operator, cst.Not):
             return updated_node
-        return self._constant(not value)
+        return self._constant(not value, original_node)
 
     def leave_BooleanOperation(
         self, original_node: cst.BooleanOperation, updated_node: cst.BooleanOperation
@@ -66,7 +68,7 @@ class Folding(BlockEditor):
         ends = isinstance(updated_node.operator, cst.Or)
         left, right = self.value(updated_node.left), self.value(updated_node.right)
         if ends in (left, right):
-            return self._constant(ends)
+            return self._constant(ends, original_node)
         if left is not None:
             return self._in_place_of(original_node, updated_node.right)
         if right is not None:
@@ -77,11 +79,15 @@ class Folding(BlockEditor):
         value = self.value(updated_node.test)
         if value is None:
             return updated_node
-        return self._in_place_of(original_node, updated_node.body if value else updated_node.orelse)
+        live = self._in_place_of(original_node, updated_node.body if value else updated_node.orelse)
+        self._settled.pop(live, None)  # nothing has shown that what stands around it may be simplified
+        return live
 
     def _in_place_of(self, whole: cst.BaseExpression, part: cst.BaseExpression) -> cst.BaseExpression:
         """Returns a part of an expression, in the parentheses that it needs where the whole stood."""
-        if part in self._settled or isinstance(part, _OWN_PARENTHESES):
+        if part in self._settled:
+            return self._constant(self._settled[part], whole)
+        if isinstance(part, _OWN_PARENTHESES) and part.lpar:
             return part
         around = whole if whole.lpar else part
         bare = part.with_changes(lpar=[], rpar=[])

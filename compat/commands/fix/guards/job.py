@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import libcst as cst
+
 from compat import frameworks
 from compat.commands.fix.edits import Rewrite
 from compat.commands.fix.guards.blocks import parsed
@@ -102,6 +104,9 @@ def _in_python(
 def _folded(text: str, guards: Sequence[dead.Guard], modules: set[str]) -> str | None:
     if not (module := parsed(text)):
         return None
-    edited = Branches(guards, text, module.default_indent).edited(module)
+    try:
+        edited = Branches(guards, text, module.default_indent).edited(module)
+    except cst.CSTValidationError:
+        return None
     code = with_imports_together(module, edited, modules).code
     return code if parsed(code) else None
