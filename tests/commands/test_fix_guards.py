@@ -186,6 +186,7 @@ STAYS = {
     "demo/check.py": ("if not NEW:\n    raise ImportError('too old')", "own check of the floor"),
     "demo/effect.py": ("def f(log):\n    if log.write('x') and not NEW:\n        return 1", "side effect"),
     "demo/generator.py": ("def f():\n    if not NEW:\n        yield 1", "`yield`"),
+    "demo/private.py": ("x = 1 if hasattr(torch._C, '_hook') else 2", "private name"),
     "demo/silenced.py": ("x = 1 if NEW else 2  # compat: ignore", "comment"),
     "demo/value.py": ("def f(a):\n    return a and NEW", "value of the operand"),
     "tests/test_never.py": ("@pytest.mark.skipif(NEW, reason='')\ndef test_old(): pass", "never run again"),

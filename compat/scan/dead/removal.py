@@ -1,6 +1,7 @@
 """Decides, for one floor, which dead guards in Python can be removed with nothing else changing."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +19,7 @@ from compat.scan.flow.syntax import Definition, variable_of
 FLOOR_CHECK = "it is the project's own check of the floor"
 _SIDE_EFFECT = "a part of the test may have a side effect"
 _SHAPES_ITS_FUNCTION = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
+_ASKS_FOR_A_PRIVATE_NAME = re.compile(r"(try:|.*\b(has|get)attr\().*([.\"']|import )_[^_]")
 _ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _Path = Sequence[ast.AST]
 
@@ -98,6 +100,8 @@ class Removals:
             return "a comment silences it"
         if guard.doubt:
             return guard.doubt
+        if _ASKS_FOR_A_PRIVATE_NAME.match(guard.code):
+            return "it asks for a private name, which any release may drop"
         if any(isinstance(node, ast.JoinedStr) for node in guard.path):
             return "it stands inside a text"
         framework = self._values.releases.own

@@ -16,6 +16,7 @@ _FOR_A_TOOL = re.compile(r"#\s*(noqa|type:|pragma|pylint:|pyright:|ruff:|fmt:|is
 _ENDS = m.SimpleStatementLine([m.ZeroOrMore(), m.Return() | m.Raise() | m.Continue() | m.Break()])
 _SHAPES_ITS_FUNCTION = m.Yield() | m.Global() | m.Nonlocal()
 _DEFINITION = m.FunctionDef() | m.ClassDef()
+DOCSTRING = m.SimpleStatementLine([m.Expr(m.SimpleString() | m.ConcatenatedString())])
 IMPORT = m.SimpleStatementLine([m.Import() | m.ImportFrom()])
 
 
@@ -134,6 +135,8 @@ def _after(body: Sequence[Statement], waiting: Sequence[cst.EmptyLine], node: St
         blanks = 0
     elif m.matches(node, _DEFINITION) or m.matches(body[-1], _DEFINITION):
         blanks = most
+    elif m.matches(body[-1], DOCSTRING):
+        blanks = _blanks(waiting)
     elif m.matches(body[-1], IMPORT) and not m.matches(node, IMPORT):
         blanks = 1
     elif m.matches(node, IMPORT):

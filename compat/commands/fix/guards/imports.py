@@ -6,9 +6,7 @@ import libcst as cst
 from libcst import matchers as m
 from libcst.helpers import get_full_name_for_node
 
-from compat.commands.fix.guards.blocks import IMPORT, BlockEditor, Item, Statement
-
-_DOCSTRING = m.SimpleStatementLine([m.Expr(m.SimpleString() | m.ConcatenatedString())])
+from compat.commands.fix.guards.blocks import DOCSTRING, IMPORT, BlockEditor, Item, Statement
 
 
 def with_imports_together(old: cst.Module, new: cst.Module, frameworks: Collection[str]) -> cst.Module:
@@ -41,7 +39,7 @@ class _Taking(BlockEditor):
 def _head(body: Sequence[Statement], left_out: Collection[Statement]) -> list[Statement]:
     found = []
     for one in body:
-        if one in left_out or not m.matches(one, IMPORT | _DOCSTRING):
+        if one in left_out or not m.matches(one, IMPORT | DOCSTRING):
             break
         found.append(one)
     return found
