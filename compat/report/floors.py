@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from compat.results.model import FloorChoice
 
-LEGEND = "lacks: unguarded uses that it lacks. guards, lines: what `compat fix --guards` would remove."
 _DAYS_IN_A_MONTH = 365.25 / 12
 
 
@@ -13,8 +12,13 @@ def header(name: str, rows: Sequence[FloorChoice]) -> list[str]:
     return [name, "date", "age", "python", "lacks", "verified", "guards", "lines", *policy]
 
 
+def legend(rows: Sequence[FloorChoice]) -> list[str]:
+    found = ["lacks: unguarded uses that the release lacks", "guards, lines: what `compat fix --guards` would remove"]
+    return [*found, "*: above the cap"] if any(row.is_above_cap for row in rows) else found
+
+
 def items(row: FloorChoice) -> list[str]:
-    release = f"{row.release} (above the cap)" if row.is_above_cap else str(row.release)
+    release = f"{row.release}*" if row.is_above_cap else str(row.release)
     lacks = "-" if row.lacks is None else str(row.lacks)
     found = [release, row.date or "-", age(row), pythons(row), lacks, verified(row), str(row.guards), str(row.lines)]
     return found if row.may_be_dropped is None else [*found, dropped(row)]

@@ -42,7 +42,8 @@ def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = 
         for name, rows in tables.items()
         if rows
     ]
-    return "\n".join(shown) + f"{floors.LEGEND}\n" if shown else ""
+    legend = floors.legend([row for rows in tables.values() for row in rows])
+    return "\n".join(shown) + "".join(f"{line}\n" for line in legend) if shown else ""
 
 
 def render(report: Report, *, colour: bool = False) -> str:

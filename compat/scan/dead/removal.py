@@ -81,7 +81,7 @@ class Removals:
     def _needed_by(self, staying: Mapping[Guard, str], dead: Sequence[Guard]) -> dict[Guard, str]:
         """Returns the guards in the flags and helpers that one which stays reads. It would mean nothing without."""
         readers: dict[ast.AST, Guard] = {}
-        for guard in staying:
+        for guard in (guard for guard in staying if guard.kind is not Kind.TRY):
             for code in self._names.behind(guard, at_import_too=True)[len(guard.nodes) :]:
                 readers.setdefault(code.node, guard)
         found = {}
