@@ -130,8 +130,7 @@ class Engine:
             return
         planner = cell.planner
         asked = [planner.tier, *(planner.changes.get(setting) for setting in ("python", "cuda", "rocm"))]
-        if planner.changes.get("lowest"):
-            asked.append("lowest")
+        asked += [flag for flag in ("lowest", "pre") if planner.changes.get(flag)]
         if any(asked):
             name += f"-{cache.key(asked)[:8]}"
         with contextlib.suppress(OSError, Unavailable):  # a full disk must not hide the verdict
