@@ -1,5 +1,7 @@
 """One attempt at a cell: its stages, in order."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,21 +28,27 @@ from compat.system.progress import Progress
 
 def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
     seen = Observer(task, progress)
-    with seen.watching(), cache.in_use():
-        provider = providers.of(task.cell)
-        seen.choice = provider.choose(task.cell, subject)
-        # Before any download, so that an impossible cell costs nothing.
-        seen.tools = tools.select(task.cell, seen.choice, provider, subject, task.needs, seen.say)
-        with seen.workspace(seen.choice, provider) as workspace:
-            seen.resolver, packages = equip(workspace, seen.tools, task, subject, used)
-            try:
-                if task.conditions.is_bare:
-                    _bare_stages(seen, workspace, packages)
-                else:
-                    _stages(seen, workspace, packages, task, subject)
-            finally:
-                seen.stubbing = replace(seen.stubbing, was_called=packages.was_a_stub_called())
+    with seen.watching(), cache.in_use(), opened(seen, task, subject, used) as (workspace, packages):
+        try:
+            if task.conditions.is_bare:
+                _bare_stages(seen, workspace, packages)
+            else:
+                store = up_to_the_wheel(seen, workspace, packages, task, subject)
+                _after_the_wheel(seen, store, packages, task, subject)
+        finally:
+            seen.stubbing = replace(seen.stubbing, was_called=packages.was_a_stub_called())
     return seen.observed()
+
+
+@contextlib.contextmanager
+def opened(seen: Observer, task: Task, subject: Subject, used: UsedWorkspaces) -> Iterator[tuple[Workspace, Packages]]:
+    provider = providers.of(task.cell)
+    seen.choice = provider.choose(task.cell, subject)
+    # Before any download, so that an impossible cell costs nothing.
+    seen.tools = tools.select(task.cell, seen.choice, provider, subject, task.needs, seen.say)
+    with seen.workspace(seen.choice, provider) as workspace:
+        seen.resolver, packages = equip(workspace, seen.tools, task, subject, used)
+        yield workspace, packages
 
 
 def _bare_stages(seen: Observer, workspace: Workspace, packages: Packages) -> None:
@@ -52,7 +60,9 @@ def _bare_stages(seen: Observer, workspace: Workspace, packages: Packages) -> No
         bare.require_working(workspace)
 
 
-def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task, subject: Subject) -> None:
+def up_to_the_wheel(
+    seen: Observer, workspace: Workspace, packages: Packages, task: Task, subject: Subject
+) -> wheels.Store:
     assert seen.resolver and seen.tools
     resolver, source = seen.resolver, subject.tree(task.cell.settings.project)
     with seen.stage(Stage.RESOLVE):
@@ -78,6 +88,20 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
         if audited.failure:
             raise Failed(audited.failure)
     seen.stubbing = replace(seen.stubbing, named_by_wheel=audited.contents.naming(lock.stubbed_libraries))
+    return store
+
+
+def install(seen: Observer, packages: Packages) -> None:
+    assert seen.resolver and seen.audited
+    wheel = seen.audited.contents.wheel
+    if seen.built:
+        packages.sync(seen.resolver.to_run(wheel))
+    packages.install(wheel.path)
+
+
+def _after_the_wheel(seen: Observer, store: wheels.Store, packages: Packages, task: Task, subject: Subject) -> None:
+    assert seen.resolver and seen.prepared and seen.audited
+    resolver, prepared, audited, workspace = seen.resolver, seen.prepared, seen.audited, seen.prepared.workspace
     if audited.restated or seen.stubbing.named_by_wheel:
         return  # checks would be wasted: the judge will ask for another floor, or for the real libraries
 
@@ -86,9 +110,7 @@ def _stages(seen: Observer, workspace: Workspace, packages: Packages, task: Task
         task.export.write(wheel.path, audited.proved, Reads(), workspace.choice.release)
     else:
         with seen.stage(Stage.CHECK):
-            if seen.built:
-                packages.sync(resolver.to_run(wheel))
-            packages.install(wheel.path)
+            install(seen, packages)
             seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, trial)
             if seen.built and (seen.checked.failure or seen.checked.failed or trial):
                 store.keep_at_hand(wheel.path, audited.proved)

@@ -23,11 +23,29 @@ class _Parser(Parser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # An abbreviation that works today would break when a later flag shares its start.
         super().__init__(*args, **{**kwargs, "allow_abbrev": False})
+        self.register("action", None, _Once)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.get_default("argv") is None or "--" not in args:
+            return super().parse_known_args(args, namespace)
+        parsed, unknown = super().parse_known_args(args[: args.index("--")], namespace)
+        parsed.argv = args[args.index("--") + 1 :]
+        return parsed, unknown
 
     def error(self, message: str) -> NoReturn:
         if found := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
             message = f'unknown "{found[1]}"' + did_you_mean(found[1], re.findall(r"[\w-]+", found[2]))
         super().error(message)
+
+
+class _Once(argparse.Action):
+    """Takes one value. argparse's own would drop all but the last."""
+
+    def __call__(self, parser: Parser, namespace: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("flags_given", {})
+        if flag and given.setdefault(self.dest, values) != values:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(namespace, self.dest, values)
 
 
 class _ShowVersion(argparse.Action):
@@ -87,7 +105,11 @@ def _building(command: Parser) -> None:
     add("--timeout", type=_checked(values.parse_duration), help="the time limit of one cell, such as 90m")
     add("--no-cache", action="store_true", help="neither reuse nor keep a wheel")
     add("--refresh", action="store_true", help="build again, and overwrite the kept wheel")
-    add(
+    add("--no-sccache", action="store_true", help="compile without sccache")
+
+
+def _wheels(command: Parser) -> None:
+    command.add_argument(
         "--wheel",
         action="extend",
         nargs="+",
@@ -96,7 +118,6 @@ def _building(command: Parser) -> None:
         metavar="FILE",
         help="test these wheels, or those in these folders, unrebuilt, against the bounds in their own metadata",
     )
-    add("--no-sccache", action="store_true", help="compile without sccache")
 
 
 def parser() -> Parser:
@@ -159,7 +180,7 @@ def parser() -> Parser:
     )
 
     verifying = command("verify", "verify.run", "build and check the cells")
-    for group in (_release, _cells, _building):
+    for group in (_release, _cells, _building, _wheels):
         group(verifying)
     verifying.add_argument("--pre", action="store_true", help="as --latest, with release candidates")
     verifying.add_argument("--base", metavar="REF", help=_BASE)
@@ -180,6 +201,16 @@ def parser() -> Parser:
     finding.add_argument("--all", action="store_true", help="build every release")
     _cells(finding)
     _building(finding)
+    _wheels(finding)
+
+    running = command("run", "run.run", "run a command, or a shell, in a cell's environment with the project built")
+    running.usage = "%(prog)s [options] TARGET ... [-- COMMAND ...]"
+    running.set_defaults(argv=[])
+    running.add_argument("targets", nargs="+", metavar="TARGET", help="a cell, NAME or NAME==VERSION")
+    running.add_argument("--lowest", action="store_true", help="with the direct dependencies at their lower bounds")
+    running.add_argument("--pre", action="store_true", help="on the newest release, with release candidates")
+    _cells(running)
+    _building(running)
 
     add = command("fix", "fix.run", "raise the declarations to the last verified floor").add_argument
     add("--to", action="append", default=[], type=_checked(_pin), metavar="NAME==VERSION", help="this floor instead")

@@ -1,14 +1,14 @@
 """The one loop: ask the judge, and get it what it asks for."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from compat.cell import failure, rehearsal, run
+from compat.cell import failure, rehearsal, run, visit
 from compat.cell.build import wheels
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
@@ -18,7 +18,8 @@ from compat.cell.observer import Observed
 from compat.cell.resolve import providers
 from compat.cell.subject import Subject, WheelSubject
 from compat.cell.task import Task
-from compat.engine import lookups, summary, tasks
+from compat.cell.visit import Visit
+from compat.engine import basis, lookups, summary, tasks
 from compat.engine.at_base import BaseRuns
 from compat.engine.needs import KnownNeeds
 from compat.engine.shared_build import SharedBuilds
@@ -104,6 +105,10 @@ class Engine:
                 wanted = judge([one.attempt for one in seen.values()], facts)
                 if isinstance(wanted, Judgement):
                     last = seen[wanted.conditions]
+                    if purpose in (Purpose.CELL, Purpose.SEARCH) and not (
+                        self.subject.given or self.subject.matrix.copied
+                    ):
+                        basis.keep(self.results, cell, last, self.subject)
                     return Settled(summary.for_the_user(wanted, seen, self.subject), last.replay, last.attempt)
                 if isinstance(wanted, Experiment):
                     if seen:
@@ -114,6 +119,23 @@ class Engine:
                     answers[wanted] = base_runs.before(seen[wanted.attempt], self.subject)
                 else:
                     answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
+
+    @contextlib.contextmanager
+    def visit(self, cell: Cell) -> Iterator[Visit]:
+        """Yields the cell's environment, with the versions of its last verdict if it has one."""
+        self.subject.manifest(cell.settings.project)
+        last = basis.recall(self.results, cell, self.subject)
+        task = self._task(cell, last.conditions, {}, None, None)
+        task = replace(task, like=last.locks, log=f"{slug(cell.id)}-run.log")
+        redact.learn(task.cell.settings.env)
+        ready = task.cell.left_out() or self._with_shared_wheel(task)
+        if isinstance(ready, CellResult):
+            yield Visit(ready, None)
+        elif isinstance(ready, Observed):
+            yield Visit(ready.attempt.failed_build or ready.attempt.record, ready.attempt.failures.get(WHOLE))
+        else:
+            with visit.entered(ready, self.subject, self.workspaces, self.progress) as entered:
+                yield entered
 
     def _at_base(self, matrix: Matrix, cell: Cell) -> Before:
         """Returns the cell's attempt at the base. Whose fault it is there does not matter, so it gets no control."""
@@ -169,26 +191,30 @@ class Engine:
             return Observed(Attempt(task.conditions, left_out), cell)
         if purpose is Purpose.REHEARSAL:
             return rehearsal.attempt(task, self.subject, self.workspaces, self.progress)
-        if cell.settings.build_with and not (task.ready or task.export or task.conditions.is_bare):
-            try:
-                python = providers.of(cell).choose(cell, self.subject).python.minor
-            except (Unavailable, OSError) as error:
-                return Observed(Attempt(task.conditions, cell.blank(), {WHOLE: failure.of(error)}), cell)
-            shared = self._shared.for_cell(cell, python, self.subject.source)
-            if isinstance(shared, CellResult):
-                record = replace(
-                    cell.blank(),
-                    python=shared.python,
-                    log=shared.log,
-                    seconds=shared.seconds,
-                    built_with=shared.version,
-                )
-                return Observed(Attempt(task.conditions, record, failed_build=shared), cell)
-            task = replace(task, ready=shared)
-        observed = run.attempt(task, self.subject, self.workspaces, self.progress)
+        ready = self._with_shared_wheel(task)
+        if isinstance(ready, Observed):
+            return ready
+        observed = run.attempt(ready, self.subject, self.workspaces, self.progress)
         if observed.restated:
             self.subject = self.subject.restating(cell, observed.restated)
         return observed
+
+    def _with_shared_wheel(self, task: Task) -> Task | Observed:
+        """Returns the task with the wheel that `build-with` makes, or what became of that build."""
+        cell = task.cell
+        if not cell.settings.build_with or task.ready or task.export or task.conditions.is_bare:
+            return task
+        try:
+            python = providers.of(cell).choose(cell, self.subject).python.minor
+        except (Unavailable, OSError) as error:
+            return Observed(Attempt(task.conditions, cell.blank(), {WHOLE: failure.of(error)}), cell)
+        shared = self._shared.for_cell(cell, python, self.subject.source)
+        if not isinstance(shared, CellResult):
+            return replace(task, ready=shared)
+        record = replace(
+            cell.blank(), python=shared.python, log=shared.log, seconds=shared.seconds, built_with=shared.version
+        )
+        return Observed(Attempt(task.conditions, record, failed_build=shared), cell)
 
     def _build_shared(self, builder: Cell, export: Entry) -> CellResult:
         return self.settle(builder, Purpose.SHARED_BUILD, export=export).result

@@ -12,12 +12,13 @@ from compat.cell.environment.workspace import Workspace
 from compat.cell.observer import Observed
 from compat.cell.resolve.installable import admits
 from compat.cell.subject import Subject
+from compat.engine import reproduce
 from compat.judge import drift
 from compat.judge.attempt import Conditions
 from compat.judge.verdict import Judgement
 from compat.matrix import bounds
 from compat.matrix.cells import Cell, this_platform
-from compat.results.model import Cause, CellResult, FrameworkResult, Place, Report, Role
+from compat.results.model import Cause, CellResult, FrameworkResult, Place, Report, Role, Verdict
 from compat.system.errors import Unavailable
 from compat.toolchain import pythons
 
@@ -35,6 +36,8 @@ def for_the_user(judgement: Judgement, seen: Mapping[Conditions, Observed], subj
         )
         if result.place and result.cause != Cause.UNPROVED:  # a use is found in the user's file to begin with
             result = replace(result, place=_in_project(result.place, workspace, subject))
+    if workspace and result.verdict is not Verdict.PASS and not subject.given:
+        result = replace(result, reproduce=reproduce.line(result, seen[judgement.conditions]))
     controls = tuple(for_the_user(control, seen, subject) for control in judgement.controls)
     return replace(judgement, result=result, controls=controls)
 

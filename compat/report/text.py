@@ -93,6 +93,7 @@ def _failure(cell: CellResult, title: str) -> Iterator[str]:
         "remedy": cell.remedy,
         "log": cell.log,
         "rerun": cell.rerun,
+        "debug": cell.reproduce,
     }
     for label, value in fields.items():
         if value:

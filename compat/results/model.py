@@ -334,6 +334,8 @@ class CellResult:
     excerpt: str | None = None
     log: str | None = None
     rerun: str | None = None
+    reproduce: str | None = None
+    """The `compat run` line that leads to its failure."""
     notes: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     lifted: tuple[str, ...] = ()

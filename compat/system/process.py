@@ -7,6 +7,7 @@ import selectors
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ Tick = Callable[[], None]
 
 OWNER = "COMPAT_WORKSPACE"
 """Marks every process of a cell, so that one which left its process group can still be found."""
+CANNOT_START = 127
 _TICK = 0.2
 _CHUNK = 2**20
 
@@ -99,8 +101,20 @@ def capture(
                     out, err = child.communicate(timeout=_TICK)
                     return Captured(child.returncode, os.fsdecode(out), err.decode(errors="replace"))
     except OSError as error:
-        return Captured(127, "", f"{argv[0]}: {error.strerror}")
+        return Captured(CANNOT_START, "", f"{argv[0]}: {error.strerror}")
     raise timed_out(Path(argv[0]).name)
+
+
+def attached(argv: Argv, env: Mapping[str, str]) -> int:
+    """Runs a command on this terminal. Ctrl-C is its affair, as in a debugger."""
+    before = signal.signal(signal.SIGINT, lambda *_: None)  # not SIG_IGN, which the child would inherit
+    try:
+        return subprocess.run(argv, env=env).returncode
+    except (FileNotFoundError, PermissionError) as error:
+        sys.stderr.write(f"compat: cannot start {argv[0]}: {error.strerror}\n")
+        return CANNOT_START
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def kill_owned(owner: str) -> None:

@@ -4,7 +4,7 @@ import subprocess
 import textwrap
 
 import pytest
-from support import api_torch
+from support import api_torch, wheels
 
 MANIFEST = '[project]\nname = "demo"\nversion = "1"\ndependencies = ["torch>=3.0"]\n'
 FLAGS = """\
@@ -117,6 +117,10 @@ EDITS = {
         size = 1
         ''',
     ),
+    "demo/probing.py": (
+        "try:\n    import torch.serialization\n    _HAS = True\nexcept ImportError:\n    _HAS = False\n",
+        "import torch.serialization  # noqa: F401\n",
+    ),
     "tests/test_it.py": (
         """\
         import pytest
@@ -133,6 +137,7 @@ EDITS = {
             pass
 
 
+        @pytest.mark.skipif(not NEW, pytest.version_tuple, reason="either")
         @RunIf(min_torch="3.1", gpus=2)
         @RunIf(min_torch="3.2")
         def test_two():
@@ -148,6 +153,7 @@ EDITS = {
             pass
 
 
+        @pytest.mark.skipif(pytest.version_tuple, reason="either")
         @RunIf(gpus=2)
         @RunIf(min_torch="3.2")
         def test_two():
@@ -162,9 +168,13 @@ EDITS = {
         #else
         int gone;
         #endif
-        #if TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR < 301
+        #define BEFORE(number) (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR < number)
+        #if TORCH_VERSION_MAJOR >= 3 /* a comment
+                                        that goes on */
+        #endif
+        #if BEFORE(301)
         int gone;
-        #elif defined(FAST) && TORCH_VERSION_MAJOR >= 3
+        #elif defined(FAST) && TORCH_VERSION_MAJOR >= 3  // when asked
         int fast;
         #elif TORCH_VERSION_MINOR >= 1
         int live;
@@ -173,7 +183,11 @@ EDITS = {
         """\
         #include <torch/extension.h>
         int kept;  // stays
-        #if defined(FAST)
+        #define BEFORE(number) (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR < number)
+        #if TORCH_VERSION_MAJOR >= 3 /* a comment
+                                        that goes on */
+        #endif
+        #if defined(FAST)  // when asked
         int fast;
         #elif TORCH_VERSION_MINOR >= 1
         int live;
@@ -186,10 +200,18 @@ STAYS = {
     "demo/check.py": ("if not NEW:\n    raise ImportError('too old')", "own check of the floor"),
     "demo/effect.py": ("def f(log):\n    if log.write('x') and not NEW:\n        return 1", "side effect"),
     "demo/generator.py": ("def f():\n    if not NEW:\n        yield 1", "`yield`"),
-    "demo/private.py": ("x = 1 if hasattr(torch._C, '_hook') else 2", "private name"),
+    "demo/private.py": ("x = 1 if hasattr(torch, '_soften') else 2", "private name"),
+    "demo/deleted.py": ("x = 1 if hasattr(torch, 'newer') else 2", "tests/test_never.py deletes newer"),
+    "demo/nonlocal_.py": (
+        "def f():\n    def g():\n        nonlocal n\n    if NEW:\n        return g\n    n = 0",
+        "compile",
+    ),
     "demo/silenced.py": ("x = 1 if NEW else 2  # compat: ignore", "comment"),
     "demo/value.py": ("def f(a):\n    return a and NEW", "value of the operand"),
-    "tests/test_never.py": ("@pytest.mark.skipif(NEW, reason='')\ndef test_old(): pass", "never run again"),
+    "tests/test_never.py": (
+        "@pytest.mark.skipif(NEW, reason='')\ndef test_old(m): m.delattr(torch, 'newer')",
+        "never run again",
+    ),
 }
 LIVE = [
     "torch.__version__ >= '3.2'",
@@ -199,6 +221,8 @@ LIVE = [
     "hasattr(torch, 'older')",
     "hasattr(torch, 'never_was')",
     "hasattr(torch.distributed, 'gather')",
+    "hasattr(torch.nn.Linear, 'width')",
+    "'2.0' in torch.__version__",
     "'+cpu' in torch.__version__",
     "other.__version__ >= '1.0'",
 ]
@@ -249,6 +273,21 @@ def test_no_live_test_is_listed(demo):
     demo.write({"demo/live.py": "import other, torch\n" + "".join(f"x = 1 if {test} else 2\n" for test in LIVE)})
     found = demo.compat("scan", "--from", "3.1", "--json").framework["dead_guards"]
     assert [(one["file"], one["line"]) for one in found] == [("demo/flags.py", 4)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "try:\n    import board\nexcept ImportError:\n    raise ImportError",
+        "import board\ndef f():\n    return f'{1 +}'",
+    ],
+)
+def test_a_try_around_a_module_that_needs_another_package_is_live(project, published, own_cache, source):
+    for release in ("1", "2"):
+        wheels.wheel(published, "kit", release, {"kit/__init__.py": "", "kit/plain.py": "", "kit/needy.py": source})
+    code = "".join(f"try:\n    import kit.{name}\nexcept ImportError:\n    pass\n" for name in ("plain", "needy"))
+    found = project.pure(code, ["kit>=1"], "kit").compat("scan", "--json").framework["dead_guards"]
+    assert [one["code"] for one in found] == ["try: import kit.plain"]
 
 
 def test_the_lowest_floor_of_any_user_counts(demo):

@@ -128,5 +128,5 @@ def test_generated_code_does_the_same_on_every_release_that_is_left(project, whe
     for (release, call), result in before.items():
         assert after[release, call] == result, f"{release} {call}\n{functions[call.partition('(')[0]]}"
     assert len(done["removed_guards"]) > len(functions)
-    assert not [one for one in done["left_guards"] if "layout" in one["stays"]]
+    assert not [one for one in done["left_guards"] if "compile" in one["stays"]]
     assert project.compat("fix", "--guards", "--json").json["diff"] == ""

@@ -32,6 +32,7 @@ COMMANDS = [
     ("verify", 1, 3),
     ("verify", 1, 3),
     ("report", 1, 3),
+    ("run fakefw -- true", 0, 3),
     ("find fakefw", 1, 3),
     ("fix --guards --to fakefw==1.2.0", 0, 0),
     (f"verify fakefw --wheel ../{WHEEL}", 0, 3),
@@ -75,7 +76,7 @@ def test_each_command_works_or_could_not_tell(project, tmp_path, is_posix):
 
     runs = {}
     for command, on_posix, elsewhere in COMMANDS:
-        run = runs[command] = project.compat(*command.split(), "--json")
+        run = runs[command] = project.compat("--json", *command.split())
         assert run.code == (on_posix if is_posix else elsewhere), (command, run)
     assert runs["verify"].summary == (STALE if is_posix else COULD_NOT_TELL)
     assert runs["ci merge"].summary == (HOLDS if is_posix else COULD_NOT_TELL)

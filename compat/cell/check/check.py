@@ -56,7 +56,7 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, wan
     found = Checked()
     try:
         if wanted:
-            env = _variables(found, prepared, contents, jobs)
+            env = variables_for(prepared, contents, jobs, found.notes)
             checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs))
             with compiling.with_jobs(jobs):
                 found.steady = trial.run(wanted, workspace, Importer(workspace, contents, env), checker)
@@ -73,20 +73,21 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, wan
     return found
 
 
-def _variables(found: Checked, prepared: Prepared, contents: Contents, jobs: int) -> dict[str, str]:
+def variables_for(prepared: Prepared, contents: Contents, jobs: int, notes: list[str] | None = None) -> dict[str, str]:
+    """Returns those with which the installed wheel is run."""
     env = {**prepared.variables(jobs), "COMPAT_OWN": " ".join(contents.wheel.top_levels)}
     lent = libraries.lend(prepared, contents.wheel)
     if lent:
         env["LD_LIBRARY_PATH"] = search_path(env.get("LD_LIBRARY_PATH"), lent)
-    if lent and (lent / libraries.DRIVER).exists():
-        found.notes.append("no driver here: imports went through the toolkit's libcuda stub")
+    if lent and (lent / libraries.DRIVER).exists() and notes is not None:
+        notes.append("no driver here: imports went through the toolkit's libcuda stub")
     return env
 
 
 def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subject, jobs: int) -> None:
     prepared, contents = compiling.prepared, audited.contents
     workspace, wrappers, cell, wheel = prepared.workspace, prepared.wrappers, prepared.workspace.cell, contents.wheel
-    env = _variables(found, prepared, contents, jobs)
+    env = variables_for(prepared, contents, jobs, found.notes)
     calls_of_build, linked_by_build = len(wrappers.calls()), wrappers.linked()
 
     def uncompiled() -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from compat.cell.environment.workspace import Workspace
@@ -30,6 +31,12 @@ def inherited() -> dict[str, str]:
         if not is_foreign and not any(one.match(name) for one in (ITS_VARIABLES, _OF_THE_SHELL, _LASTING_FOLDER)):
             kept[name] = value
     return dict(sorted(kept.items()))
+
+
+def for_a_person(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns a cell's variables with those of the terminal, which a verdict must not depend on."""
+    terminal = {name: value for name, value in os.environ.items() if _OF_THE_SHELL.match(name)}
+    return terminal | {name: value for name, value in env.items() if name != "PYTHON_COLORS"}
 
 
 def users_home() -> Path:

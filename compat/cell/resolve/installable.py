@@ -67,7 +67,9 @@ def pythons_of(index: Index, framework: Framework, release: Version) -> list[str
     if framework.twin:
         twins = installable.twin_wheels(release)
         usable = [python for python in usable if any(_fits_anywhere(file, python) for file in twins)]
-    return sorted({python.minor for python in usable}, key=Version)
+    if _ANY_PYTHON[-1] in usable:
+        return [f"{usable[0].minor}+"]
+    return [python.minor for python in usable]
 
 
 @dataclass(frozen=True)

@@ -56,17 +56,26 @@ class Exports:
             self.public = None
 
     @cached_property
-    def always_imports(self) -> list[str]:
-        """The dotted names that it imports outside every block."""
-        if self._is_unread:
-            return []
+    def always_imports(self) -> list[str] | None:
+        """The dotted names that it cannot do without. None if it may refuse to load, or cannot be parsed."""
+        try:
+            pending = list(syntax_tree(self._text).body)
+        except _UNPARSABLE:
+            return None
         found = []
-        for node in syntax_tree(self._text).body:
+        for node in pending:
             if isinstance(node, ast.Import):
                 found += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 found += [target for _, target in definitions.bindings(node, self._package)]
+            elif isinstance(node, ast.Try) and any(_raises(handler.body) for handler in node.handlers):
+                pending += node.body
+            elif isinstance(node, ast.If) and "import" in ast.unparse(node).lower() and _raises(node.body):
+                return None
         return found
+
+    def deletes(self, name: str) -> bool:
+        return bool(re.search(rf"(?m)^del .*\b{name}\b", self._text))
 
     def signatures(self, name: str) -> list[Signature]:
         """Returns the overloads of a function, or of a method as `Class.name`; none if one cannot be read."""
@@ -162,6 +171,10 @@ class Exports:
             value = value.args[0]
         head, dot, tail = ("" if isinstance(value, ast.Constant) else written(value)).partition(".")
         return head and (self.bound.get(head) or f"{self._name}.{head}") + dot + tail
+
+
+def _raises(block: Sequence[ast.stmt]) -> bool:
+    return any(isinstance(node, ast.Raise) for node in block)
 
 
 def _lazy(module: ast.Module) -> tuple[set[str], set[object], bool]:

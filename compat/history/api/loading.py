@@ -21,10 +21,15 @@ class Loading:
         self.questions = {ATTRIBUTE: self.is_attribute, STANDS_ALONE: self.stands_alone, DEFINITION: self.is_definition}
 
     def is_attribute(self, name: str) -> bool:
-        """Returns False for a submodule that only becomes an attribute once somebody imports it."""
+        """Returns False for a submodule that somebody has to import first, and for what only instances may have."""
+        holder, _, last = name.rpartition(".")
+        if not self._modules.has(holder):
+            return self.is_definition(name)
+        if self._modules.read(holder).deletes(last):
+            return False
         if not self._modules.has(name):
             return True
-        imported = (one for package in _above(name) for one in self._modules.read(package).always_imports)
+        imported = (one for package in _above(name) for one in self._modules.read(package).always_imports or ())
         return any(f"{one}.".startswith(f"{name}.") for one in imported)
 
     def stands_alone(self, name: str) -> bool:
@@ -32,7 +37,9 @@ class Loading:
         pending = [module for module in (*_above(name)[1:], name) if self._modules.has(module)]
         inside = f"{pending[-1]}." if pending else ""
         for module in pending:
-            for imported in self._modules.read(module).always_imports:
+            if (needed := self._modules.read(module).always_imports) is None:
+                return False
+            for imported in needed:
                 if imported.partition(".")[0] not in self._at_hand or len(pending) > _MAX_MODULES:
                     return False
                 own = (one for one in (*_above(imported), imported) if one.startswith(inside))

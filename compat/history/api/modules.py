@@ -7,7 +7,7 @@ from functools import cached_property
 from compat.history.api.exports import Exports
 from compat.index import Wheel
 
-READER = 17
+READER = 18
 """Part of the name of what is kept. Raise it when a change in this package or in `source` changes an answer."""
 _RANK = {"": 0, "so": 1, "pyd": 1, "pyi": 2, "py": 3}
 _READ: dict[str, Exports] = {}

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,8 @@ from compat.scan.dead.removal import FLOOR_CHECK
 from compat.scan.flow import operations
 from compat.scan.flow.values import UNKNOWN, Value
 from compat.scan.source.cxx import DIRECTIVE, CxxFile
+
+_DEFINITION = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^()]*\))?(.*)")
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,31 @@ class Directives:
         self._framework = framework
         self._cxx = CxxFile(text)
         self._chains = list(_chains(self._cxx.without_comments))
+        defined = _DEFINITION.findall(re.sub(r"\\\r?\n", " ", self._cxx.without_comments))
+        counts = Counter(name for name, _, _ in defined)
+        self._shorthands = [one for one in defined if counts[one[0]] == 1 and f"{framework.version_macro}_" in one[2]]
 
     def guards(self, releases: Releases) -> Iterator[Guard]:
         """Yields each condition that is dead as a whole, and each of its parts that is."""
         for branch in (branch for chain in self._chains for branch in chain):
-            for part in _parts(branch.condition) if self._framework.version_macro in branch.condition else ():
+            for part in (
+                _parts(branch.condition) if self._framework.version_macro in self._expanded(branch.condition) else ()
+            ):
                 if settled := releases.settled(partial(self._truth, part)):
                     yield Guard(self._file, Kind.DIRECTIVE, (Span(branch.first, 0, branch.last, 0),), part, *settled)
 
+    def _expanded(self, condition: str) -> str:
+        """Returns a condition without the file's own macros for the version."""
+        for name, parameters, body in self._shorthands:
+            given = r"\s*\(([^()]*)\)" if parameters else "()"
+            for use in reversed(list(re.finditer(rf"(?<!defined[ (])\b{name}\b{given}", condition))):
+                values: dict[str, str] = dict(zip(re.findall(r"\w+", parameters), use[1].split(","), strict=False))
+                filled = "".join(values.get(word, word) for word in re.split(r"(\w+)", body))
+                condition = condition[: use.start()] + filled.strip() + condition[use.end() :]
+        return condition
+
     def _truth(self, condition: str, release: Version) -> bool | None:
+        condition = self._expanded(condition)
         macro = self._framework.version_macro
         numbers = {"MAJOR": release.major, "MINOR": release.minor, "PATCH": release.micro}
         text = re.sub(rf"defined\s*\(\s*{macro}_M\w+OR\s*\)|defined\s+{macro}_M\w+OR\b", "1", condition)
@@ -63,6 +82,8 @@ class Directives:
             return "a comment silences it"
         if re.search(r"#\s*(error|warning)\b", "".join(self._lines[chain[0].first : chain[-1].first])):
             return FLOOR_CHECK
+        if any(self._lines[one.last - 1].count("/*") > self._lines[one.last - 1].count("*/") for one in chain):
+            return "a comment goes on beyond one of its directives"
         headers = self._framework.version_headers
         if not any(
             one in headers and line < branch.first and not is_guarded for one, line, is_guarded in self._cxx.includes
@@ -75,12 +96,19 @@ class Directives:
         for chain in reversed(self._chains):  # an inner one comes before the one around it
             edits = _edits(chain, dead) | edits
         ending = "\r\n" if self._lines and self._lines[0].endswith("\r\n") else "\n"
+        branches = [pair for chain in self._chains for pair in pairwise(chain)]
+        opening_live_code = {
+            one.first for one, after in branches if one.last + 1 < after.first and one.last + 1 not in edits
+        }
         kept = []
         for number, line in enumerate(self._lines, 1):
             if number not in edits:
                 kept.append(line)
             elif edits[number]:
-                kept.append(line[: line.index("#") + 1] + edits[number] + ending)
+                comment = re.search(r"\s*(//|/\*).*", line.rstrip())
+                kept.append(line[: line.index("#") + 1] + edits[number] + (comment[0] if comment else "") + ending)
+            elif number in opening_live_code and (comment := re.search(r"(//|/\*).*", line.rstrip())):
+                kept.append(comment[0] + ending)
         return "".join(kept)
 
 

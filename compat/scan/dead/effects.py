@@ -47,8 +47,8 @@ class Effects:
             return True
         for call in calls:
             name = places.last_name(call)
-            only_looks = name in _ONLY_LOOK or _is_a_question(name) or at.value_or_unknown(call).origin
-            if not only_looks or self._does_act(at, call):
+            is_quiet = name in _ONLY_LOOK or _is_a_question(name) or at.value_or_unknown(call).origin
+            if not is_quiet or self._does_act(at, call):
                 return True
         return False
 
@@ -99,6 +99,14 @@ class Effects:
         if isinstance(call.func, ast.Attribute) and variable_of(call.func.value) in own:
             return False
         return places.last_name(call) in _ACT or self._does_act(at, call)
+
+
+def only_looks(node: ast.AST) -> bool:
+    """Returns whether each call in some code is, by its name, one that changes nothing."""
+    nodes = list(ast.walk(node))
+    names = [places.last_name(one) for one in nodes if isinstance(one, ast.Call)]
+    is_quiet = all(name in _ONLY_LOOK or _is_a_question(name) for name in names)
+    return is_quiet and not any(isinstance(one, _LEAVES_A_MARK) for one in nodes)
 
 
 def is_boolean(at: Evaluator, node: ast.expr) -> bool:

@@ -45,6 +45,13 @@ class Files:
         return found
 
     @cached_property
+    def deleted(self) -> dict[str, str]:
+        """The attributes that some file takes away, as a test does to reach a fallback, each with that file."""
+        pattern = re.compile(rb"delattr\([^()]*?(\w+)[\"']|\bdel [\w.]+\.(\w+)")
+        found = ((one, file) for file, text in self.contents.items() if b"del" in text for one in pattern.findall(text))
+        return {b"".join(name).decode(): file for name, file in found}
+
+    @cached_property
     def _by_imported_name(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for file, uses in self.source.files.items():

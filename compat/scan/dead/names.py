@@ -1,7 +1,9 @@
 """The project's names that the release has a say in: where each is defined, what a guard reads, and who changes it."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from compat.history.api.signatures import written
@@ -83,7 +85,9 @@ class Names:
 
     def _defining(self, name: str, file: str) -> Sequence[Code]:
         every = list(self.definitions.get(name, ()))
-        return [one for one in every if one.file == file] or every
+        text = self._files.contents[file]
+        named = [one for one in every if re.search(rb"\b%b\b" % re.escape(PurePath(one.file).stem.encode()), text)]
+        return [one for one in every if one.file == file] or named or every
 
     def _read_in(self, file: str, node: ast.AST) -> Iterator[str]:
         for one in ast.walk(node):

@@ -24,6 +24,8 @@ class Releases:
         self.in_question = dating.releases
         self.floor, self.newest = self.in_question[0], self.in_question[-1]
         self._supplied = supplied
+        readable = [one for one in reversed(self.in_question) if one in dating.history.all_releases]
+        self._first_of_minors = set({(one.major, one.minor): one for one in readable}.values())
         self._to_come = [Version(f"{self.newest.major + 1}.0.0"), Version("9999.9999.0")]
         self._older = [ANCIENT, *(one for one in reversed(dating.history.all_releases) if one < self.floor)]
         named = (*self.own.spellings, *self.own.modules, *self.own.distributions)
@@ -53,6 +55,10 @@ class Releases:
             return None
         presence = self.dating.presence(query, release)
         if presence is Presence.PERHAPS or (presence is Presence.ABSENT and query.rpartition(".")[2] in self._supplied):
+            return None
+        # Dates come from a bisection, which misses a name that went and came back.
+        is_looked_up = release in self._first_of_minors and query.partition(".")[0] in self.own.modules
+        if is_looked_up and self.dating.history.answer(release, query).presence is not presence:
             return None
         return presence is Presence.PRESENT
 

@@ -110,6 +110,9 @@ class Removals:
             return f"{framework.name} is optional, and this file may run without it"
         for name, patch in self._names.patches_of(guard, at_import_too=False):
             return f"{patch.file}:{patch.line} replaces {name}"
+        for name in re.findall(r"(\w+)[\"']|(\w+)$", guard.code) if re.search(r"attr\(|^try:", guard.code) else ():
+            if file := self._files.deleted.get("".join(name)):
+                return f"{file} deletes {''.join(name)}"
         path = [*guard.path, guard.nodes[0]]
         nodes = guard.nodes
         if guard.kind is Kind.KEYWORD:  # the helper is still called

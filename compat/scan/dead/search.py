@@ -90,8 +90,20 @@ class Search:
         if places.is_a_mark(path):
             if places.last_name(path[-1]) not in SKIPS_ON:
                 yield from skips.dead_skips(self.values, file, path)
-        elif newest.origin and not isinstance(path[-2], ast.Expr):
+        elif newest.origin and not isinstance(path[-2], ast.Expr) and not self._is_no_test(file, path):
             yield from self._dead(file, path[:-1], path[-1:], path[-1], is_tested=places.is_tested(path))
+
+    def _is_no_test(self, file: str, path: Path) -> bool:
+        """Returns True for a check of some result that the release only has a say in, and for a search in its text."""
+        node = path[-1]
+        if not isinstance(node, ast.Compare):
+            return False
+        sides = [self.values.of(self._releases.newest, file, path, one) for one in (node.left, *node.comparators)]
+        if isinstance(node.ops[0], ast.In | ast.NotIn):
+            return sides[1].origin is Origin.VERSION and type(sides[1].content) not in (tuple, list, dict)
+        return not isinstance(node.ops[0], ast.Is | ast.IsNot) and all(
+            one.origin is not Origin.VERSION for one in sides
+        )
 
     def _dead_together(self, file: str, path: Path) -> Iterator[Guard]:
         """Yields operands such as `major == 1 and minor < 8`, of which at least one is live by itself."""
@@ -134,7 +146,7 @@ class Search:
             return
         top, function = path[1], places.function_around(path)
         if not isinstance(top, Definition):
-            for name in syntax.stored(statement) if origin else ():
+            for name in syntax.stored(statement) - {*self._releases.own.modules} if origin else ():
                 self.names.note_definition(name, file, top)
                 self._seek(name, [file, *self._files.taking(name)])
             return

@@ -13,7 +13,7 @@ from compat.scan.dead import Guard, Kind
 from compat.scan.flow.calls import SKIPS_ON
 
 Listed = TypeVar("Listed", bound=cst.CSTNode)
-_ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Dict, cst.List, cst.SimpleString, cst.Integer)
+_ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Dict, cst.List, cst.SimpleString)
 _OWN_PARENTHESES = (cst.Tuple, cst.GeneratorExp, cst.NamedExpr, cst.Yield)
 _TAKES_ANY_EXPRESSION = (cst.If, cst.While, cst.Assign, cst.AnnAssign, cst.Return, cst.Assert)
 _CONDITION = m.Arg(keyword=m.Name("condition"))
@@ -121,10 +121,16 @@ class Folding(BlockEditor):
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
         call = updated_node.with_changes(args=without(updated_node.args, self.gone))
         name = (get_full_name_for_node(call.func) or "").rpartition(".")[2]
-        conditions = [one for one in call.args if m.matches(one, _CONDITION)] or call.args[:1]
-        if name in SKIPS_ON and any(self.value(one.value) is (not SKIPS_ON[name]) for one in conditions):
+        if name not in SKIPS_ON:
+            return call
+        positional = [one for one in call.args if not one.keyword and one.star != "**"]
+        conditions = [one for one in call.args if m.matches(one, _CONDITION)]
+        conditions = conditions or (positional if name == "skipif" else positional[:1])  # pytest takes several
+        idle = [one for one in conditions if self.value(one.value) is (not SKIPS_ON[name])]
+        if idle and idle == conditions:
             self.gone.add(call)
-        return call
+            return call
+        return call.with_changes(args=without(call.args, idle))
 
     def leave_List(self, original_node: cst.List, updated_node: cst.List) -> cst.BaseExpression:
         return self._marks(updated_node)

@@ -1,6 +1,7 @@
 """Moves the framework's imports that no longer stand in a guard up to the others, where isort would have them."""
 
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 import libcst as cst
 from libcst import matchers as m
@@ -13,14 +14,14 @@ def with_imports_together(old: cst.Module, new: cst.Module, frameworks: Collecti
     """The framework is loaded there already, so nothing runs in another order."""
     were_outside = {_code(one) for one in old.body if m.matches(one, IMPORT)}
     lifted = [one for one in new.body if m.matches(one, IMPORT) and _code(one) not in were_outside]
-    head = _head(new.body, lifted)
-    loaded = {_top(one) for one in head if m.matches(one, IMPORT)} & set(frameworks)
-    moving = [one for one in lifted if _top(one) in loaded and not _is_mentioned_above(one, new.body)]
+    loaders = {_top(one): one for one in reversed(_head(new.body)) if m.matches(one, IMPORT)}
+    own = [one for one in lifted if _top(one) in frameworks and loaders.get(_top(one), one) is not one]
+    moving = [one for one in own if not _is_mentioned_above(one, new.body)]
     if not moving:
         return new
     body = list(_Taking(moving).edited(new).body)
     for line in moving:
-        body = _with(body, line.with_changes(leading_lines=[]), len(_head(body, ())))
+        body = _with(body, line.with_changes(leading_lines=[]), len(_head(body)))
     return new.with_changes(body=body)
 
 
@@ -36,13 +37,8 @@ class _Taking(BlockEditor):
         return []
 
 
-def _head(body: Sequence[Statement], left_out: Collection[Statement]) -> list[Statement]:
-    found = []
-    for one in body:
-        if one in left_out or not m.matches(one, IMPORT | DOCSTRING):
-            break
-        found.append(one)
-    return found
+def _head(body: Sequence[Statement]) -> list[Statement]:
+    return list(takewhile(lambda one: m.matches(one, IMPORT | DOCSTRING), body))
 
 
 def _with(body: list[Statement], line: Statement, size: int) -> list[Statement]:

@@ -1,6 +1,8 @@
 """From the dead guards under the declared floors to the new text of each file."""
 
 import os
+import symtable
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +28,7 @@ from compat.system.errors import UsageError
 from compat.system.progress import Progress
 from compat.system.textfile import TextFile
 
-_NO_LAYOUT = "its file cannot be rewritten with the layout kept"
+_CANNOT = "its file would lose its layout, or no longer compile"
 
 
 def without_guards(matrix: Matrix, names: Sequence[str], raised: Rewrite, progress: Progress) -> Rewrite:
@@ -69,7 +71,7 @@ def _of_project(
     progress("removing guards")
     modules = {module for name in declared for module in frameworks.get(name).modules}
     in_python, refused = _in_python(files, removals, flags, modules)
-    removals = [replace(one, stays=one.stays or _NO_LAYOUT) if one.guard.file in refused else one for one in removals]
+    removals = [replace(one, stays=_CANNOT) if one.guard in refused else one for one in removals]
     return removals, texts | in_python
 
 
@@ -79,16 +81,21 @@ def _going(removals: Sequence[dead.Removal], file: str) -> list[dead.Guard]:
 
 def _in_python(
     files: dead.Files, removals: Sequence[dead.Removal], flags: Sequence[dead.Flag], modules: set[str]
-) -> tuple[dict[str, str], set[str]]:
-    """Returns the texts that change, and the files that have to be left as they are."""
+) -> tuple[dict[str, str], set[dead.Guard]]:
+    """Returns the texts that change, and the guards that have to be left after all."""
     folder, readable = files.source.folder, files.source.files
     old = {file: folders.content(folder / file).decode(errors="replace") for file in files.source.modules}
     old |= {file: TextFile.read(folder / file).raw for file in readable}
     before, now = Usage(old, files.source.modules), Usage(new := dict(old), files.source.modules)
-    refused = set()
+    refused: set[dead.Guard] = set()
     for file in dict.fromkeys(one.guard.file for one in removals if one.guard.file in old and not one.stays):
-        if (text := _folded(old[file], _going(removals, file), modules)) is None:
-            refused.add(file)
+        going = _going(removals, file)
+        text = _folded(old[file], going, modules)
+        if text is None:
+            refused |= {guard for guard in going if _folded(old[file], [guard], modules) is None}
+            text = _folded(old[file], [guard for guard in going if guard not in refused], modules)
+        if text is None:
+            refused.update(going)
         else:
             new[file] = text
     unused = Unused(files, flags, modules, before, now)
@@ -97,7 +104,7 @@ def _in_python(
         candidates = sorted(holders | {file for file in old if new[file] != old[file]})
         shorter = {file: text for file in candidates if (text := unused.dropped_from(file)) != new[file]}
         if not shorter:
-            return {file: text for file, text in new.items() if text != old[file]}, refused
+            return {file: unused.with_kept_imports_marked(file) for file in old if new[file] != old[file]}, refused
         new |= shorter
 
 
@@ -109,4 +116,14 @@ def _folded(text: str, guards: Sequence[dead.Guard], modules: set[str]) -> str |
     except cst.CSTValidationError:
         return None
     code = with_imports_together(module, edited, modules).code
-    return code if parsed(code) else None
+    return code if parsed(code) and _compiles(code) >= _compiles(text) else None
+
+
+def _compiles(text: str) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            symtable.symtable(text, "", "exec")
+    except (SyntaxError, ValueError):
+        return False
+    return True

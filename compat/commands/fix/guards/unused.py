@@ -1,8 +1,10 @@
 """Drops the flags, helpers and imports that have lost their last use with the guards."""
 
 import ast
+import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from itertools import zip_longest
 
 import libcst as cst
 
@@ -10,9 +12,9 @@ from compat.commands.fix.guards.blocks import BlockEditor, Item, Statement, pars
 from compat.commands.fix.guards.folding import without
 from compat.commands.fix.guards.usage import Function, Usage
 from compat.scan.dead import Files, Flag
+from compat.scan.dead.effects import only_looks
 
 _Import = ast.Import | ast.ImportFrom
-_RUNS = (ast.Call, ast.Await, ast.Yield, ast.YieldFrom, ast.NamedExpr)
 _PLAIN_DECORATORS = ("cache", "dataclass", "contextmanager", "overload", "wraps", "no_grad", "total_ordering")
 
 
@@ -35,13 +37,25 @@ class Unused:
         module = parsed(text) if going else None
         return _Dropping(going).edited(module).code if module else text
 
+    def with_kept_imports_marked(self, file: str) -> str:
+        """Returns the text with a word to linters on each import that stays, though the file no longer reads it."""
+        lines = re.split(r"(?<=\n)", self._now.texts[file])
+        already = {name for _, name in _unread_imports(self._before, file)}
+        for line in {line for line, name in _unread_imports(self._now, file) if name not in already}:
+            code = lines[line - 1].rstrip("\r\n") if line <= len(lines) else "#"
+            if "#" not in code and not code.endswith("\\"):
+                lines[line - 1] = lines[line - 1].replace(code, f"{code}  # noqa: F401", 1)
+        return "".join(lines)
+
     def _in(self, file: str, scope: ast.AST, block: Sequence[ast.stmt]) -> Iterator[tuple[int, str]]:
         """Yields the line and the name of each."""
-        for node in block:
+        for node, following in zip_longest(block, block[1:]):
             line = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
             for name in self._droppable(file, scope, node):
                 if self._has_lost_its_use(file, scope, node, name):
                     yield line, name
+                    if isinstance(node, ast.Assign | ast.AnnAssign) and _is_a_docstring(following):
+                        yield following.lineno, name
             if isinstance(node, Function):
                 yield from self._in(file, node, node.body)
             elif isinstance(node, ast.ClassDef):
@@ -56,7 +70,7 @@ class Unused:
         """Returns whether a statement in a `try` may be there to fail."""
         if isinstance(node, _Import):
             return not all(alias.name in self._flags for alias in node.names)
-        return isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Constant)
+        return isinstance(node, ast.Assign | ast.AnnAssign)
 
     def _has_lost_its_use(self, file: str, scope: ast.AST, node: ast.stmt, name: str) -> bool:
         if isinstance(scope, Function):
@@ -79,9 +93,7 @@ class Unused:
         name = _defined_by(node)
         if not name or (self._files.ships(file) and not is_local and not name.startswith("_")) or name.endswith("__"):
             return
-        runs_nothing = not isinstance(node, Function | ast.ClassDef) and not any(
-            isinstance(one, _RUNS) for one in ast.walk(node)
-        )
+        runs_nothing = not isinstance(node, Function | ast.ClassDef) and only_looks(node)
         is_idle = (file, getattr(scope, "name", None), name) in self._idle
         if is_idle or (runs_nothing and (is_local or name in self._flags)):
             yield name
@@ -114,6 +126,18 @@ class Unused:
         names = [mention.name for mention in source.files[file].imports if mention.name.partition(".")[0] not in known]
         is_python = [name in own or name.rpartition(".")[2] in self._flags for name in names]
         return not all(is_python)
+
+
+def _unread_imports(usage: Usage, file: str) -> Iterator[tuple[int, str]]:
+    tree = usage.tree(file)
+    for node in tree.body:
+        if isinstance(node, _Import) and getattr(node, "module", "") != "__future__":
+            names = [alias.asname or alias.name.partition(".")[0] for alias in node.names if alias.name != "*"]
+            yield from ((node.lineno, name) for name in names if name not in usage.reads(tree))
+
+
+def _is_a_docstring(node: ast.stmt | None) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
 
 
 def _defined_by(node: ast.stmt) -> str | None:

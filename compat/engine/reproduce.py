@@ -1,0 +1,38 @@
+"""The `compat run` line for a cell that did not pass."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from compat.cell.observer import Observed
+from compat.judge.attempt import Command, Module, Test
+from compat.results.model import CellResult
+from compat.system.paths import relative
+
+
+def line(result: CellResult, observed: Observed) -> str | None:
+    """With no command it builds, shows how that ends, and opens a shell."""
+    if not result.rerun or not observed.prepared or result.rehearsed:
+        return None
+    _, _, *target = shlex.split(result.rerun)
+    if "--base" in target:
+        del target[target.index("--base") : target.index("--base") + 2]
+    command = _command(result, observed)
+    return shlex.join(["compat", "run", *target, *(["--", *command] if command else [])])
+
+
+def _command(result: CellResult, observed: Observed) -> Sequence[str]:
+    assert observed.prepared
+    failed = list(observed.attempt.failures)
+    modules = [one.name for one in failed if isinstance(one, Module)]
+    checks = [one for one in failed if isinstance(one, Command | Test)]
+    regressed = [one for one in checks if getattr(one, "node", None) in result.regressions]
+    module = next((one for one in modules if one in result.regressions), None)
+    if checks and not module:
+        project = relative(observed.cell.settings.project, Path.cwd())
+        values = {**observed.prepared.placeholders(observed.prepared.jobs), "project": project}
+        return [word.format(**values) for word in (regressed or checks)[0].check]
+    if not modules:
+        return []
+    name, _, attribute = (module or modules[0]).partition(":")
+    return ["python", "-c", f"from {name} import {attribute.partition('.')[0]}" if attribute else f"import {name}"]
