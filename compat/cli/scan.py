@@ -18,7 +18,7 @@ from compat.system.paths import relative
 def run(args: Namespace) -> int:
     names = list(dict.fromkeys(frameworks.get(selection.framework_in(name)).name for name in args.names))
     matrix = selection.matrix_or_bare(args, names)
-    asked = job.Asked(matrix, names, args.start, args.tier, lists_guards=True)
+    asked = job.Asked(matrix, names, args.start, args.tier, lists_guards=args.json or args.base is None)
     base = earlier.base_of(matrix, args.base) if args.base is not None else None
     with output.progress() as progress, cache.in_use():
         outcome = job.since(asked, base, progress) if base else job.run(asked, progress)

@@ -220,6 +220,7 @@ LIVE = [
     "torch.__version__.startswith('3.')",
     "hasattr(torch, 'older')",
     "hasattr(torch, 'never_was')",
+    "torch.__version__ >= '3.2' or hasattr(torch, 'never_was')",
     "hasattr(torch.distributed, 'gather')",
     "hasattr(torch.nn.Linear, 'width')",
     "'2.0' in torch.__version__",

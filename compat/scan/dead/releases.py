@@ -9,7 +9,7 @@ from packaging.version import Version
 from compat.frameworks import Framework
 from compat.history.api.loading import ATTRIBUTE, DEFINITION, STANDS_ALONE
 from compat.history.queries import Presence
-from compat.scan.dating import Dating
+from compat.scan.dating import Dates, Dating
 
 T = TypeVar("T")
 ANCIENT = Version("0.0.1")
@@ -56,6 +56,8 @@ class Releases:
         presence = self.dating.presence(query, release)
         if presence is Presence.PERHAPS or (presence is Presence.ABSENT and query.rpartition(".")[2] in self._supplied):
             return None
+        if presence is Presence.ABSENT and self.dating.dates(query) == Dates():
+            return None  # no release has had it, so it is another package's to add, as `torch.npu` is
         # Dates come from a bisection, which misses a name that went and came back.
         is_looked_up = release in self._first_of_minors and query.partition(".")[0] in self.own.modules
         if is_looked_up and self.dating.history.answer(release, query).presence is not presence:

@@ -148,7 +148,8 @@ class Search:
         if not isinstance(top, Definition):
             for name in syntax.stored(statement) - {*self._releases.own.modules} if origin else ():
                 self.names.note_definition(name, file, top)
-                self._seek(name, [file, *self._files.taking(name)])
+                if self._may_settle(file, ast.Name(name, ast.Load())):
+                    self._seek(name, [file, *self._files.taking(name)])
             return
         is_stored = origin and not isinstance(statement, _BLOCKS)
         for name in syntax.stored(statement) if is_stored and function else ():
@@ -156,7 +157,13 @@ class Search:
             self._seek(name, [file], function)
         if _is_a_helper(top, statement, origin, syntax.lines_of(top)):
             self.names.note_definition(top.name, file, top)
-            self._seek(top.name, [file, *self._files.taking(top.name)])
+            if not _only_has_switches(top) or self._may_settle(file, ast.Call(ast.Name(top.name, ast.Load()), [], [])):
+                self._seek(top.name, [file, *self._files.taking(top.name)])
+
+    def _may_settle(self, file: str, read: ast.expr) -> bool:
+        """Returns False for a module's flag or helper whose value a user's machine has a say in too."""
+        value = self.values.at_the_end(self._releases.newest, file).value_or_unknown(read)
+        return value.is_known or value.truth is not None or value.origin is Origin.VERSION
 
     def _seek(self, word: str, files: Iterable[str], inside: Function | None = None) -> None:
         if not word.isidentifier():
@@ -167,6 +174,15 @@ class Search:
                 offsets = (match.start() for match in pattern.finditer(utf8(self.project.syntax(file))))
                 lines = range(inside.lineno, (inside.end_lineno or 0) + 1) if inside else None
                 self._pending += ((file, path) for path in paths_at(self.project, file, offsets, lines))
+
+
+def _only_has_switches(top: Definition) -> bool:
+    """Returns whether it is a function whose parameters, if it has any, are each True or False by default."""
+    if isinstance(top, ast.ClassDef):
+        return False
+    defaults = [*top.args.defaults, *top.args.kw_defaults]
+    switches = [one for one in defaults if isinstance(getattr(one, "value", None), bool)]
+    return len(switches) == sum(isinstance(node, ast.arg) for node in ast.walk(top.args))
 
 
 def _is_a_helper(top: Definition, statement: ast.stmt, origin: Origin, text: str) -> bool:

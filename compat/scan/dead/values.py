@@ -44,6 +44,11 @@ class Values:
             variables = self._inside(node, Evaluator(program, scope, State(variables)))
         return Evaluator(program, scope, State(variables))
 
+    def at_the_end(self, release: Version, file: str) -> Evaluator:
+        program = self.program(release)
+        module = program.module(file)
+        return Evaluator(program, module, State(module.variables))
+
     def _inside(self, node: _Inner, outside: Evaluator) -> Variables:
         variables = dict(outside.state.variables)
         at = outside.at(State(variables))
