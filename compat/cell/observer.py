@@ -83,7 +83,7 @@ class Observer:
     def say(self, text: str) -> None:
         release = self.choice.release if self.choice else self._release
         shown = f" ({release})" if release else ""
-        self._progress(f"{self._task.cell.id}{shown}: {self._title}{text}")
+        self._progress(type(text)(f"{self._task.cell.id}{shown}: {self._title}{text}"))
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -109,7 +109,7 @@ class Observer:
         cell = self._task.cell
         choice = replace(choice, python=pythons.provide(choice.python, self.say))
         log = self._task.results.file("logs", self._task.log)
-        runner = Runner(log, cell.settings.timeout, self.meter.sample)
+        runner = Runner(log, cell.settings.timeout, self.meter.sample, self._task.echo)
         workspace = Workspace(cell, choice, provider, runner, self.say)
         with workspace.entered():
             self._workspace = workspace

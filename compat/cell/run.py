@@ -23,7 +23,7 @@ from compat.cell.subject import Subject
 from compat.cell.task import Task
 from compat.results.model import Stage
 from compat.system import cache
-from compat.system.progress import Progress
+from compat.system.progress import Detail, Progress
 
 
 def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
@@ -78,7 +78,7 @@ def up_to_the_wheel(
         workspace.require_release()
     with seen.stage(Stage.TOOLCHAIN):
         prepared = seen.prepared = prepare.prepare(workspace, seen.tools, source)
-    with seen.stage(Stage.BUILD), workspace.runner.watched_by(lambda: build.tell(task.watcher, prepared)):
+    with seen.stage(Stage.BUILD), workspace.runner.watched_by(lambda: _tell_of_build(task, prepared)):
         if not seen.ready:
             seen.built = build.build(prepared, lock, resolver, packages, seen.meter)
             if not isinstance(seen.built.outcome, Path):
@@ -89,6 +89,12 @@ def up_to_the_wheel(
             raise Failed(audited.failure)
     seen.stubbing = replace(seen.stubbing, named_by_wheel=audited.contents.naming(lock.stubbed_libraries))
     return store
+
+
+def _tell_of_build(task: Task, prepared: prepare.Prepared) -> None:
+    build.tell(task.watcher, prepared)
+    if compiled := sum(len(call.sources) for call in prepared.wrappers.calls()):
+        prepared.workspace.progress(Detail(f"build, {compiled} compiled"))
 
 
 def install(seen: Observer, packages: Packages) -> None:

@@ -1,5 +1,6 @@
 """What one attempt is asked to do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from compat.cell.build.build import Watcher
@@ -31,6 +32,8 @@ class Task:
     export: Entry | None = None
     """Where to leave the wheel in place of checking it, if it is built for other releases."""
     watcher: Watcher | None = None
+    echo: Callable[[str], None] | None = None
+    """What is shown its log as that is written."""
 
     @property
     def may_change_python(self) -> bool:

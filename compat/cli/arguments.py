@@ -106,6 +106,7 @@ def _building(command: Parser) -> None:
     add("--no-cache", action="store_true", help="neither reuse nor keep a wheel")
     add("--refresh", action="store_true", help="build again, and overwrite the kept wheel")
     add("--no-sccache", action="store_true", help="compile without sccache")
+    add("-v", "--verbose", action="store_true", help="show each log as it is written")
 
 
 def _wheels(command: Parser) -> None:

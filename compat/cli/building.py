@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from compat.cli import selection
+from compat.cli import output, selection
 from compat.matrix import earlier
 from compat.matrix.config import Matrix
 from compat.system import cache
@@ -28,14 +28,14 @@ def options(args: Namespace, matrix: Matrix) -> "Options":
         write_wheels=not args.no_cache,
         flags=(*flags, "--base", base.commit) if base else flags,
         base=base,
+        echo=output.say if vars(args).get("verbose") else None,
     )
 
 
 def keep_within_limit() -> None:
-    if limit := os.environ.get("COMPAT_CACHE_LIMIT"):
-        try:
-            size = cache.parse_size(limit)
-        except ValueError as error:
-            raise UsageError(f"COMPAT_CACHE_LIMIT: {error}") from None
-        with contextlib.suppress(Unavailable):  # another run is using it, and the next will prune
-            cache.prune(list(cache.AREAS), size)
+    """Measuring the cache takes seconds, so by default only a run that downloads does that."""
+    limit = cache.limit()
+    with contextlib.suppress(Unavailable, OSError):  # another run is using it, and the next will prune
+        if os.environ.get("COMPAT_CACHE_LIMIT") or cache.over_limit_mark().exists():
+            cache.prune(list(cache.AREAS), limit)
+            cache.over_limit_mark().unlink(missing_ok=True)

@@ -23,6 +23,7 @@ def run(args: Namespace) -> int:
     rows = [
         *((name, kept.show_size(size), kept.AREAS[name]) for name, size in sizes.items()),
         ("total", kept.show_size(sum(sizes.values())), kept.root()),
+        ("limit", kept.show_size(kept.limit()), "COMPAT_CACHE_LIMIT changes it"),
     ]
     document = {
         "format": model.FORMAT,
@@ -30,6 +31,7 @@ def run(args: Namespace) -> int:
         "areas": sizes,
         "total": sum(sizes.values()),
         "freed": freed,
+        "limit": kept.limit(),
     }
     tail = f"Freed {kept.show_size(freed)}.\n" if args.action == "prune" else ""
     output.result(args, document, lambda: text.table(("area", "size", ""), rows) + tail)

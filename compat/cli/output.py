@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
 from compat.system import jsonfile
+from compat.system.progress import Detail
 from compat.system.redact import mask_own
 
 _HEARTBEAT = 60
@@ -62,15 +63,22 @@ def progress() -> Iterator[Callable[[str], None]]:
         columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True) as live:
             task = live.add_task("starting")
-            yield lambda text: live.reset(task, description=mask_own(text))
+
+            def show(text: str) -> None:
+                change = live.update if isinstance(text, Detail) else live.reset
+                change(task, description=mask_own(text))
+
+            yield show
         return
     step, since = "", time.monotonic()
     ended = threading.Event()
 
     def announce(text: str) -> None:
         nonlocal step, since
-        step, since = text, time.monotonic()
-        say(f"compat: {text}")
+        step = text
+        if not isinstance(text, Detail):
+            since = time.monotonic()
+            say(f"compat: {text}")
 
     def beat() -> None:
         while not ended.wait(_HEARTBEAT):

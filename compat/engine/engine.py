@@ -140,7 +140,7 @@ class Engine:
     def _at_base(self, matrix: Matrix, cell: Cell) -> Before:
         """Returns the cell's attempt at the base. Whose fault it is there does not matter, so it gets no control."""
         options = replace(self.options, control=False, handover=None, base=None, source=None)
-        engine = Engine(matrix, options, lambda text: self.progress(f"at the base: {text}"))
+        engine = Engine(matrix, options, lambda text: self.progress(type(text)(f"at the base: {text}")))
         engine.workspaces = self.workspaces
         engine.subject.manifest(cell.settings.project)
         settled = engine.settle(cell, Purpose.CELL)
@@ -181,6 +181,7 @@ class Engine:
             like=like.locks if like and not conditions.is_bare else (),
             ready=tasks.given_wheel(self.subject),
             export=export,
+            echo=self.options.echo,
         )
 
     def _attempt(self, task: Task, purpose: Purpose) -> Observed:

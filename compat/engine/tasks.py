@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +34,7 @@ class Options:
     flags: tuple[str, ...] = ()
     """What a command needs, beside the cell's id, to run it again."""
     base: Base | None = None
+    echo: Callable[[str], None] | None = None
     source: str | None = None
     """The digest that results carry, if it is not that of the files as they are."""
 

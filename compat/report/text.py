@@ -52,8 +52,11 @@ def render(report: Report, *, colour: bool = False) -> str:
         (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
         for c in report.cells
     ]
-    drift = [(name, f.declared, f.verified, f.drift, words.declared_at(f)) for name, f in frameworks]
-    closing = [
+    drift = [
+        (name, f.declared, f.verified, words.standing(name, report), words.declared_at(f)) for name, f in frameworks
+    ]
+    answer = [
+        words.headline(report),
         *(
             line
             for name, f in frameworks
@@ -66,21 +69,26 @@ def render(report: Report, *, colour: bool = False) -> str:
             )
         ),
         *words.limits(report),
-        words.headline(report),
     ]
     overview = "No cell was selected.\n"
     if cells:
         overview = table(("cell", "release", "python", "verdict", "time", ""), cells, colour=colour)
     parts = [
+        "".join(f"{words.printable(line)}\n" for line in answer if line),
+        table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
         overview,
-        "".join(f"{titles[cell]}: {words.printable(note)}\n" for cell in report.cells for note in words.notes(cell)),
+        "".join(line for cell in report.cells for line in _notes(cell, titles[cell])),
         *("".join(_failure(cell, titles[cell])) for cell in report.cells if words.is_of_interest(cell, report)),
         *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
         floor_tables({name: f.floors for name, f in frameworks}, colour=colour),
-        table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
-        "".join(f"{words.printable(line)}\n" for line in closing if line),
     ]
     return "\n".join(filter(None, parts))
+
+
+def _notes(cell: CellResult, title: str) -> Iterator[str]:
+    if notes := words.notes(cell):
+        yield f"{title}:\n"
+        yield from (f"  {words.printable(note)}\n" for note in notes)
 
 
 def _failure(cell: CellResult, title: str) -> Iterator[str]:

@@ -79,6 +79,13 @@ def headline(report: Report) -> str:
     return "The floors hold"
 
 
+def standing(name: str, report: Report) -> str:
+    """Returns the drift, unless no cell was about the floor."""
+    cells, found = report.cells_of(name), report.frameworks[name].drift
+    is_aside = found is Drift.UNKNOWN and bool(cells) and not any(cell.is_proof for cell in cells)
+    return "floor not tested" if is_aside else str(found)
+
+
 def limits(report: Report) -> list[str]:
     return [*report.caveats, *(f"Not tested: {wheel}." for wheel in report.untested_wheels)]
 
@@ -298,8 +305,8 @@ def is_of_interest(cell: CellResult, report: Report) -> bool:
         return False  # its uses are all known
     if cell.place in [Place(one.use.file, one.use.line) for one in cell.added]:
         return False  # the change's own lines say it
-    if cell.role is Role.CONTROL and cell.framework in report.frameworks and report.frameworks[cell.framework].base:
-        return False
+    if cell.role is Role.CONTROL:
+        return False  # what it settled stands with the cell that it was for
     if cell.role is not Role.SEARCH or cell.framework not in report.frameworks:
         return True
     search = next((one for one in report.frameworks[cell.framework].searches if one.covers(cell)), None)
@@ -338,8 +345,6 @@ def facts(cell: CellResult) -> list[str]:
         found.append("on headers, not installed")
     if cell.sccache and cell.sccache.hits + cell.sccache.misses:
         found.append(f"sccache {cell.sccache.hits}/{cell.sccache.hits + cell.sccache.misses}")
-    if cell.peak_memory:
-        found.append(f"peak {cache.show_size(cell.peak_memory)}")
     return found
 
 
@@ -352,7 +357,7 @@ def notes(cell: CellResult) -> list[str]:
     if cell.built_with and cell.version:
         found.append(f"built with {cell.framework} {cell.built_with}")
     found += cell.notes
-    if cell.lean:
+    if cell.lean and cell.verdict is not Verdict.PASS:
         found.append("lean: NVIDIA libraries that only the framework needs were stubs, and none was called")
     modules: dict[str, list[str]] = {}
     for one in cell.failed_imports:

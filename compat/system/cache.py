@@ -10,8 +10,9 @@ import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from compat.system.errors import Unavailable
+from compat.system.errors import Unavailable, UsageError
 
 AREAS = {
     "work": "environments and source copies",
@@ -21,6 +22,7 @@ AREAS = {
     "tools": "sccache, nvcc, libraries, compilers and Pythons from conda-forge",
     "uv": "downloaded packages",
 }
+_DEFAULT_LIMIT = "30GB"
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# Made by compat. `compat cache prune` empties it.\n"
 
 
@@ -30,6 +32,18 @@ def root() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("compat", appauthor=False).resolve()
+
+
+def limit() -> int:
+    try:
+        return parse_size(os.environ.get("COMPAT_CACHE_LIMIT") or _DEFAULT_LIMIT)
+    except ValueError as error:
+        raise UsageError(f"COMPAT_CACHE_LIMIT: {error}") from None
+
+
+def over_limit_mark() -> Path:
+    """Returns the file by which a run that could not free enough asks the next to prune."""
+    return area("locks") / "over-limit"
 
 
 def _area_path(name: str) -> Path:
@@ -141,6 +155,19 @@ def in_use(*, alone: bool = False) -> Iterator[None]:
         yield
 
 
+def claim(entry: Path, *, alone: bool = False) -> IO[str] | None:
+    """Returns what keeps other runs from removing an entry, until it is closed. `alone` gives None if one holds it."""
+    import fcntl
+
+    handle = _lock_path(entry).with_suffix(".claim").open("a")
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+    except BlockingIOError:
+        handle.close()
+        return None
+    return handle
+
+
 def remove(path: Path) -> None:
     """Deletes a file, link or tree, read-only folders included. Never follows a link."""
     if path.is_symlink() or path.is_file():
@@ -196,7 +223,8 @@ def entries() -> list[Entry]:
             continue
         # uv's cache is only consistent as a whole.
         for path in [folder] if name == "uv" else sorted(folder.iterdir()):
-            found.append(Entry(name, path, _size(path, seen), path.lstat().st_mtime))
+            with contextlib.suppress(FileNotFoundError):  # a run is making room
+                found.append(Entry(name, path, _size(path, seen), path.lstat().st_mtime))
     return sorted(found, key=lambda entry: (entry.area == "uv", entry.used))
 
 

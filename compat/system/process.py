@@ -156,9 +156,10 @@ class Deadline:
 class Runner:
     """Runs the commands of one cell: one log, one deadline, no credentials in the output."""
 
-    def __init__(self, log: Path, seconds: float, tick: Tick) -> None:
+    def __init__(self, log: Path, seconds: float, tick: Tick, echo: Callable[[str], None] | None = None) -> None:
         """`tick` is called several times a second while any command runs."""
         self.log = log
+        self._echo = echo
         self.deadline = Deadline(seconds)
         self._ticks: tuple[Tick, ...] = (tick,)
 
@@ -169,7 +170,7 @@ class Runner:
     def aside(self, log: Path) -> "Runner":
         """Returns a runner for another thread: the same deadline, another log."""
         other = copy.copy(self)
-        other.log, other._ticks = log, ()
+        other.log, other._ticks, other._echo = log, (), None
         return other
 
     @contextlib.contextmanager
@@ -184,8 +185,13 @@ class Runner:
     def write(self, text: str) -> int:
         """Appends a line, and returns the offset after it."""
         with self.log.open("ab") as log:
-            log.write(mask_bytes(text.encode(errors="replace")) + b"\n")
+            self._append(log, text.encode(errors="replace") + b"\n")
             return log.tell()
+
+    def _append(self, log: IO[bytes], lines: bytes) -> None:
+        log.write(masked := mask_bytes(lines))
+        if self._echo and masked:
+            self._echo(masked.decode(errors="replace").removesuffix("\n"))
 
     def run(self, argv: Argv, *, cwd: Path, env: Mapping[str, str], name: str = "") -> Logged:
         start = self.write(f"\n$ {shlex.join(map(str, argv))}")
@@ -220,7 +226,7 @@ class Runner:
                     pending += data
                     # Whole lines only, or a secret could be split between two writes.
                     cut = len(pending) if len(pending) > _CHUNK else pending.rfind(b"\n") + 1
-                    log.write(mask_bytes(pending[:cut]))
+                    self._append(log, pending[:cut])
                     pending = pending[cut:]
                 if time.monotonic() - ticked >= _TICK:
                     ticked = time.monotonic()
@@ -229,4 +235,4 @@ class Runner:
                     if self.seconds_left <= 0:
                         raise timed_out(name)
         if pending:
-            log.write(mask_bytes(pending) + b"\n")
+            self._append(log, pending + b"\n")

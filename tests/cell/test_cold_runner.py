@@ -1,5 +1,6 @@
 """Lean environments, compiles that are shared between releases, and disk that is given back."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from support.project import COULD_NOT_TELL, HOLDS, STALE
 
 from compat.cell.environment.disk import UsedWorkspaces, mark_of
 from compat.index import File
+from compat.system import cache
 
 TORCH = """\
 import ctypes, os
@@ -66,8 +68,6 @@ def test_a_lean_cell_has_the_headers_and_not_the_libraries(on_torch, index):
     project = on_torch("import glob\nassert 'REAL' in open(*glob.glob(torch.here + '/../*/*/include/blas.h')).read()")
     run = project.verify()
     assert (*run.summary, run.cell["lean"], downloaded(index)) == (*HOLDS, True, set())
-    for format in ("text", "markdown", "html"):
-        assert "lean: " in project.compat("report", "--format", format).out
 
 
 def test_lean_can_be_turned_off_in_the_same_environment(on_torch, index):
@@ -177,18 +177,32 @@ def test_a_search_keeps_one_copy_of_the_source(project, own_cache):
     assert len(list(own_cache.glob("work/*/src"))) == 1
 
 
-def test_finished_environments_give_way_but_for_the_one_in_use(tmp_path, monkeypatch):
+def test_environments_give_way_oldest_first_but_for_those_that_a_run_needs(tmp_path, monkeypatch):
     monkeypatch.setenv("COMPAT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("COMPAT_CACHE_LIMIT", "4.5MB")
     monkeypatch.delenv("UV_CACHE_DIR", raising=False)
-    used, file = UsedWorkspaces(), File("fw-1-py3-none-any.whl", "https://index.invalid/fw-1-py3-none-any.whl")
-    for name in ("done", "replayed"):
-        (tmp_path / name).mkdir()
-        used.add(tmp_path / name, {"fw": file})
-    assert mark_of("fw", file).exists()
-    used.needed = tmp_path / "replayed" / "env"
-    used.drop_environments({})
-    assert [(tmp_path / name).exists() for name in ("done", "replayed")] == [False, True]
-    assert not mark_of("fw", file).exists()
+    work, ours, another, ended = cache.area("work"), UsedWorkspaces(), UsedWorkspaces(), UsedWorkspaces()
+    users = {"replayed": ours, "anothers": another, "earlier": ended, "done": ours, "recent": ours}
+    files = {
+        name: File(f"{name}-1-py3-none-any.whl", f"https://index.invalid/{name}", 500_000) for name in [*users, "new"]
+    }
+    for age, (name, user) in enumerate(users.items()):
+        (work / name).mkdir()
+        (work / name / "env").write_bytes(bytes(10**6))
+        user.add(work / name, {name: files[name]})
+        os.utime(work / name, (age, age))
+    ours.needed = work / "replayed" / "env"
+    del users, ended
+    ours.make_room(work, {"new": files["new"]}, None, "new")
+    assert sorted(path.name for path in work.iterdir()) == ["anothers", "recent", "replayed"]
+    assert [mark_of(name, files[name]).exists() for name in ("done", "recent")] == [False, True]
+
+
+def test_a_long_search_stays_within_the_limit(project, own_cache):
+    run = project.pure().compat("find", "fakefw", "--all", "--json", COMPAT_CACHE_LIMIT="1kB")
+    assert run.summary == HOLDS and len(run.json["cells"]) == len(wheels.RELEASES)
+    assert len(list(own_cache.glob("work/fakefw-*"))) == 1
+    assert project.compat("cache", "--json", COMPAT_CACHE_LIMIT="2GB").json["limit"] == 2 * 10**9
 
 
 def test_the_disk_estimate_asks_for_sizes_that_the_index_does_not_give(project, index, own_cache):

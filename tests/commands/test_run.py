@@ -63,3 +63,10 @@ def test_a_shell_has_the_terminal_so_that_a_debugger_works(project):
 def test_a_flag_that_takes_one_value_is_refused_twice(project):
     run = project.pure().compat("verify", "--python", "3.11", "--python", "3.12")
     assert run.code == 2 and "--python is given twice" in run.err
+
+
+def test_verbose_shows_the_log_with_its_secrets_masked(project):
+    project.pure(before="import os; print('building with', os.environ['MY_TOKEN'])")
+    run = project.compat("verify", "--latest", "-v", MY_TOKEN="s3cr3t-9x7")
+    assert "building with ****" in run.err and "s3cr3t" not in run.err
+    assert run.out.startswith("Nothing failed\n") and "floor not tested" in run.out and "unknown" not in run.out

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import IO
+
+from compat.system.progress import Detail, Progress
 
 _PYTEST_ITSELF_FAILED = {"3", "4"}
 
@@ -65,3 +68,20 @@ class Suite:
         statuses = {line.text for line in self.lines if line.event == "finished"}
         has_not_begun = self._count("begun") < self._count("loaded") and not self.cut_short
         return has_not_begun or bool(statuses & _PYTEST_ITSELF_FAILED)
+
+
+@dataclass
+class Tally:
+    """Counts the tests while those lines are being written."""
+
+    steps: IO[bytes]
+    progress: Progress
+    done: int = 0
+    failed: int = 0
+
+    def tell(self) -> None:
+        new = self.steps.read()
+        self.done += new.count(b'"event": "ended"')
+        self.failed += new.count(b'"event": "failed"')
+        if new and self.done:
+            self.progress(Detail(f"check, {self.done} tests done, {self.failed} failed"))

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from compat.binary import BuiltWheel
 from compat.cell import failure
-from compat.cell.check.suite import Line, Suite
+from compat.cell.check.suite import Line, Suite, Tally
 from compat.cell.environment.workspace import Workspace
 from compat.judge.attempt import CheckId, Command, Defect, Failure, Flaw, Obstacle, Output, Step, Test
 from compat.matrix.config import Check
@@ -90,7 +90,8 @@ class Checker:
         workspace.uncaught.unlink(missing_ok=True)
         argv = [word.format(**self._values) for word in check.run]
         env = {**self._env, "COMPAT_TESTS": str(listing)}
-        done = workspace.runner.run(argv, cwd=workspace.outside, env=env, name="a check")
+        with listing.open("rb") as steps, workspace.runner.watched_by(Tally(steps, workspace.progress).tell):
+            done = workspace.runner.run(argv, cwd=workspace.outside, env=env, name="a check")
         lines = [replace(line, text=line.text and redact.mask(line.text)) for line in jsonfile.lines(listing, Line)]
         listing.unlink()
         output = workspace.output(Step.CHECK, done.start, self._wheel.top_levels)

@@ -1,20 +1,25 @@
-"""Room for an environment's downloads, and the disk that a run's finished workspaces can give back."""
+"""Room for an environment's downloads: on the disk, and within the cache's limit."""
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 from compat.cell.environment import linked
 from compat.index import File, Index, http
-from compat.system import cache
+from compat.system import cache, jsonfile
 from compat.system.errors import Unavailable
 
 _UNPACKED_PER_BYTE = 2
 _RESERVE = 4 * 10**9
 """What a build may want. With less to spare, finished environments go."""
+_WORTH_MEASURING = 1000
+"""The cache is not measured for a download of less than this part of its limit."""
+_LIST = "downloads.json"
 
 
 class UsedWorkspaces:
@@ -23,15 +28,19 @@ class UsedWorkspaces:
     def __init__(self) -> None:
         self.needed: Path | None = None
         """A path in the workspace whose compiles a search still replays."""
-        self._downloads: dict[Path, dict[str, File]] = {}
+        self._claims: dict[Path, IO[str] | None] = {}
+        weakref.finalize(self, _release, self._claims)
 
     def add(self, workspace: Path, downloads: Mapping[str, File]) -> None:
-        self._downloads[workspace] = self._downloads.pop(workspace, {}) | dict(downloads)
+        self._claims[workspace] = self._claims.pop(workspace, None) or cache.claim(workspace)
+        if downloads:
+            keys = {name: cache.key(file.url) for name, file in downloads.items()}
+            jsonfile.save(workspace / _LIST, _downloads_of(workspace) | keys)
         for name, file in downloads.items():
             mark_of(name, file).touch()
 
     def make_room(self, workspace: Path, downloads: Mapping[str, File], index: Index, what: str) -> None:
-        """Raises if these downloads do not fit, even without the run's finished environments."""
+        """Raises if these downloads do not fit, even without the environments that no run needs."""
 
         def size(file: File) -> int:
             with contextlib.suppress(Unavailable):  # uv may have it in its cache, and otherwise says the same
@@ -41,25 +50,43 @@ class UsedWorkspaces:
         new = [file for name, file in downloads.items() if not mark_of(name, file).exists()]
         with ThreadPoolExecutor(http.CONNECTIONS) as pool:
             needed = sum(pool.map(size, new)) * _UNPACKED_PER_BYTE
-        if needed and shutil.disk_usage(workspace).free < needed + _RESERVE:
-            self.drop_environments(downloads)
+        is_short = needed and _is_short_of(needed, workspace)
+        for other in self._removable() if is_short else ():
+            self._drop(other, downloads)
+            if not (is_short := _is_short_of(needed, workspace)):
+                break
+        if is_short:
+            cache.over_limit_mark().touch()
         cache.require_space(workspace, needed, what)
 
     def drop_sources(self) -> None:
         """Leaves one copy: the one that is needed, or else the last."""
-        last = None if self.needed else next(reversed(self._downloads), None)
-        for workspace in self._unused():
+        last = None if self.needed else next(reversed(self._claims), None)
+        for workspace in self._unused(list(self._claims)):
             if workspace != last:
                 cache.remove(workspace / "src")
                 cache.remove(workspace / "scratch")
 
-    def drop_environments(self, wanted: Mapping[str, File]) -> None:
-        """Removes their downloads too, which their files are links to, unless uv's cache is the user's."""
-        files: list[tuple[str, File]] = []
-        for workspace in self._unused():
-            cache.remove(workspace)
-            files += self._downloads.pop(workspace).items()
-        unwanted = sorted({name for name, file in files if wanted.get(name) != file})
+    def _removable(self) -> Iterator[Path]:
+        """Yields the workspaces that no other run has used, the one used longest ago first."""
+        used = {}
+        for path in cache.area("work").glob(f"*/{_LIST}"):
+            with contextlib.suppress(FileNotFoundError):  # another run is making room too
+                used[path.parent] = path.parent.stat().st_mtime
+        for workspace in self._unused(sorted(used, key=used.__getitem__)):
+            if own := self._claims.pop(workspace, None):
+                own.close()
+            if alone := cache.claim(workspace, alone=True):
+                with alone:
+                    yield workspace
+
+    def _drop(self, workspace: Path, wanted: Mapping[str, File]) -> None:
+        """Removes its downloads too, which its files are links to, unless uv's cache is the user's."""
+        own = _downloads_of(workspace)
+        cache.remove(workspace)
+        others = [_downloads_of(path.parent) for path in cache.area("work").glob(f"*/{_LIST}")]
+        still_used = {key for one in others for key in one.values()} | {cache.key(one.url) for one in wanted.values()}
+        unwanted = sorted(name for name, key in own.items() if key not in still_used)
         if not unwanted or os.environ.get("UV_CACHE_DIR"):
             return
         linked.remove_from_uv(unwanted)
@@ -67,12 +94,28 @@ class UsedWorkspaces:
             for mark in _marks().glob(f"{name}=*"):
                 mark.unlink(missing_ok=True)
 
-    def _unused(self) -> Iterator[Path]:
-        for workspace in list(self._downloads):
+    def _unused(self, among: Sequence[Path]) -> Iterator[Path]:
+        for workspace in among:
             is_needed = self.needed and self.needed.is_relative_to(workspace)
             with cache.if_free(workspace) as is_taken:
                 if is_taken and not is_needed:
                     yield workspace
+
+
+def _release(claims: Mapping[Path, IO[str] | None]) -> None:
+    for claim in filter(None, claims.values()):
+        claim.close()
+
+
+def _downloads_of(workspace: Path) -> dict[str, str]:
+    return jsonfile.recall(workspace / _LIST, dict[str, str]) or {}
+
+
+def _is_short_of(needed: int, workspace: Path) -> bool:
+    if shutil.disk_usage(workspace).free < needed + _RESERVE:
+        return True
+    limit = cache.limit()
+    return needed * _WORTH_MEASURING > limit and sum(entry.size for entry in cache.entries()) + needed > limit
 
 
 def mark_of(name: str, file: File) -> Path:

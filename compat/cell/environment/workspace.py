@@ -23,7 +23,7 @@ from compat.system.progress import Progress
 
 INSIDE = Path(__file__).parents[1] / "inside"
 _TEMPORARY = "compat-tmp-"
-_LASTING = ("env", "inventory", "alias.json", "computes-*")
+_LASTING = ("env", "inventory", "alias.json", "downloads.json", "computes-*")
 
 
 class Workspace:
