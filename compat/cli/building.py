@@ -9,7 +9,7 @@ from compat.cli import output, selection
 from compat.matrix import earlier
 from compat.matrix.config import Matrix
 from compat.system import cache
-from compat.system.errors import Unavailable, UsageError
+from compat.system.errors import Unavailable
 
 if TYPE_CHECKING:
     from compat.engine import Options

@@ -23,7 +23,6 @@ from compat.results.model import (
     SinceBase,
     Verdict,
 )
-from compat.system import cache
 
 MARKS = {Verdict.PASS: "\u2713", Verdict.FAIL: "\u2717", Verdict.INCONCLUSIVE: "?", Verdict.SKIPPED: "\u2013"}
 _SINCE_BASE = {
