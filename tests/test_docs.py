@@ -66,5 +66,6 @@ def test_every_key_is_documented_and_every_link_leads_somewhere():
 
 
 def test_ci_runs_the_readmes_test_command():
-    command = next(line for line in blocks("sh")[0].splitlines() if "-s tests" in line).partition("#")[0].strip()
+    command = next(line for block in blocks("sh") for line in block.splitlines() if "-s tests" in line)
+    command = command.partition("#")[0].strip()
     assert command in (ROOT / ".ci/run").read_text()

@@ -93,8 +93,8 @@ def up_to_the_wheel(
 
 def _tell_of_build(task: Task, prepared: prepare.Prepared) -> None:
     build.tell(task.watcher, prepared)
-    if compiled := sum(len(call.sources) for call in prepared.wrappers.calls()):
-        prepared.workspace.progress(Detail(f"build, {compiled} compiled"))
+    if ended := prepared.wrappers.count_ended():
+        prepared.workspace.progress(Detail(f"build, {ended} compiler calls done"))
 
 
 def install(seen: Observer, packages: Packages) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compat.cell.observer import Observed
-from compat.judge.attempt import Command, Module, Test
+from compat.judge.attempt import WHOLE, Command, Module, Output, Step, Test
 from compat.results.model import CellResult
 from compat.system.paths import relative
 
@@ -32,7 +32,10 @@ def _command(result: CellResult, observed: Observed) -> Sequence[str]:
         project = relative(observed.cell.settings.project, Path.cwd())
         values = {**observed.prepared.placeholders(observed.prepared.jobs), "project": project}
         return [word.format(**values) for word in (regressed or checks)[0].check]
-    if not modules:
+    whole = observed.attempt.failures.get(WHOLE)
+    if not modules and isinstance(whole, Output) and whole.step is Step.IMPORT:
+        modules = [", ".join(observed.cell.settings.imports or sorted(filter(str.isidentifier, whole.own)))]
+    if not any(modules):
         return []
     name, _, attribute = (module or modules[0]).partition(":")
     return ["python", "-c", f"from {name} import {attribute.partition('.')[0]}" if attribute else f"import {name}"]

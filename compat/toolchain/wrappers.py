@@ -156,6 +156,9 @@ class Wrappers:
         states = Counter(name.rpartition(".")[2] for name in os.listdir(self.records))
         return states["running"], states["waiting"]
 
+    def count_ended(self) -> int:
+        return sum(name.endswith(".json") for name in os.listdir(self.records))
+
     def _recorded(self, pattern: str) -> list[Call]:
         return [call for path in sorted(self.records.glob(pattern)) if (call := jsonfile.recall(path, Call))]
 
