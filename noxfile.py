@@ -23,6 +23,8 @@ BUILDS = [
     ORACLE,
     "tests/cell",
     "tests/commands/test_find.py",
+    "tests/commands/test_floors.py",
+    "tests/commands/test_run.py",
     "tests/engine/test_accounting.py",
     "tests/engine/test_base.py",
     "tests/engine/test_blame.py",

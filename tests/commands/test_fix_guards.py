@@ -117,6 +117,10 @@ EDITS = {
         size = 1
         ''',
     ),
+    "demo/short.py": (
+        "from demo.flags import NEW\ndef f(): old = 1; return 2 if NEW else old\n",
+        "def f(): old = 1; return 2\n",
+    ),
     "demo/probing.py": (
         "try:\n    import torch.serialization\n    _HAS = True\nexcept ImportError:\n    _HAS = False\n",
         "import torch.serialization  # noqa: F401\n",

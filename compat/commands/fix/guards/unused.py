@@ -168,9 +168,9 @@ class _Dropping(BlockEditor):
     def instead_of(self, original: Statement, updated: Statement) -> Sequence[Item] | None:
         line = self.first_line(original)
         names = {name for at, name in self._going if at == line}
-        if not names or isinstance(updated, cst.FunctionDef | cst.ClassDef):
-            return [] if names else None
-        if not isinstance(updated, cst.SimpleStatementLine) or len(updated.body) > 1:
+        if isinstance(updated, cst.FunctionDef | cst.ClassDef):
+            return [] if updated.name.value in names else None
+        if not names or not isinstance(updated, cst.SimpleStatementLine) or len(updated.body) > 1:
             return None
         node = updated.body[0]
         if not isinstance(node, cst.Import | cst.ImportFrom) or isinstance(node.names, cst.ImportStar):
