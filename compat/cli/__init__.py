@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return output.refuse(args, 2, error.problems)
     except Unavailable as error:
-        return output.refuse(args, 3, [f"could not tell: {error}. {error.remedy}".strip()])
+        return output.refuse(args, 3, [output.could_not_tell(error)])
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -22,7 +22,7 @@ def run(args: Namespace) -> int:
         tables, errors = job.tables(matrix, names, results, datetime.date.today(), progress)
     if errors and not tables:
         raise errors[0]
-    problems = [f"could not tell: {error}. {error.remedy}".strip() for error in errors]
+    problems = [output.could_not_tell(error) for error in errors]
     document = {"format": model.FORMAT, "frameworks": {n: {"floors": t} for n, t in tables.items()}, "errors": problems}
     shown = (
         text.floor_tables(tables, colour=output.wants_colour()) or "Neither torch nor jax is declared or imported.\n"

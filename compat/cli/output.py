@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
 from compat.system import jsonfile
+from compat.system.errors import Unavailable
 from compat.system.progress import Detail
 from compat.system.redact import mask_own
 
@@ -24,6 +25,10 @@ def tolerate_any_text() -> None:
 
 def say(text: str) -> None:
     print(mask_own(text), file=sys.stderr, flush=True)
+
+
+def could_not_tell(error: Unavailable) -> str:
+    return f"could not tell: {error}. {error.remedy}".strip()
 
 
 def refuse(args: Namespace, code: int, problems: Sequence[str]) -> int:

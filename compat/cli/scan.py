@@ -48,7 +48,7 @@ def text_of(outcome: job.Outcome, *, every: bool) -> str:
 
 
 def problems_of(outcome: job.Outcome) -> list[str]:
-    problems = [f"could not tell: {error}. {error.remedy}".strip() for error in outcome.errors]
+    problems = [output.could_not_tell(error) for error in outcome.errors]
     for file in dict.fromkeys(file for _, scan in outcome.scans.values() for file in scan.unreadable):
         problems.append(f"could not tell: {file} cannot be parsed. {UNREADABLE}")
     return problems

@@ -1,6 +1,6 @@
 """Which floor? For each minor release from the declared floor up: what it would cost, and what it would buy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -9,16 +9,15 @@ from packaging.version import Version
 from compat.cell.resolve.installable import pythons_of
 from compat.commands import scan as scanning
 from compat.history import support
-from compat.matrix import bounds
 from compat.matrix.config import Matrix
-from compat.results.model import FloorChoice, Outcome, Report, Role, Verdict
+from compat.results.model import WORST_FIRST, FloorChoice, Outcome, Report, Role, Verdict
+from compat.results.policy import Policy
 from compat.results.scan import Scan
 from compat.scan import Analysis, dead
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
 Tables = dict[str, tuple[FloorChoice, ...]]
-_WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
 
 
 def tables(
@@ -26,26 +25,27 @@ def tables(
 ) -> tuple[Tables, list[Unavailable]]:
     """Returns a table for each framework that could be read, and why the others could not."""
     found: Tables = {}
-    asked = scanning.Asked(matrix, names, is_whole_debt=True)
+    # The rows seek the dead guards themselves, so the scan need not.
+    asked = scanning.Asked(replace(matrix, on_dead_guards="warn"), names, is_whole_debt=True)
     with scanning.analysed(asked, progress) as (outcome, analyses):
         for name in filter(matrix.frameworks.__contains__, analyses):
             try:
-                rows = _rows(matrix, name, outcome.scans[name][1], analyses[name], today)
-                found[name] = tuple(_with_results(row, name, results) for row in rows)
+                policy, verdicts = matrix.frameworks[name].support, _verdicts(name, results)
+                found[name] = tuple(_rows(outcome.scans[name][1], analyses[name], policy, verdicts, today))
             except Unavailable as error:
                 outcome.errors.append(error)
     return found, outcome.errors
 
 
-def _rows(matrix: Matrix, name: str, scan: Scan, analysis: Analysis, today: date) -> Iterator[FloorChoice]:
+def _rows(
+    scan: Scan, analysis: Analysis, policy: Policy | None, verdicts: Mapping[Version, Verdict], today: date
+) -> Iterator[FloorChoice]:
     history, bound = analysis.history, analysis.request.bound
-    hidden = bounds.above_cap(bound, history.all_releases)
-    minors = {minor.number: minor for minor in support.minors(history.index, name, matrix.frameworks[name].support)}
-    firsts: dict[tuple[int, int], Version] = {}
-    for release in (*analysis.dating.releases, *hidden):
-        firsts.setdefault(support.minor_of(release), release)
+    name, hidden = history.framework.name, scan.above_cap
+    minors = {minor.number: minor for minor in support.minors(history.index, name, policy)}
     with dead.surveyed(history, dead.Files(analysis.request.source), bound) as survey:
-        for number, release in firsts.items():
+        for release in support.first_of_each_minor((*analysis.dating.releases, *hidden)):
+            number = support.minor_of(release)
             minor = minors.get(number)
             came = history.index.day_of(name, release)
             ends = minor.ends if minor else None
@@ -60,9 +60,8 @@ def _rows(matrix: Matrix, name: str, scan: Scan, analysis: Analysis, today: date
                 lacks=None if release in hidden else _lacking(scan, release),
                 guards=len(going),
                 lines=len({(one.guard.file, line) for one in going for line in one.lines}),
-                may_be_dropped=(minor is not None and minor.has_ended(today))
-                if matrix.frameworks[name].support
-                else None,
+                verdicts={str(one): verdict for one, verdict in verdicts.items() if support.minor_of(one) == number},
+                may_be_dropped=(minor is not None and minor.has_ended(today)) if policy else None,
                 dropped_from=ends.isoformat() if ends else None,
                 is_above_cap=release in hidden,
             )
@@ -74,10 +73,10 @@ def _lacking(scan: Scan, release: Version) -> int:
     return len({*is_too_new, *is_gone})
 
 
-def _with_results(row: FloorChoice, name: str, results: Report | None) -> FloorChoice:
-    """Returns the row with the worst verdict on each release of its minor that has one."""
+def _verdicts(name: str, results: Report | None) -> dict[Version, Verdict]:
+    """Returns the worst on each release that has one, the lowest release first."""
     if not results or results.caveats or name not in results.frameworks:
-        return row
+        return {}
     verdicts: dict[Version, set[Verdict]] = {}
     for cell in results.cells_of(name):
         if cell.version and cell.role is not Role.INSTALLED and cell.verdict is not Verdict.SKIPPED:
@@ -85,5 +84,4 @@ def _with_results(row: FloorChoice, name: str, results: Report | None) -> FloorC
     for search in results.frameworks[name].searches:
         for tried in (tried for tried in search.releases if tried.outcome is Outcome.SCREENED):
             verdicts.setdefault(tried.version, set()).add(Verdict.FAIL)
-    own = sorted(one for one in verdicts if support.minor_of(one) == support.minor_of(row.release))
-    return replace(row, verdicts={str(one): min(verdicts[one], key=_WORST_FIRST.index) for one in own})
+    return {one: min(verdicts[one], key=WORST_FIRST.index) for one in sorted(verdicts)}

@@ -34,7 +34,8 @@ class Basis:
 
 
 def keep(results: Folder, cell: Cell, observed: Observed, subject: Subject) -> None:
-    if not observed.locks:
+    """`compat run` is for the source as it is, so neither a given wheel nor the base of a change leaves one."""
+    if not observed.locks or subject.given or subject.matrix.copied:
         return
     last = {lock.is_for_build: dict(lock.versions) for lock in observed.locks}
     attempt = observed.attempt

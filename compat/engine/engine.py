@@ -105,9 +105,7 @@ class Engine:
                 wanted = judge([one.attempt for one in seen.values()], facts)
                 if isinstance(wanted, Judgement):
                     last = seen[wanted.conditions]
-                    if purpose in (Purpose.CELL, Purpose.SEARCH) and not (
-                        self.subject.given or self.subject.matrix.copied
-                    ):
+                    if purpose in (Purpose.CELL, Purpose.SEARCH):
                         basis.keep(self.results, cell, last, self.subject)
                     return Settled(summary.for_the_user(wanted, seen, self.subject), last.replay, last.attempt)
                 if isinstance(wanted, Experiment):

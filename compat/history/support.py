@@ -1,5 +1,6 @@
 """A framework's minor releases, and the day from which a support policy lets each be dropped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -29,12 +30,16 @@ def minor_of(release: Version) -> tuple[int, int]:
     return release.major, release.minor
 
 
+def first_of_each_minor(releases: Iterable[Version]) -> list[Version]:
+    firsts: dict[tuple[int, int], Version] = {}
+    for release in releases:
+        firsts.setdefault(minor_of(release), release)
+    return list(firsts.values())
+
+
 def minors(index: Index, name: str, policy: Policy | None) -> list[Minor]:
     """The newest is never dropped."""
-    firsts: dict[tuple[int, int], Version] = {}
-    for release in index.known(name):
-        firsts.setdefault(minor_of(release), release)
-    releases = list(firsts.values())
+    releases = first_of_each_minor(index.known(name))
     found = []
     for at, release in enumerate(releases):
         later = releases[at + 1 :]

@@ -8,11 +8,9 @@ from packaging.version import Version
 
 from compat.project import tree
 from compat.report import floors, support, words
-from compat.results.model import CellResult, Outcome, Report, Role, Verdict
+from compat.results.model import WORST_FIRST, CellResult, Outcome, Report, Role, Verdict
 from compat.system.errors import UsageError
 from compat.system.redact import mask_own
-
-_WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def strip(report: Report, name: str) -> list[Stop]:
     stops = []
     for release in releases[max(min(marked, default=0) - 2, 0) :]:
         state = next(
-            (str(v) for v in _WORST_FIRST if v in verdicts.get(release, ())), searched.get(release, "not-tried")
+            (str(v) for v in WORST_FIRST if v in verdicts.get(release, ())), searched.get(release, "not-tried")
         )
         labels = [label for label, at in (("declared", declared), ("verified", framework.verified)) if at == release]
         stops.append(Stop(release, state, labels, not declared or release >= declared))

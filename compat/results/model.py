@@ -28,6 +28,9 @@ class Verdict(Word):
     SKIPPED = "skipped"
 
 
+WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
+
+
 class Blame(Word):
     RELEASE = "release"
     PROJECT = "project"

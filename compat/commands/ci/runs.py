@@ -119,8 +119,14 @@ def with_scans(planned: Plan, matrix: Matrix, scans: Mapping[str, tuple[Framewor
     for name, (summary, scan) in scans.items():
         if name in frameworks or scan.added:  # a partner has no cell
             known = tuple(use.as_known() for use in scan.known)
-            frameworks[name] = replace(summary, base=scan.base, added=scan.added, known=known, mended=scan.mended)
-            frameworks[name] = replace(frameworks[name], failing_guards=scan.failing_guards)
+            frameworks[name] = replace(
+                summary,
+                base=scan.base,
+                added=scan.added,
+                known=known,
+                mended=scan.mended,
+                failing_guards=scan.failing_guards,
+            )
     report = drift.conclude(expected.source, frameworks, expected.cells, expected.on_drift)
     if drift.exit_code(report) is Exit.FAILED:
         cells = _not_run(planned.request.cells(matrix), Cause.SCAN_FAILED, "the scan has failed")

@@ -15,8 +15,6 @@ from compat.system.paths import relative
 
 def with_dead_guards(scan: Scan, analysis: Analysis, files: dead.Files, start: Version | None, *, fail: bool) -> Scan:
     bound = analysis.request.bound
-    if not start and not bound.floor:
-        return scan
     with dead.surveyed(analysis.history, files, bound, start) as survey:
         found = listed(survey.under(survey.floor), files.source.folder, analysis.request.root)
     failing = tuple(guard for guard in found if fail and not guard.stays)

@@ -95,7 +95,8 @@ def analysed(
                 scan = analysis.scan()
                 if not subject.partner_of:
                     scan = replace(scan, acknowledged=asked.acknowledged(subject.name, request.bound))
-                if not subject.partner_of and (asked.lists_guards or guards_fail):
+                has_floor = asked.start or request.bound.floor
+                if has_floor and not subject.partner_of and (asked.lists_guards or guards_fail):
                     scan = guards.with_dead_guards(scan, analysis, files(request.source), asked.start, fail=guards_fail)
                 outcome.scans[subject.name] = bounds.summary(request.bound, matrix.root), scan
                 analyses[subject.name] = analysis

@@ -46,8 +46,7 @@ class Effects:
         if any(isinstance(one, _LEAVES_A_MARK) for one in ast.walk(node)):
             return True
         for call in calls:
-            name = places.last_name(call)
-            is_quiet = name in _ONLY_LOOK or _is_a_question(name) or at.value_or_unknown(call).origin
+            is_quiet = _is_named_for_looking(call) or at.value_or_unknown(call).origin
             if not is_quiet or self._does_act(at, call):
                 return True
         return False
@@ -104,8 +103,7 @@ class Effects:
 def only_looks(node: ast.AST) -> bool:
     """Returns whether each call in some code is, by its name, one that changes nothing."""
     nodes = list(ast.walk(node))
-    names = [places.last_name(one) for one in nodes if isinstance(one, ast.Call)]
-    is_quiet = all(name in _ONLY_LOOK or _is_a_question(name) for name in names)
+    is_quiet = all(_is_named_for_looking(one) for one in nodes if isinstance(one, ast.Call))
     return is_quiet and not any(isinstance(one, _LEAVES_A_MARK) for one in nodes)
 
 
@@ -118,6 +116,11 @@ def is_boolean(at: Evaluator, node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and (
         places.last_name(node) in _BOOLEANS or _is_a_question(places.last_name(node))
     )
+
+
+def _is_named_for_looking(call: ast.Call) -> bool:
+    name = places.last_name(call)
+    return name in _ONLY_LOOK or _is_a_question(name)
 
 
 def _is_a_question(name: str) -> bool:

@@ -9,6 +9,7 @@ from packaging.version import Version
 from compat.frameworks import Framework
 from compat.history.api.loading import ATTRIBUTE, DEFINITION, STANDS_ALONE
 from compat.history.queries import Presence
+from compat.history.support import first_of_each_minor
 from compat.scan.dating import Dates, Dating
 
 T = TypeVar("T")
@@ -24,8 +25,8 @@ class Releases:
         self.in_question = dating.releases
         self.floor, self.newest = self.in_question[0], self.in_question[-1]
         self._supplied = supplied
-        readable = [one for one in reversed(self.in_question) if one in dating.history.all_releases]
-        self._first_of_minors = set({(one.major, one.minor): one for one in readable}.values())
+        readable = [one for one in self.in_question if one in dating.history.all_releases]
+        self._first_of_minors = set(first_of_each_minor(readable))
         self._to_come = [Version(f"{self.newest.major + 1}.0.0"), Version("9999.9999.0")]
         self._older = [ANCIENT, *(one for one in reversed(dating.history.all_releases) if one < self.floor)]
         named = (*self.own.spellings, *self.own.modules, *self.own.distributions)

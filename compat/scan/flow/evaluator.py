@@ -166,11 +166,12 @@ class Evaluator:
         positional, is_whole = self._listed(call.args)
         named: dict[str, Value] = {}
         for keyword in call.keywords:
-            value = self.value(keyword.value)
             if keyword.arg:
-                named[keyword.arg] = value
-            elif type(value.content) is dict and not self.definitions.outsiders.release.guesses:
-                named |= value.content
+                named[keyword.arg] = self.value(keyword.value)
+            elif self.definitions.outsiders.release.guesses:
+                is_whole = False
+            elif type(spread := self.value(keyword.value).content) is dict:
+                named |= spread
             else:
                 is_whole = False
         return Arguments(tuple(positional), named, is_spread=not is_whole)

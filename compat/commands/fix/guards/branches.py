@@ -7,10 +7,9 @@ import libcst as cst
 from libcst import matchers as m
 
 from compat.commands.fix.guards.blocks import Item, Statement, comments_in
-from compat.commands.fix.guards.folding import Folding
+from compat.commands.fix.guards.folding import MARKS_THE_MODULE, Folding
 from compat.scan.dead import Guard, Kind
 
-_MARKS_THE_MODULE = m.Assign([m.AssignTarget(m.Name("pytestmark"))])
 _DOCUMENTED = m.IndentedBlock([m.SimpleStatementLine([m.Expr(m.SimpleString())]), m.ZeroOrMore()])
 
 
@@ -37,7 +36,7 @@ class Branches(Folding):
     def _says_nothing(self, node: cst.BaseSmallStatement) -> bool:
         if isinstance(node, cst.Assert):
             return self.value(node.test) is True
-        return isinstance(node, cst.Assign) and m.matches(node, _MARKS_THE_MODULE) and node.value in self.gone
+        return isinstance(node, cst.Assign) and m.matches(node, MARKS_THE_MODULE) and node.value in self.gone
 
     def _undecorated(self, node: cst.FunctionDef | cst.ClassDef) -> Sequence[Item] | None:
         if not any(one.decorator in self.gone for one in node.decorators):

@@ -16,6 +16,7 @@ Listed = TypeVar("Listed", bound=cst.CSTNode)
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.Dict, cst.List, cst.SimpleString)
 _OWN_PARENTHESES = (cst.Tuple, cst.GeneratorExp, cst.NamedExpr, cst.Yield)
 _TAKES_ANY_EXPRESSION = (cst.If, cst.While, cst.Assign, cst.AnnAssign, cst.Return, cst.Assert)
+MARKS_THE_MODULE = m.Assign([m.AssignTarget(m.Name("pytestmark"))])
 _CONDITION = m.Arg(keyword=m.Name("condition"))
 
 
@@ -140,7 +141,7 @@ class Folding(BlockEditor):
 
     def _marks(self, node: cst.List | cst.Tuple) -> cst.BaseExpression:
         going = {element for element in node.elements if element.value in self.gone}
-        holds_marks = m.Arg(keyword=m.Name("marks")) | m.Assign([m.AssignTarget(m.Name("pytestmark"))])
+        holds_marks = m.Arg(keyword=m.Name("marks")) | MARKS_THE_MODULE
         if not going or not m.matches(self._parents[-1], holds_marks):
             return node
         if len(going) == len(node.elements):

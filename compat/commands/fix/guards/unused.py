@@ -10,9 +10,10 @@ import libcst as cst
 
 from compat.commands.fix.guards.blocks import BlockEditor, Item, Statement, parsed
 from compat.commands.fix.guards.folding import without
-from compat.commands.fix.guards.usage import Function, Usage
+from compat.commands.fix.guards.usage import Usage
 from compat.scan.dead import Files, Flag
 from compat.scan.dead.effects import only_looks
+from compat.scan.flow.syntax import Function
 
 _Import = ast.Import | ast.ImportFrom
 _PLAIN_DECORATORS = ("cache", "dataclass", "contextmanager", "overload", "wraps", "no_grad", "total_ordering")

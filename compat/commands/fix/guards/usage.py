@@ -8,9 +8,8 @@ from functools import cache
 
 from compat.history.api.definitions import absolute
 from compat.scan.dead.places import last_name
+from compat.scan.flow.syntax import Function
 from compat.system.textfile import syntax_tree
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Usage:
