@@ -80,4 +80,5 @@ class History(Timeline):
         for opened in list(self._opened.values()):
             if opened and opened.is_changed:
                 opened.is_changed = False
-                write_atomically(opened.path, msgspec.json.encode(opened.answers))
+                kept_meanwhile = jsonfile.recall(opened.path, dict[str, Answer]) or {}
+                write_atomically(opened.path, msgspec.json.encode(kept_meanwhile | opened.answers))

@@ -13,6 +13,9 @@ class UsageError(Exception):
         super().__init__("\n".join(problems))
         self.problems = problems
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), self.problems
+
 
 class Unavailable(Exception):
     """This machine cannot tell: exit 3. Never evidence against a release."""
@@ -22,6 +25,9 @@ class Unavailable(Exception):
         self.cause = cause
         self.remedy = remedy
         self.subject = subject
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Unavailable, (self.cause, str(self), self.remedy, self.subject)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -274,6 +274,51 @@ def test_a_flag_that_a_test_patches_or_another_file_takes_is_kept(demo):
     assert demo.read("demo/taken.py") == "_ON = True\nx = 1\n"
 
 
+def test_a_large_project_gets_the_same_guards_from_another_process(demo):
+    def listed():
+        return demo.compat("scan", "--from", "3.1", "--json").framework["dead_guards"]
+
+    few = listed()
+    demo.write({f"demo/part_{number}.py": "" for number in range(250)})
+    assert few and listed() == few
+
+
+def test_a_mark_is_listed_however_the_release_has_a_say_in_it(demo):
+    marks = """
+        import unittest
+        from demo.flags import NEW
+        def insist():
+            if not NEW:
+                raise unittest.SkipTest
+        def new_torch_only(min_torch):
+            def decorate(test):
+                def wrapper():
+                    insist()
+                    return test()
+                return wrapper
+            return decorate
+        def named(min_torch):
+            return lambda test: test
+        @new_torch_only(min_torch="3.1")
+        def test_a(): pass
+        @named(min_torch="3.1")
+        def test_b(): pass
+        def plain(min_torch):
+            return lambda test: unittest.skipUnless(NEW, "")(test)
+        class Skip:
+            def __init__(self, min_torch):
+                self.is_old = not NEW
+            def __call__(self, test):
+                return unittest.skipIf(self.is_old, "")(test)
+        @plain(min_torch="3.1")
+        @Skip(min_torch="3.1")
+        def test_c(): pass
+        """
+    found = demo.write({"tests/test_marks.py": marks}).compat("scan", "--from", "3.1", "--json").framework
+    calls = [one["code"] for one in found["dead_guards"] if one["code"].endswith('="3.1")')]
+    assert [code.partition("(")[0] for code in calls] == ["new_torch_only", "plain", "Skip"]
+
+
 def test_no_live_test_is_listed(demo):
     demo.write({"demo/live.py": "import other, torch\n" + "".join(f"x = 1 if {test} else 2\n" for test in LIVE)})
     found = demo.compat("scan", "--from", "3.1", "--json").framework["dead_guards"]

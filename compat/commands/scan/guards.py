@@ -1,24 +1,45 @@
 """The dead guards that a scan lists, and those of them that fail it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from packaging.version import Version
 
+from compat.history.releases import History
 from compat.results.model import DeadGuard
 from compat.results.scan import Scan
-from compat.scan import Analysis, dead
+from compat.scan import Request, dead
+from compat.system.errors import Unavailable
 from compat.system.paths import relative
 
 
-def with_dead_guards(scan: Scan, analysis: Analysis, files: dead.Files, start: Version | None, *, fail: bool) -> Scan:
-    bound = analysis.request.bound
-    with dead.surveyed(analysis.history, files, bound, start) as survey:
-        found = listed(survey.under(survey.floor), files.source.folder, analysis.request.root)
-    failing = tuple(guard for guard in found if fail and not guard.stays)
-    return replace(scan, dead_guards=found, dead_from=survey.floor, failing_guards=failing)
+@dataclass(frozen=True)
+class Dead:
+    guards: tuple[DeadGuard, ...]
+    floor: Version
+
+    def added_to(self, scan: Scan, *, fail: bool) -> Scan:
+        failing = tuple(guard for guard in self.guards if fail and not guard.stays)
+        return replace(scan, dead_guards=self.guards, dead_from=self.floor, failing_guards=failing)
+
+
+def sought(wanted: Iterable[tuple[History, Request]], start: Version | None) -> dict[str, Dead | Unavailable]:
+    """Returns those of each framework that has a floor, or why they cannot be told."""
+    files = cache(dead.Files)
+    found: dict[str, Dead | Unavailable] = {}
+    for history, request in wanted:
+        if not start and not request.bound.floor:
+            continue
+        try:
+            with dead.surveyed(history, files(request.source), request.bound, start) as survey:
+                guards = listed(survey.under(survey.floor), request.source.folder, request.root)
+            found[history.framework.name] = Dead(guards, survey.floor)
+        except Unavailable as error:
+            found[history.framework.name] = error
+    return found
 
 
 def listed(removals: Sequence[dead.Removal], folder: Path, root: Path) -> tuple[DeadGuard, ...]:

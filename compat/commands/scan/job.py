@@ -18,10 +18,12 @@ from compat.project.declared import Bound, every_requirement, imports
 from compat.project.own import OwnFiles
 from compat.results.model import Acknowledged, FrameworkResult
 from compat.results.scan import Scan
-from compat.scan import Analysis, Request, Source, dead, started
+from compat.scan import Analysis, Request, Source, started
+from compat.system import elsewhere
 from compat.system.errors import Unavailable
 from compat.system.progress import Progress
 
+_MANY_FILES = 200
 _Wanted = tuple[Subject, Request]
 ReadFrom = Callable[[str], Matrix]
 """Returns the matrix whose source and settings are read for a framework."""
@@ -60,6 +62,15 @@ class Outcome:
     errors: list[Unavailable] = field(default_factory=list)
     is_offline: bool = False
 
+    def add_guards(self, name: str, found: guards.Dead | Unavailable, *, fail: bool) -> None:
+        if name not in self.scans:
+            return
+        summary, scan = self.scans[name]
+        if isinstance(found, Unavailable):
+            self.errors.append(found)
+        else:
+            self.scans[name] = summary, found.added_to(scan, fail=fail)
+
 
 def run(asked: Asked, progress: Progress, read_from: ReadFrom | None = None) -> Outcome:
     with analysed(asked, progress, read_from) as (outcome, _):
@@ -75,8 +86,6 @@ def analysed(
     indexes = Indexes(matrix)
     outcome = Outcome()
     analyses: dict[str, Analysis] = {}
-    files = cache(dead.Files)
-    guards_fail = matrix.on_dead_guards == "fail"
     with contextlib.ExitStack() as running:
 
         def begin(requests: Iterable[_Wanted]) -> Iterator[tuple[Subject, Request, Analysis]]:
@@ -89,23 +98,47 @@ def analysed(
                     outcome.errors.append(error)
 
         pending = list(begin(_requests(asked, read_from or (lambda _: matrix))))
+        wait_for_guards = running.enter_context(_seeking_guards(asked, [one for *_, one in pending], read_from))
         while pending:
             subject, request, analysis = pending.pop(0)
             try:
                 scan = analysis.scan()
                 if not subject.partner_of:
                     scan = replace(scan, acknowledged=asked.acknowledged(subject.name, request.bound))
-                has_floor = asked.start or request.bound.floor
-                if has_floor and not subject.partner_of and (asked.lists_guards or guards_fail):
-                    scan = guards.with_dead_guards(scan, analysis, files(request.source), asked.start, fail=guards_fail)
                 outcome.scans[subject.name] = bounds.summary(request.bound, matrix.root), scan
                 analyses[subject.name] = analysis
                 partners = [partner for partner in scan.partners if partner not in (asked.names or matrix.frameworks)]
                 pending[:0] = begin(_with_own_floors(partners, subject.name, request))
             except Unavailable as error:
                 outcome.errors.append(error)
+        try:
+            for name, found in wait_for_guards().items():
+                outcome.add_guards(name, found, fail=matrix.on_dead_guards == "fail")
+        except Unavailable as error:
+            outcome.errors.append(error)
         outcome.is_offline = any(index.pages.offline for index in indexes.opened.values())
         yield outcome, analyses
+
+
+def _seeking_guards(
+    asked: Asked, analyses: Sequence[Analysis], read_from: ReadFrom | None
+) -> contextlib.AbstractContextManager[Callable[[], dict[str, guards.Dead | Unavailable]]]:
+    """Returns what gives the dead guards. Those of a large project are sought meanwhile, on another core."""
+    if not asked.lists_guards and asked.matrix.on_dead_guards != "fail":
+        return contextlib.nullcontext(dict)
+    # Counting has the files parsed and kept, so the other process does not parse them too. A base's are not kept.
+    if not read_from and any(len(one.request.source.files) > _MANY_FILES for one in analyses):
+        return elsewhere.started(partial(_guards_alone, asked), "the search for dead guards")
+    return contextlib.nullcontext(partial(guards.sought, [(one.history, one.request) for one in analyses], asked.start))
+
+
+def _guards_alone(asked: Asked) -> dict[str, guards.Dead | Unavailable]:
+    indexes = Indexes(asked.matrix)
+    wanted = []
+    for subject, request in _requests(asked, lambda _: asked.matrix):
+        with contextlib.suppress(Unavailable):  # which the scan itself reports
+            wanted.append((History(indexes.of(subject), frameworks.get(subject.name)), request))
+    return guards.sought(wanted, asked.start)
 
 
 def _requests(asked: Asked, read_from: ReadFrom) -> Iterator[_Wanted]:

@@ -47,7 +47,7 @@ class Files:
     @cached_property
     def deleted(self) -> dict[str, str]:
         """The attributes that some file takes away, as a test does to reach a fallback, each with that file."""
-        pattern = re.compile(rb"delattr\([^()]*?(\w+)[\"']|\bdel [\w.]+\.(\w+)")
+        pattern = re.compile(rb"delattr\([^()]*?(\w+)[\"']|del(?<!\wdel) [\w.]+\.(\w+)")
         found = ((one, file) for file, text in self.contents.items() if b"del" in text for one in pattern.findall(text))
         return {b"".join(name).decode(): file for name, file in found}
 
@@ -73,11 +73,19 @@ def paths_at(project: Project, file: str, offsets: Iterable[int], lines: range |
     """Yields the nodes around each byte of a file's text in UTF-8, or around those on some lines."""
     syntax = project.syntax(file)
     content = utf8(syntax)
-    for offset in offsets:
+    line, counted = 1, 0
+    for offset in sorted(offsets):
         start = content.rfind(b"\n", 0, offset) + 1
-        line = content.count(b"\n", 0, start) + 1
+        line += content.count(b"\n", counted, start)
+        counted = start
         if lines is None or line in lines:
             yield syntax.path_to((line, offset - start))
+
+
+def word_in(content: bytes, word: str) -> Iterator[re.Match[bytes]]:
+    # A pattern that starts with its text, not with a boundary, is sought many times faster.
+    spelt = re.escape(word.encode())
+    return re.finditer(rb"%s(?!\w)(?<!\w%s)" % (spelt, spelt), content)
 
 
 def utf8(syntax: Syntax) -> bytes:

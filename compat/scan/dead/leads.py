@@ -15,7 +15,8 @@ _AFTER_ITS_NAME = (
     rb" ?[<>=~!]=? ?\d",  # "torch>=2.0"
     rb"\.[\w.]+[\"']\)",  # find_spec("torch.amp")
 )
-_LOOKS = (re.compile(rb"attr\(\s*(\w+)"), re.compile(rb"(?:signature|argspec|dir)\(\s*(\w+)"))
+# One pattern for each, since one that starts with a choice is sought ten times slower.
+_LOOKS = [re.compile(rb"%s\(\s*(\w+)" % name) for name in (b"attr", b"signature", b"argspec", b"dir")]
 _TRIES = re.compile(rb"try:(?:\s|#[^\n]*)*(?:from |import |\w+ = )?(\w+)")
 
 

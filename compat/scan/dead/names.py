@@ -1,14 +1,13 @@
 """The project's names that the release has a say in: where each is defined, what a guard reads, and who changes it."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from compat.history.api.signatures import written
 from compat.scan.dead import places
-from compat.scan.dead.files import Files, Path
+from compat.scan.dead.files import Files, Path, word_in
 from compat.scan.dead.guard import Guard
 from compat.scan.dead.values import Values
 from compat.scan.flow.syntax import Definition, Function
@@ -85,9 +84,10 @@ class Names:
 
     def _defining(self, name: str, file: str) -> Sequence[Code]:
         every = list(self.definitions.get(name, ()))
+        if own := [one for one in every if one.file == file]:
+            return own
         text = self._files.contents[file]
-        named = [one for one in every if re.search(rb"\b%b\b" % re.escape(PurePath(one.file).stem.encode()), text)]
-        return [one for one in every if one.file == file] or named or every
+        return [one for one in every if any(word_in(text, PurePath(one.file).stem))] or every
 
     def _read_in(self, file: str, node: ast.AST) -> Iterator[str]:
         for one in ast.walk(node):

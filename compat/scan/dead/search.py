@@ -1,7 +1,6 @@
 """Finds a project's dead guards in Python: from each lead, and then wherever what was found there is used."""
 
 import ast
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -10,7 +9,7 @@ from packaging.version import Version
 
 from compat.scan.dead import places, skips
 from compat.scan.dead.attempts import dead_try
-from compat.scan.dead.files import Files, Path, code_of, paths_at, span_of, utf8
+from compat.scan.dead.files import Files, Path, code_of, paths_at, span_of, utf8, word_in
 from compat.scan.dead.guard import Guard, Kind
 from compat.scan.dead.leads import Leads
 from compat.scan.dead.names import Names
@@ -168,10 +167,9 @@ class Search:
     def _seek(self, word: str, files: Iterable[str], inside: Function | None = None) -> None:
         if not word.isidentifier():
             return
-        pattern = re.compile(rb"%s(?!\w)(?<!\w%s)" % (word.encode(), word.encode()))
         for file in files:
             if self._is_new((word, file, inside)):
-                offsets = (match.start() for match in pattern.finditer(utf8(self.project.syntax(file))))
+                offsets = (match.start() for match in word_in(utf8(self.project.syntax(file)), word))
                 lines = range(inside.lineno, (inside.end_lineno or 0) + 1) if inside else None
                 self._pending += ((file, path) for path in paths_at(self.project, file, offsets, lines))
 

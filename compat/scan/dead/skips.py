@@ -51,6 +51,8 @@ def dead_skips(values: Values, file: str, path: Path) -> Iterator[Guard]:
             file, kind, (span,), code_of(syntax, span), applies, settled[1], [part], around, _DOUBTS.get(settled[0])
         )
 
+    if _ignores_the_release(values, file, path):
+        return
     whole = values.releases.settled(lambda release: effect(node, release))
     if whole:
         yield guard(Kind.SKIP, node, path[:-1], whole)
@@ -70,6 +72,15 @@ def dead_skips(values: Values, file: str, path: Path) -> Iterator[Guard]:
             yield guard(Kind.KEYWORD, keyword, path, settled)
 
 
+def _ignores_the_release(values: Values, file: str, path: Path) -> bool:
+    """Returns True for a mark that is worked out without a test of the release, and so is the same on all."""
+    mark, newest = path[-1], values.releases.newest
+    assert isinstance(mark, ast.expr)
+    at = values.at(newest, file, path)
+    effect = _effect(values.program(newest), at, mark)
+    return effect in (Effect.NONE, Effect.WRAPS) and not at.scope.is_swayed and not at.value_or_unknown(mark).origin
+
+
 def _with(call: ast.Call, keywords: list[ast.keyword]) -> ast.Call:
     return ast.copy_location(ast.Call(call.func, [], keywords), call)
 
@@ -80,7 +91,7 @@ def _effect(program: Program, at: Evaluator, mark: ast.expr) -> Effect | None:
     try:
         made = at.value(mark)
         if isinstance(made.content, Instance) and isinstance(mark, ast.Call):
-            result = _called(program, made.content.of, at.arguments(mark), given)
+            result = _called(program, made.content.of, at.arguments(mark), given, at.scope)
         elif made.origin and made.truth is not None and (made.is_data or not made.is_known):
             return Effect.MET if made.truth else Effect.UNMET
         else:
@@ -96,7 +107,7 @@ def _effect(program: Program, at: Evaluator, mark: ast.expr) -> Effect | None:
     return Effect.WRAPS if probe.is_called else None
 
 
-def _called(program: Program, own: Class, making: Arguments, given: Arguments) -> Value:
+def _called(program: Program, own: Class, making: Arguments, given: Arguments, caller: Scope) -> Value:
     """Returns what an instance gives when it is called, with the attributes that its `__init__` has set."""
     methods = program.inside(own.node, own.scope).variables
     instance = Value(Instance(own))
@@ -111,4 +122,5 @@ def _called(program: Program, own: Class, making: Arguments, given: Arguments) -
         attributes = {name: cell for name, cell in scope.variables.items() if name.startswith("self.")}
         results = [cell.value for _, cell in scope.returns]
         result = results[0] if len(results) == 1 else instance
+        caller.has_swayed_calls |= scope.is_swayed
     return result

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from packaging.version import Version
 
+from compat.history.api import outline
 from compat.history.api.definitions import bindings
 from compat.scan.dead.releases import CertainRelease, Releases
 from compat.scan.flow import Project
@@ -111,11 +112,18 @@ def _locals_of(scope: _Inner) -> dict[str, ast.AST | None]:
             counts[node.arg] += 2
         elif isinstance(name := getattr(node, "name", None), str) and not isinstance(node, ast.alias):
             counts[name] += 2
-    for node in ast.walk(scope):
+    for node in _statements_in(scope):
         for name in (*(node.names if isinstance(node, ast.Global | ast.Nonlocal) else ()), changed_in_place(node)):
             if name in counts:
                 counts[name] += 1
     return {name: setters.get(name) if count == 1 else None for name, count in counts.items()}
+
+
+def _statements_in(node: ast.AST) -> Iterator[ast.AST]:
+    for part in () if isinstance(node, ast.expr) else outline.BLOCKS:
+        for inner in getattr(node, part, ()):
+            yield inner
+            yield from _statements_in(inner)
 
 
 def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:

@@ -32,6 +32,11 @@ class Calls:
 
     def call(self, function: Value, arguments: Arguments, caller: Scope) -> Value:
         """Raises Refusal if the release makes the call raise."""
+        found = self._call(function, arguments, caller)
+        caller.has_swayed_calls |= bool(function.origin or found.origin)
+        return found
+
+    def _call(self, function: Value, arguments: Arguments, caller: Scope) -> Value:
         content = function.content
         if isinstance(content, Outside):
             return self._call_outside(content.name, arguments, caller)
@@ -67,6 +72,7 @@ class Calls:
                 raise Refusal(scope.refusal)
             caller.unread += scope.may_refuse_unread
             found = self._result(scope)
+            caller.has_swayed_calls |= scope.is_swayed
         if found.is_known or found.origin is Origin.DECIDED or isinstance(function.node, ast.Lambda):
             return found
         if not found.is_unread and not self.outsiders.release.guesses:

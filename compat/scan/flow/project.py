@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from packaging.version import Version
 
@@ -17,6 +18,8 @@ from compat.scan.source.mentions import FileUses, How, Mention, Point, Site, spl
 
 _MAX_HOPS = 4
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TREES: WeakKeyDictionary[Source, dict[str, Syntax]] = WeakKeyDictionary()
+"""The frameworks of one source share them."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Project:
         self.modules = self.origins.modules
         self.file_of = {source.modules[file]: file for file in source.files}
         self.asked_for = {*asked_for, *(module for module in self.modules if self._is_named_for_framework(module))}
+        self._trees = _TREES.setdefault(source, {})
         self.weak: dict[str, list[Weak]] = {}
         for one in weak:
             self.weak.setdefault(one.file, []).append(one)
@@ -65,7 +69,6 @@ class Project:
         self.reading = cache(self._reading)
         self._next_to = cache(self._always_imported)
         self._packages_of = cache(self._always_imported_packages)
-        self.syntax = cache(self._parse)
         self.modules_behind = cache(self._modules_behind)
         self.loaded_with = cache(self._loaded_with)
         self.packages_behind = cache(self._packages_behind)
@@ -76,8 +79,10 @@ class Project:
     def _is_named_for_framework(self, module: str) -> bool:
         return module.rpartition(".")[2].strip("_") in self.spellings
 
-    def _parse(self, file: str) -> Syntax:
-        return Syntax(self.source.folder / file, file, self.source.modules[file])
+    def syntax(self, file: str) -> Syntax:
+        if file not in self._trees:
+            self._trees[file] = Syntax(self.source.folder / file, file, self.source.modules[file])
+        return self._trees[file]
 
     def _modules_behind(self, dotted: str) -> tuple[str, ...]:
         """Returns the project's modules that run when a name is imported, the outermost first."""

@@ -81,6 +81,12 @@ class Scope:
     """How often the release has settled a test."""
     unread: int = 0
     optional_imports: int = 0
+    has_swayed_calls: bool = False
+    """Whether the release had a say in any function that it called, even one whose result it drops."""
+
+    @property
+    def is_swayed(self) -> bool:
+        return bool(self.decisions or self.unread or self.has_swayed_calls)
 
 
 class Place(Struct, frozen=True):
