@@ -31,7 +31,7 @@ from compat.matrix.cells import Cell
 from compat.project.declared import Declaration
 from compat.results.model import CellResult, CompilerCache, Stage
 from compat.system.process import Runner
-from compat.system.progress import Progress
+from compat.system.progress import Detail, Progress
 from compat.toolchain import pythons
 from compat.toolchain.limits import Meter
 
@@ -82,8 +82,8 @@ class Observer:
 
     def say(self, text: str) -> None:
         release = self.choice.release if self.choice else self._release
-        shown = f" ({release})" if release else ""
-        self._progress(type(text)(f"{self._task.cell.id}{shown}: {self._title}{text}"))
+        shown = f"{release}, " if release else ""
+        self._progress(type(text)(f"{shown}{self._title}{text}"))
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -99,7 +99,7 @@ class Observer:
 
     @contextlib.contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
-        self.say(str(stage))
+        self.say(Detail(stage))
         yield
         self._reached = stage
 
@@ -111,7 +111,7 @@ class Observer:
         log = self._task.results.file("logs", self._task.log)
         runner = Runner(log, cell.settings.timeout, self.meter.sample, self._task.echo)
         workspace = Workspace(cell, choice, provider, runner, self.say)
-        with workspace.entered():
+        with workspace.entered(self._task.hold):
             self._workspace = workspace
             yield workspace
 
@@ -137,6 +137,7 @@ class Observer:
             wheel=origin,
             is_published=bool(self._workspace and self._workspace.provider.is_published),
             is_of_sdist=(task.cell.settings.project / "PKG-INFO").is_file(),
+            had_company=task.turn is not None and task.turn.is_shared,
             installed=self.resolver.installed if self.resolver else {},
             has_own_binaries=is_own and bool(self.audited and self.audited.contents.wheel.binaries),
             refused_build=self.refused_build,
@@ -177,6 +178,7 @@ class Observer:
             self._task.blank,
             version=self._release,
             reached=self._reached,
+            is_partial=bool(self._task.conditions.only),
             lean=any(lock.stubbed for lock in locks),
             seconds=round(time.monotonic() - self._started, 1),
             peak_memory=self.meter.total or None,

@@ -23,7 +23,7 @@ from compat.cell.subject import Subject
 from compat.cell.task import Task
 from compat.results.model import Stage
 from compat.system import cache
-from compat.system.progress import Detail, Progress
+from compat.system.progress import Progress
 
 
 def attempt(task: Task, subject: Subject, used: UsedWorkspaces, progress: Progress) -> Observed:
@@ -78,7 +78,7 @@ def up_to_the_wheel(
         workspace.require_release()
     with seen.stage(Stage.TOOLCHAIN):
         prepared = seen.prepared = prepare.prepare(workspace, seen.tools, source)
-    with seen.stage(Stage.BUILD), workspace.runner.watched_by(lambda: _tell_of_build(task, prepared)):
+    with seen.stage(Stage.BUILD), workspace.runner.watched_by(lambda: build.tell(task.watcher, prepared)):
         if not seen.ready:
             seen.built = build.build(prepared, lock, resolver, packages, seen.meter)
             if not isinstance(seen.built.outcome, Path):
@@ -89,12 +89,6 @@ def up_to_the_wheel(
             raise Failed(audited.failure)
     seen.stubbing = replace(seen.stubbing, named_by_wheel=audited.contents.naming(lock.stubbed_libraries))
     return store
-
-
-def _tell_of_build(task: Task, prepared: prepare.Prepared) -> None:
-    build.tell(task.watcher, prepared)
-    if ended := prepared.wrappers.count_ended():
-        prepared.workspace.progress(Detail(f"build, {ended} compiler calls done"))
 
 
 def install(seen: Observer, packages: Packages) -> None:
@@ -111,21 +105,24 @@ def _after_the_wheel(seen: Observer, store: wheels.Store, packages: Packages, ta
     if audited.restated or seen.stubbing.named_by_wheel:
         return  # checks would be wasted: the judge will ask for another floor, or for the real libraries
 
-    wheel, trial = audited.contents.wheel, task.conditions.trial
+    wheel = audited.contents.wheel
+    is_partial = bool(task.conditions.trial or task.conditions.only)
     if task.export:
         task.export.write(wheel.path, audited.proved, Reads(), workspace.choice.release)
     else:
         with seen.stage(Stage.CHECK):
             install(seen, packages)
-            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, trial)
-            if seen.built and (seen.checked.failure or seen.checked.failed or trial):
+            seen.checked = check.check(
+                prepared, audited, subject, (seen.built or prepared).jobs, task.conditions, task.turn
+            )
+            if seen.built and (seen.checked.failure or seen.checked.failed or is_partial):
                 store.keep_at_hand(wheel.path, audited.proved)
             has_imported = seen.checked.passed or not seen.checked.failure
-            if has_imported and not trial and not task.ready:  # a check that fails here may be known from the base
+            if has_imported and not is_partial and not task.ready:  # a failing check may be known from the base
                 store.hand_over(wheel.path, audited.proved)
             if seen.checked.failure:
                 raise Failed(seen.checked.failure)
-            if trial:
+            if is_partial:
                 return
             if not store.has_gpu_job:
                 check.require_gpu_code(seen.checked, audited, task.cell.target)

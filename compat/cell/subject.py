@@ -14,6 +14,7 @@ from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix, Settings
 from compat.project import extensions, nvidia, shipped, tree
 from compat.project.declared import Bound, Declaration, Manifest, every_requirement
+from compat.project.own import OwnFiles
 from compat.project.shipped import Shipped
 from compat.project.tree import Tree
 from compat.system.paths import relative
@@ -38,7 +39,7 @@ class Subject:
         self._indexes: dict[object, Index] = {}
         self._chosen: dict[object, Index] = {}
         self._manifests: dict[Path, Manifest] = {}
-        self._has_sources: dict[Path, bool] = {}
+        self._sources: dict[Path, int] = {}
         self._libraries: dict[Path, set[str]] = {}
 
     def restating(self, cell: Cell, declarations: tuple[Declaration, ...]) -> "Subject":
@@ -47,8 +48,8 @@ class Subject:
         other._restated = {**self._restated, _scope(cell): declarations}
         return other
 
-    def is_restated(self, cell: Cell) -> bool:
-        return _scope(cell) in self._restated
+    def restated(self, cell: Cell) -> tuple[Declaration, ...] | None:
+        return self._restated.get(_scope(cell))
 
     def tree(self, project: Path) -> Tree:
         if project not in self._trees:
@@ -97,9 +98,13 @@ class Subject:
         return self._manifests[project]
 
     def has_native_sources(self, project: Path) -> bool:
-        if project not in self._has_sources:
-            self._has_sources[project] = tree.has_native_sources(project)
-        return self._has_sources[project]
+        return bool(self.count_sources(project))
+
+    def count_sources(self, project: Path) -> int:
+        """Returns how many of its files a compiler may be given."""
+        if project not in self._sources:
+            self._sources[project] = OwnFiles(project).count_native_sources()
+        return self._sources[project]
 
     def is_native(self, settings: Settings) -> bool:
         if settings.native is not None:
@@ -140,7 +145,7 @@ class Subject:
         return every_requirement(project)
 
     def bound(self, cell: Cell, python: str | None) -> Bound:
-        found = self._restated.get(_scope(cell)) or self.declarations(cell.framework.name, cell.settings.project)
+        found = self.restated(cell) or self.declarations(cell.framework.name, cell.settings.project)
         return Bound.choose(cell.framework, found, bounds.markers(python, cell.platform, cell.key.lane.arch))
 
 
@@ -176,8 +181,8 @@ class WheelSubject(Subject):
         wheel = self.given.wheel
         return tuple(shipped.declarations(wheel, frameworks.named_in(" ".join(wheel.requires))))
 
-    def has_native_sources(self, project: Path) -> bool:
-        return False
+    def count_sources(self, project: Path) -> int:
+        return 0
 
     def is_native(self, settings: Settings) -> bool:
         return False

@@ -1,11 +1,13 @@
 """What one attempt is asked to do."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.wheels import Ready, Reuse
+from compat.cell.environment.turn import Turn
 from compat.cell.resolve.lock import Lock
 from compat.judge.attempt import Conditions, Needs
 from compat.matrix.cells import Cell
@@ -34,6 +36,10 @@ class Task:
     watcher: Watcher | None = None
     echo: Callable[[str], None] | None = None
     """What is shown its log as that is written."""
+    turn: Turn | None = None
+    """When its checks may run, if other cells run meanwhile."""
+    hold: ExitStack | None = None
+    """What keeps its workspace from other runs once it has ended, for as long as the judge may ask about that."""
 
     @property
     def may_change_python(self) -> bool:

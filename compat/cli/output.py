@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from compat.system import jsonfile
 from compat.system.errors import Unavailable
-from compat.system.progress import Detail
+from compat.system.progress import Detail, Ended, OfCell, Progress
 from compat.system.redact import mask_own
 
 _HEARTBEAT = 60
@@ -58,37 +58,38 @@ def wants_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
-@contextlib.contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Shows a live line on a terminal. In a log it is a line for each step, repeated while a step is long."""
+def progress() -> contextlib.AbstractContextManager[Progress]:
+    """Returns live rows for a terminal, and a few plain lines for a log."""
     if sys.stderr.isatty() and not os.environ.get("CI"):
-        from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+        from compat.cli import live
 
-        columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as live:
-            task = live.add_task("starting")
+        return live.rows()
+    return _lines()
 
-            def show(text: str) -> None:
-                change = live.update if isinstance(text, Detail) else live.reset
-                change(task, description=mask_own(text))
 
-            yield show
-        return
-    step, since = "", time.monotonic()
+@contextlib.contextmanager
+def _lines() -> Iterator[Progress]:
+    """Says all but the details, and each minute what every cell that is still running is at."""
+    steps: dict[str, tuple[str, float]] = {}
     ended = threading.Event()
 
-    def announce(text: str) -> None:
-        nonlocal step, since
-        step = text
+    def announce(line: str) -> None:
+        cell, text = (line.cell, line.text) if isinstance(line, OfCell) else ("", line)
+        steps.pop("", None)
+        is_new = cell not in steps
+        steps[cell] = line, time.monotonic() if is_new else steps[cell][1]
+        if isinstance(text, Ended):
+            del steps[cell]
         if not isinstance(text, Detail):
-            since = time.monotonic()
-            say(f"compat: {text}")
+            say(f"compat: {line}")
+        elif cell and is_new:
+            say(f"compat: {cell}: started")
 
     def beat() -> None:
         while not ended.wait(_HEARTBEAT):
-            if step and (waited := time.monotonic() - since) >= _HEARTBEAT:
-                say(f"compat: {step} ({waited / 60:.0f} min)")
+            for line, since in list(steps.values()):
+                if (waited := time.monotonic() - since) >= _HEARTBEAT:
+                    say(f"compat: {line} ({waited / 60:.0f} min)")
 
     threading.Thread(target=beat, daemon=True).start()
     try:

@@ -1,8 +1,10 @@
 """The one loop: ask the judge, and get it what it asks for."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,18 @@ from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
+from compat.cell.environment.turn import Turn
 from compat.cell.observer import Observed
 from compat.cell.resolve import providers
 from compat.cell.subject import Subject, WheelSubject
 from compat.cell.task import Task
 from compat.cell.visit import Visit
-from compat.engine import basis, lookups, summary, tasks
+from compat.engine import basis, logs, lookups, summary, tasks, together
 from compat.engine.at_base import BaseRuns
 from compat.engine.needs import KnownNeeds
 from compat.engine.shared_build import SharedBuilds
 from compat.engine.tasks import Options
+from compat.engine.together import Done
 from compat.judge.attempt import WHOLE, Attempt, Conditions
 from compat.judge.base import AtBase, Before
 from compat.judge.evidence import Experiment, Facts, Purpose
@@ -34,10 +38,10 @@ from compat.matrix.config import Matrix
 from compat.project.shipped import Shipped
 from compat.results import store
 from compat.results.key import slug
-from compat.results.model import CellResult, Report, Role
-from compat.system import cache, redact
+from compat.results.model import CellResult, Report, Role, Verdict
+from compat.system import cache, elsewhere, redact
 from compat.system.errors import Unavailable
-from compat.system.progress import Progress
+from compat.system.progress import Detail, Ended, OfCell, Progress, Reason, of_cell
 
 _AS_ASKED = Conditions()
 
@@ -70,17 +74,53 @@ class Engine:
         for cell in cells:  # a bad project is bad usage, and is said before anything is built
             self.subject.manifest(cell.settings.project)
             self.subject.bound(cell, None)
-        found: list[CellResult] = []
+            redact.learn(cell.settings.env)
+        found: dict[str, Sequence[CellResult]] = {}
+
+        def take(done: Done) -> None:
+            cell = next(cell for cell in cells if cell.id == done.cell)
+            if done.restated:
+                self.subject = self.subject.restating(cell, done.restated)
+            found[cell.id] = done.results
+            # Each as it ends, so that an interrupted run loses none.
+            self.store(slug(cell.id), cell, summary.report(self.subject, [cell], done.results))
+
+        with contextlib.suppress(Unavailable, OSError):  # each cell meets the same trouble, and reports it
+            self._side_by_side([cell for cell in cells if not cell.left_out()], take)
+        self.in_turn([cell for cell in cells if cell.id not in found], take)
+        return summary.report(self.subject, cells, [result for cell in cells for result in found[cell.id]])
+
+    def in_turn(self, cells: Sequence[Cell], take: Callable[[Done], None]) -> None:
         base = self.options.base
         with BaseRuns(base, self._at_base) if base else contextlib.nullcontext() as base_runs:
             for cell in cells:
                 judgement = self.settle(cell, Purpose.CELL, base_runs=base_runs).judgement
                 results = [judgement.result, *(control.result for control in judgement.controls)]
-                self.progress(f"{cell.id}: {judgement.result.verdict}")
-                # Each as it ends, so that an interrupted run loses none.
-                self.store(slug(cell.id), cell, summary.report(self.subject, [cell], results))
-                found += results
-        return summary.report(self.subject, cells, found)
+                take(Done(cell.id, results, self.subject.restated(cell)))
+
+    def _side_by_side(self, cells: Sequence[Cell], take: Callable[[Done], None]) -> None:
+        """Leaves out each cell that the others may have taken its disk, memory or time from."""
+        if len(cells) < 2:
+            return
+        groups, width = together.groups(cells, self.subject), together.width(cells)
+        if len(groups) < 2 or width < 2:
+            return
+
+        def hear(said: object) -> None:
+            if isinstance(said, _Logged) and self.options.echo:
+                self.options.echo(said)
+            elif isinstance(said, str):
+                self.progress(said)
+            elif isinstance(said, Done) and said.was_starved:
+                of_cell(said.cell, self.progress)(Reason("it will run again, with the machine to itself"))
+            elif isinstance(said, Done):
+                take(said)
+
+        with tempfile.TemporaryDirectory() as scratch, cache.in_use():
+            options = replace(self.options, source=self.subject.source, checks_lock=Path(scratch, "checks"))
+            options = replace(options, echo=_tell_of_log if options.echo else None)
+            work = partial(_in_a_worker, self.subject.matrix, options, self.subject.given)
+            together.run([partial(work, group) for group in groups], width, hear)
 
     def settle(
         self,
@@ -100,31 +140,34 @@ class Engine:
         answers: dict[Lookup[Any], Any] = {}
         base = base_runs.base.commit if base_runs else None
         facts = Facts(purpose, may_compare, first, answers, passed_on, base, self.subject.matrix.on_drift)
-        with wheels.folder_at_hand() as at_hand:
-            while True:
-                wanted = judge([one.attempt for one in seen.values()], facts)
-                if isinstance(wanted, Judgement):
-                    last = seen[wanted.conditions]
-                    if purpose in (Purpose.CELL, Purpose.SEARCH):
-                        basis.keep(self.results, cell, last, self.subject)
-                    return Settled(summary.for_the_user(wanted, seen, self.subject), last.replay, last.attempt)
+        say, log = of_cell(cell.id, self.progress), logs.stem(cell, purpose, self.subject)
+        with wheels.folder_at_hand() as at_hand, contextlib.ExitStack() as hold:
+            while not isinstance(wanted := judge([one.attempt for one in seen.values()], facts), Judgement):
                 if isinstance(wanted, Experiment):
+                    hold.close()
                     if seen:
-                        self.progress(f"{cell.id}: {wanted.reason}")
-                    task = self._task(cell, wanted.conditions, seen, export, at_hand)
-                    seen[wanted.conditions] = self._attempt(replace(task, watcher=watcher), purpose)
+                        say(Reason(wanted.reason))
+                    task = self._task(cell, wanted.conditions, seen, export, at_hand, log)
+                    task = replace(task, watcher=watcher, hold=hold)
+                    seen[wanted.conditions] = self._attempt(task, purpose, say)
                 elif isinstance(wanted, AtBase) and base_runs:
+                    hold.close()
                     answers[wanted] = base_runs.before(seen[wanted.attempt], self.subject)
                 else:
                     answers[wanted] = lookups.answer(wanted, seen[wanted.attempt], self.subject)
+        last = seen[wanted.conditions]
+        if purpose in (Purpose.CELL, Purpose.SEARCH):
+            basis.keep(self.results, cell, last, self.subject)
+        is_an_answer = purpose is not Purpose.REHEARSAL or wanted.result.verdict is Verdict.FAIL
+        say(Ended(wanted.result.verdict if is_an_answer else "rehearsed"))
+        return Settled(summary.for_the_user(wanted, seen, self.subject), last.replay, last.attempt)
 
     @contextlib.contextmanager
     def visit(self, cell: Cell) -> Iterator[Visit]:
         """Yields the cell's environment, with the versions of its last verdict if it has one."""
         self.subject.manifest(cell.settings.project)
         last = basis.recall(self.results, cell, self.subject)
-        task = self._task(cell, last.conditions, {}, None, None)
-        task = replace(task, like=last.locks, log=f"{slug(cell.id)}-run.log")
+        task = replace(self._task(cell, last.conditions, {}, None, None, f"{slug(cell.id)}-run"), like=last.locks)
         redact.learn(task.cell.settings.env)
         ready = task.cell.left_out() or self._with_shared_wheel(task)
         if isinstance(ready, CellResult):
@@ -132,13 +175,21 @@ class Engine:
         elif isinstance(ready, Observed):
             yield Visit(ready.attempt.failed_build or ready.attempt.record, ready.attempt.failures.get(WHOLE))
         else:
-            with visit.entered(ready, self.subject, self.workspaces, self.progress) as entered:
+            with visit.entered(ready, self.subject, self.workspaces, of_cell(cell.id, self.progress)) as entered:
                 yield entered
 
     def _at_base(self, matrix: Matrix, cell: Cell) -> Before:
         """Returns the cell's attempt at the base. Whose fault it is there does not matter, so it gets no control."""
         options = replace(self.options, control=False, handover=None, base=None, source=None)
-        engine = Engine(matrix, options, lambda text: self.progress(type(text)(f"at the base: {text}")))
+        say = of_cell(cell.id, self.progress)
+        say(Reason("running it at the base"))
+
+        def in_the_same_row(line: str) -> None:
+            text = line.text if isinstance(line, OfCell) else line
+            kind = Detail if isinstance(text, Ended) else type(text)
+            say(kind(f"at the base: {text}"))
+
+        engine = Engine(matrix, options, in_the_same_row)
         engine.workspaces = self.workspaces
         engine.subject.manifest(cell.settings.project)
         settled = engine.settle(cell, Purpose.CELL)
@@ -148,13 +199,8 @@ class Engine:
         """Keeps a result in place of the last that was asked for in the same way."""
         if self.subject.given:  # it says nothing of the source, which `report` and `fix` speak about
             return
-        planner = cell.planner
-        asked = [planner.tier, *(planner.changes.get(setting) for setting in ("python", "cuda", "rocm"))]
-        asked += [flag for flag in ("lowest", "pre") if planner.changes.get(flag)]
-        if any(asked):
-            name += f"-{cache.key(asked)[:8]}"
         with contextlib.suppress(OSError, Unavailable):  # a full disk must not hide the verdict
-            self.results.store(name, report)
+            self.results.store(name + logs.as_asked(cell), report)
 
     def _task(
         self,
@@ -163,7 +209,9 @@ class Engine:
         seen: dict[Conditions, Observed],
         export: Entry | None,
         at_hand: Path | None,
+        log: str,
     ) -> Task:
+        lock = self.options.checks_lock
         like = seen[conditions.control.like] if conditions.control else None
         if like and conditions.control:
             cell = tasks.control_of(like, conditions.control.release)
@@ -173,27 +221,28 @@ class Engine:
             conditions=conditions,
             blank=tasks.blank(cell, self.subject, self.options),
             results=self.results,
-            log=tasks.log_name(cell, conditions, self.subject, is_shared_build=bool(export)),
+            log=logs.name(log, len(seen) + 1, conditions),
             needs=self._needs.with_these(cell.users_project, conditions.needs),
             reuse=self.options.reuse(conditions, at_hand),
             like=like.locks if like and not conditions.is_bare else (),
             ready=tasks.given_wheel(self.subject),
             export=export,
             echo=self.options.echo,
+            turn=Turn(lock, is_shared=not seen and not self.subject.matrix.copied) if lock else None,
         )
 
-    def _attempt(self, task: Task, purpose: Purpose) -> Observed:
+    def _attempt(self, task: Task, purpose: Purpose, say: Progress) -> Observed:
         cell = task.cell
         redact.learn(cell.settings.env)
         left_out = cell.left_out()
         if left_out:
             return Observed(Attempt(task.conditions, left_out), cell)
         if purpose is Purpose.REHEARSAL:
-            return rehearsal.attempt(task, self.subject, self.workspaces, self.progress)
+            return rehearsal.attempt(task, self.subject, self.workspaces, say)
         ready = self._with_shared_wheel(task)
         if isinstance(ready, Observed):
             return ready
-        observed = run.attempt(ready, self.subject, self.workspaces, self.progress)
+        observed = run.attempt(ready, self.subject, self.workspaces, say)
         if observed.restated:
             self.subject = self.subject.restating(cell, observed.restated)
         return observed
@@ -217,3 +266,15 @@ class Engine:
 
     def _build_shared(self, builder: Cell, export: Entry) -> CellResult:
         return self.settle(builder, Purpose.SHARED_BUILD, export=export).result
+
+
+class _Logged(str):
+    """Lines of a cell's log."""
+
+
+def _tell_of_log(lines: str) -> None:
+    elsewhere.tell(_Logged(lines))
+
+
+def _in_a_worker(matrix: Matrix, options: Options, given: Shipped | None, cells: Sequence[Cell]) -> None:
+    Engine(matrix, options, elsewhere.tell, given).in_turn(cells, elsewhere.tell)

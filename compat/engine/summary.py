@@ -34,6 +34,11 @@ def for_the_user(judgement: Judgement, seen: Mapping[Conditions, Observed], subj
             notes=tuple(map(workspace.shortened, result.notes)),
             known=tuple(replace(one, error=one.error and workspace.shortened(one.error)) for one in result.known),
         )
+        others = []
+        for one in result.other_causes:
+            place = one.place and _in_project(one.place, workspace, subject)
+            others.append(replace(one, error=workspace.shortened(one.error), place=place))
+        result = replace(result, other_causes=tuple(others))
         if result.place and result.cause != Cause.UNPROVED:  # a use is found in the user's file to begin with
             result = replace(result, place=_in_project(result.place, workspace, subject))
     if workspace and result.verdict is not Verdict.PASS and not subject.given:

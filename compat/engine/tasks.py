@@ -13,9 +13,7 @@ from compat.cell.subject import Subject
 from compat.judge.attempt import Conditions, Repeat, WheelOrigin
 from compat.matrix.cells import Cell
 from compat.project.base import Base
-from compat.results.key import slug
 from compat.results.model import CellResult, GivenWheel, Role
-from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
 
@@ -37,6 +35,8 @@ class Options:
     echo: Callable[[str], None] | None = None
     source: str | None = None
     """The digest that results carry, if it is not that of the files as they are."""
+    checks_lock: Path | None = None
+    """What the cells that run side by side take their turns by."""
 
     def reuse(self, conditions: Conditions, at_hand: Path | None) -> Reuse:
         if conditions.repeat is not Repeat.NOT and not conditions.trial:  # chance may have been in the build
@@ -64,29 +64,6 @@ def as_chosen(cell: Cell, subject: Subject, python: str | None) -> Cell:
 
 def given_wheel(subject: Subject) -> Ready | None:
     return Ready(subject.given.wheel, WheelOrigin.ELSEWHERE) if subject.given else None
-
-
-def log_name(cell: Cell, conditions: Conditions, subject: Subject, *, is_shared_build: bool) -> str:
-    name = slug(cell.id)
-    if subject.matrix.copied:
-        name += "-base"
-    if is_shared_build:
-        name += "-build"
-    elif subject.given:
-        name += f"-{cache.key(subject.source)[:8]}"
-    if conditions.is_bare:
-        name += "-bare"
-    if conditions.variation:
-        name += f"-versions-{cache.key(conditions.variation)[:6]}"
-    elif not conditions.obeys_lowest and not conditions.control:
-        name += "-today"
-    elif conditions.limits:
-        name += f"-limited-{len(conditions.limits)}"
-    if conditions.trial:
-        name += "-trial"
-    elif conditions.repeat is not Repeat.NOT:
-        name += "-again"
-    return f"{name}.log"
 
 
 def blank(cell: Cell, subject: Subject, options: Options) -> CellResult:

@@ -1,5 +1,6 @@
 """All that is special about a framework, a file each."""
 
+import copyreg
 import re
 
 from packaging.utils import canonicalize_name
@@ -25,3 +26,7 @@ def named_in(text: str) -> Framework:
     """Returns what stands for every distribution that a text may name."""
     names = sorted({canonicalize_name(word) for word in re.findall(r"[A-Za-z][\w.-]*", text)})
     return Several("several", ("several",), names=tuple(names))
+
+
+# It holds functions, so another process is given only its name.
+copyreg.pickle(Framework, lambda framework: (get, (framework.name,)))

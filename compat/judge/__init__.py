@@ -12,10 +12,12 @@ The whole policy of blame, in reading order:
     restarts.py   the attempts that do not count, and what is tried in their place
     findings.py   what a result says of all that a plain install does not get
     case.py       one attempt's verdict, and the failures in it that are still open
+    narrow.py     when an experiment can run only what failed
     chance.py     the trials that rule out chance
     dependencies.py  whether another package is the cause
     inherited.py  which failures the base of a change has too
     base.py       the verdict on what a change adds
+    causes.py     the other causes of a cell that fails in several ways
     verdict.py    `judge`, and the experiments that settle those
     search.py     what a search for the floor may conclude
     drift.py      from verdicts to drift; merging.py joins reports

@@ -125,6 +125,8 @@ class Conditions:
     python: str | None = None
     """The one that has the dependencies' wheels, in place of the first that suits the release."""
     repeat: Repeat = Repeat.NOT
+    only: frozenset["CheckId"] = frozenset()
+    """The tests and modules to run, if not everything."""
     trial: Trial | None = None
     needs: Needs = Needs()
     is_rebuilt: bool = False
@@ -291,6 +293,8 @@ class Attempt:
     is_published: bool = True
     """Whether the release came from an index, so that others can be compared with it."""
     is_of_sdist: bool = False
+    had_company: bool = False
+    """Whether other cells' checks may have run at the same time."""
     installed: Mapping[Side, Installed] = field(default_factory=dict)
     has_own_binaries: bool = False
     """Whether the wheel has any, and can be built again."""

@@ -7,7 +7,7 @@ probability of at most 4^-n.
 import math
 from dataclasses import replace
 
-from compat.judge import restarts, search
+from compat.judge import narrow, restarts, search
 from compat.judge.attempt import WHOLE, CheckId, Conditions, Kernel, Repeat, Trial
 from compat.judge.case import Case, examine, unreviewed
 from compat.judge.evidence import Evidence, Experiment
@@ -32,7 +32,7 @@ def beside(case: Case, passing: Case, evidence: Evidence) -> Case:
 
 def once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
     """Returns the case with only the suspects that fail again."""
-    conditions = replace(case.attempt.conditions, repeat=repeat)
+    conditions = replace(case.attempt.conditions, repeat=repeat, only=narrow.scope(case, case.suspects, evidence))
     again = examine(Experiment("trying again with nothing changed, in case it was chance", conditions), evidence)
     if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS:
         return replace(case, result=search.by_chance(case.result), suspects={})
@@ -57,7 +57,7 @@ def ruled_out(case: Case, control: Conditions, evidence: Evidence) -> Case:
     times = times_for(len(steady))
     for conditions, expects_pass in ((case.attempt.conditions, False), (control, True)):
         where = "where it worked" if expects_pass else "where it failed"
-        trial = replace(conditions, trial=Trial(steady, times, expects_pass))
+        trial = replace(conditions, only=control.only, trial=Trial(steady, times, expects_pass))
         reason = f"running it {times} times {where}, in case it was chance"
         attempt = restarts.attempt_that_counts(Experiment(reason, trial), evidence)
         trouble = unreviewed(attempt).diagnosis

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from compat.judge import between, chance, failures, restarts
+from compat.judge import between, chance, failures, narrow, restarts
 from compat.judge.attempt import (
     WHOLE,
     Absent,
@@ -135,7 +135,8 @@ def _with_other_versions(case: Case, side: Side, evidence: Evidence) -> Iterator
     conditions = today.attempt.conditions
     for variation in between.older_sets(conditions, side, evidence):
         reason = "trying older build tools" if side is Side.BUILD else "trying older dependencies"
-        older = examine(Experiment(reason, replace(conditions, variation=variation)), evidence)
+        only = narrow.scope(today, failed, evidence)
+        older = examine(Experiment(reason, replace(conditions, variation=variation, only=only)), evidence)
         yield older
         # Another package may fail in its early releases too, and work in between.
         if older.fails_alike(failed) and not _involves_a_package(today, side):
@@ -171,10 +172,11 @@ def _as_of_today(case: Case, evidence: Evidence) -> Case:
 def _limit(case: Case, working: Case, side: Side, evidence: Evidence) -> Limit | None:
     checks = frozenset(case.suspects)
     is_short = chance.triable(case) == checks
+    only = working.attempt.conditions.only
 
     def probe(variation: Variation, reason: str) -> between.Tried:
         trial = Trial(checks, times=1, expects_pass=True) if is_short else None
-        conditions = replace(case.attempt.conditions, variation=variation, trial=trial)
+        conditions = replace(case.attempt.conditions, variation=variation, only=only, trial=trial)
         attempt = restarts.attempt_that_counts(Experiment(reason, conditions), evidence)
         tried = unreviewed(attempt)
         if _was_stopped(attempt, side):

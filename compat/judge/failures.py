@@ -86,8 +86,11 @@ def of_whole(attempt: Attempt) -> Diagnosis | None:
 
 def is_same(one: Diagnosis, other: Diagnosis) -> bool:
     """Returns whether two failures differ in no more than their paths and numbers: versions, addresses and lines."""
-    varying = r"0x[0-9a-f]+|\S*/\S*|\d+"
-    return one.cause == other.cause and re.sub(varying, "", one.error) == re.sub(varying, "", other.error)
+    return one.cause == other.cause and without_details(one.error) == without_details(other.error)
+
+
+def without_details(error: str) -> str:
+    return re.sub(r"0x[0-9a-f]+|\S*/\S*|\d+", "", error)
 
 
 def is_of_framework_module(failure: Failure, framework: str) -> bool:

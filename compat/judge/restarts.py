@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from compat.judge import bare, failures
-from compat.judge.attempt import Attempt, Conditions, Needs, WheelOrigin
+from compat.judge.attempt import WHOLE, Attempt, Conditions, Needs, WheelOrigin
 from compat.judge.evidence import Evidence, Experiment
 from compat.judge.lookups import MissedLibraries
 from compat.results.model import Cause, Diagnosis
@@ -18,6 +18,8 @@ class _Restart:
     conditions: Conditions
     notes: tuple[str, ...] = ()
     """What the result should say of it."""
+    if_it_helps: tuple[str, ...] = ()
+    """What it should say only if the attempt then gets past its failure."""
 
 
 def attempt_that_counts(experiment: Experiment, evidence: Evidence) -> Attempt:
@@ -26,7 +28,9 @@ def attempt_that_counts(experiment: Experiment, evidence: Evidence) -> Attempt:
     notes: list[str] = []
     while restart := _restart_after(attempt, evidence):
         notes += restart.notes
-        attempt = evidence.attempt(restart.conditions, restart.reason)
+        before, attempt = attempt, evidence.attempt(restart.conditions, restart.reason)
+        if WHOLE not in attempt.failures and attempt.failures.keys() != before.failures.keys():
+            notes += restart.if_it_helps
     return replace(attempt, record=attempt.record.noting(*notes))
 
 
@@ -85,7 +89,7 @@ def _fully_installed(attempt: Attempt, found: Diagnosis | None) -> _Restart | No
     return _Restart(
         "going on with the full install, in case a stub was the cause",
         _needing(attempt, Needs(full_installs=frozenset([release]))),
-        (f"fully installed, after a lean try gave: {error}",),
+        if_it_helps=(f"fully installed, after a lean try gave: {error}",),
     )
 
 
@@ -132,5 +136,5 @@ def _rebuilt(attempt: Attempt, found: Diagnosis | None) -> _Restart | None:
     return _Restart(
         "building again, in case the cached wheel was the cause",
         replace(attempt.conditions, is_rebuilt=True),
-        (f"a cached wheel failed ({found.cause}), so it was thrown out and rebuilt",),
+        if_it_helps=(f"a cached wheel failed ({found.cause}), so it was thrown out and rebuilt",),
     )

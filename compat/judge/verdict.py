@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from compat import frameworks
-from compat.judge import base, chance, dependencies, releases, search
-from compat.judge.attempt import Attempt, CheckId, Conditions, Control, Kernel, Module, Repeat, Test
+from compat.judge import base, causes, chance, dependencies, narrow, releases, search
+from compat.judge.attempt import WHOLE, Attempt, Command, Conditions, Control, Repeat, Test
 from compat.judge.case import Case, examine, with_missing_uses
 from compat.judge.evidence import Evidence, Experiment, Facts, Needed, Purpose
 from compat.judge.logs import Context, diagnose_repeated
@@ -45,6 +45,10 @@ def _judgement(case: Case) -> Judgement:
 
 
 def _settle(evidence: Evidence) -> Case:
+    return causes.listed(_blamed(evidence), evidence)
+
+
+def _blamed(evidence: Evidence) -> Case:
     purpose = evidence.facts.purpose
     first = Experiment("the cell as it was asked for", evidence.facts.first)
     case = examine(first, evidence)
@@ -53,6 +57,7 @@ def _settle(evidence: Evidence) -> Case:
     if purpose is Purpose.SECOND_LOOK:
         return _second_look(case, evidence)
 
+    case = narrow.without_company(case, evidence)
     case = dependencies.ruled_out(case, evidence)
     if purpose is Purpose.SHARED_BUILD:
         return case
@@ -76,7 +81,7 @@ def _second_look(case: Case, evidence: Evidence) -> Case:
 
 def _on_other_releases(case: Case, evidence: Evidence) -> Case:
     for experiment in _controls(case, evidence):
-        control = examine(experiment, evidence)
+        control = narrow.control(experiment, case, evidence)
         if case.attempt.has_imported and not control.attempt.has_imported:
             control = dependencies.ruled_out(control, evidence)  # the cell's packages may be too new for it
         case = replace(case, controls=(*case.controls, control))
@@ -127,14 +132,9 @@ def _pinned(case: Case, control: Case, evidence: Evidence) -> Case:
     if isinstance(first, Test):  # the others have been reviewed
         found = releases.review(found, case.attempt, evidence)
     case = case.diagnosed(found)
-    result = search.beside_a_pass(case.result, control.result, _names(list(case.suspects)))
+    names = [causes.name_of(check) for check in case.suspects if check != WHOLE and not isinstance(check, Command)]
+    result = search.beside_a_pass(case.result, control.result, names)
     return replace(case, result=result, suspects={})
-
-
-def _names(checks: Sequence[CheckId]) -> list[str]:
-    modules = [check.name for check in checks if isinstance(check, Module | Kernel)]
-    tests = [check.node for check in checks if isinstance(check, Test)]
-    return [*modules, *tests]
 
 
 def _not_the_bound(case: Case, control: Case) -> Case:

@@ -80,9 +80,8 @@ class OwnFiles:
                     found.append(file)
         return found
 
-    @property
-    def has_native_sources(self) -> bool:
-        return any(file.endswith(NATIVE_SOURCES) for file in self.files)
+    def count_native_sources(self) -> int:
+        return sum(file.endswith(NATIVE_SOURCES) for file in self.files)
 
     @cached_property
     def _at_top(self) -> set[str]:

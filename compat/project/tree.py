@@ -13,7 +13,6 @@ from pathlib import Path, PurePosixPath
 
 from compat.project import saved
 from compat.project.folders import NEVER_SOURCE, OUTPUT_MARKS, walk
-from compat.project.own import OwnFiles
 from compat.system import cache, git
 from compat.system.errors import UsageError
 from compat.system.textfile import TextFile
@@ -25,10 +24,6 @@ _PAGE = re.compile(r"(?i)\.(md|mdx|markdown|rst|html)$|(^|/)readme[^/]*$")
 _SETUPTOOLS_OUTPUT = re.compile(r"(^|/)build/(lib|lib\.[^/]+|temp\.[^/]+|bdist\.[^/]+)/")
 _LEFTOVER = re.compile(r"\.(o|pyc|compat-partial)$")
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[^/]+|abi3)\.so$|(^|/)dist/[^/]+\.(whl|tar\.gz)$")
-
-
-def has_native_sources(project: Path) -> bool:
-    return OwnFiles(project).has_native_sources
 
 
 @dataclass(frozen=True)

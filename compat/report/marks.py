@@ -77,4 +77,6 @@ def of_report(report: Report) -> Iterator[Mark]:
         if cell.blame is Blame.RELEASE:
             level = drift_level
         title = f"{cell.framework} {cell.version or ''}: {words.problem(cell)}"[:200]
-        yield Mark(level, title, "\n".join(filter(None, [cell.error, cell.remedy])), cell.place)
+        yield Mark(
+            level, title, "\n".join(filter(None, [cell.error, *words.other_causes(cell), cell.remedy])), cell.place
+        )

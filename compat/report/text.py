@@ -94,16 +94,17 @@ def _notes(cell: CellResult, title: str) -> Iterator[str]:
 def _failure(cell: CellResult, title: str) -> Iterator[str]:
     whose = "new in this change" if cell.since_base is SinceBase.NEW else f"blame: {cell.blame}"
     yield f"{title}: {cell.verdict}, {whose}\n"
-    fields = {
-        "cause": words.problem(cell),
-        "at": cell.place,
-        "error": cell.error,
-        "remedy": cell.remedy,
-        "log": cell.log,
-        "rerun": cell.rerun,
-        "debug": cell.reproduce,
-    }
-    for label, value in fields.items():
+    fields = [
+        ("cause", words.problem(cell)),
+        ("at", cell.place),
+        ("error", cell.error),
+        *(("also", line) for line in words.other_causes(cell)),
+        ("remedy", cell.remedy),
+        ("log", cell.log),
+        ("rerun", cell.rerun),
+        ("debug", cell.reproduce),
+    ]
+    for label, value in fields:
         if value:
             yield f"  {label + ':':8}{' '.join(words.printable(value).splitlines())}\n"
 

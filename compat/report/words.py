@@ -31,6 +31,7 @@ _SINCE_BASE = {
     SinceBase.UNCLEAR: "not known whether it is new",
 }
 _MOST_ADDED = 12
+_MOST_CAUSES = 20
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _DIFFERENCES: tuple[Callable[[CellResult], str | None], ...] = (
     lambda cell: cell.wheel.name if cell.wheel else None,
@@ -328,10 +329,27 @@ def problem(cell: CellResult) -> str:
     return text
 
 
+def other_causes(cell: CellResult) -> list[str]:
+    """Returns a line for each."""
+    found = []
+    for one in cell.other_causes[:_MOST_CAUSES]:
+        line = f"{some(one.names, 1)}: {one.error[:200]}"
+        if one.history:
+            line += f" ({one.history})"
+        if cell.regressions and not one.is_regression:
+            line += " (not shown to be the release's doing)"
+        found.append(line)
+    if len(cell.other_causes) > _MOST_CAUSES:
+        found.append(f"{len(cell.other_causes) - _MOST_CAUSES} more causes, which --json lists")
+    return found
+
+
 def facts(cell: CellResult) -> list[str]:
     found = []
     if cell.since_base:
         found.append(_SINCE_BASE[cell.since_base])
+    if cell.is_partial:
+        found.append("only what had failed")
     if cell.archs_built:
         found.append(f"built {', '.join(cell.archs_built)}")
     if built_nothing(cell):
@@ -365,7 +383,7 @@ def notes(cell: CellResult) -> list[str]:
     for check in cell.checks:
         if check.verdict is Verdict.SKIPPED:
             found.append(f"check skipped ({check.reason}): {' '.join(check.run)}")
-        if check.passed is not None:
+        if check.passed is not None and not cell.is_partial:
             found.append(f"tests: {check.passed} passed, {check.failed} failed, {check.skipped} skipped")
     if cell.regressions:
         found.append(f"failing here and passing on another release: {some(cell.regressions, 10)}")

@@ -181,6 +181,19 @@ class FailedImport:
 
 
 @dataclass(frozen=True)
+class OtherCause:
+    """Tests, modules or commands of a cell that fail alike, and not as its `cause` says."""
+
+    names: tuple[str, ...]
+    cause: str
+    error: str
+    place: Place | None = None
+    history: str | None = None
+    is_regression: bool = False
+    """Whether they pass on another release."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """A use of a name or a header that some releases lack."""
 
@@ -366,6 +379,9 @@ class CellResult:
     failed_imports: tuple[FailedImport, ...] = ()
     regressions: tuple[str, ...] = ()
     """The tests and modules that fail here and pass on another release."""
+    other_causes: tuple[OtherCause, ...] = ()
+    is_partial: bool = False
+    """Whether it is a control that ran only what had failed."""
     unproved: tuple[Finding, ...] = ()
     silenced: int = 0
     trusted: int = 0

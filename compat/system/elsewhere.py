@@ -2,12 +2,14 @@
 
 import contextlib
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from compat.system import process
 from compat.system.errors import Unavailable, UsageError
@@ -15,33 +17,62 @@ from compat.system.errors import Unavailable, UsageError
 T = TypeVar("T")
 # With this process's path, since the folder that compat runs in may have a `compat` of its own.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as own; own.main(sys.argv[1])"
+_STANDARD_ERROR = 2
+_writing = threading.Lock()
 
 
 @contextlib.contextmanager
-def started(call: Callable[[], T], name: str) -> Iterator[Callable[[], T]]:
-    """Yields what waits for the result, or raises what the call raised. The call and its result are pickled."""
+def started(
+    call: Callable[[], T], name: str, *, hear: Callable[[Any], None] = lambda _: None, grace: float = 0
+) -> Iterator[Callable[[], T]]:
+    """Yields what waits for the result, or raises what the call raised. The call and its result are pickled.
+
+    While that waits, `hear` gets all that the call passes to `tell`. If the block ends sooner, the call has `grace`
+    seconds to leave its own blocks in order.
+    """
     with tempfile.TemporaryDirectory() as folder:
         order = Path(folder, "order")
         order.write_bytes(pickle.dumps(call))
-        with process.started([sys.executable, "-c", _PROGRAM, order, *sys.path], stderr=subprocess.DEVNULL) as child:
+        with process.started([sys.executable, "-c", _PROGRAM, order, *sys.path], stderr=_STANDARD_ERROR) as child:
+            has_answered = False
 
             def wait() -> T:
+                nonlocal has_answered
                 assert child.stdout
-                try:
-                    found: T | Exception = pickle.load(child.stdout)
-                except (EOFError, pickle.UnpicklingError):
-                    raise Unavailable("crash", f"{name} ended with {process.describe_exit(child.wait())}") from None
-                if isinstance(found, Exception):
-                    raise found
+                while not has_answered:
+                    try:
+                        has_answered, said = pickle.load(child.stdout)
+                    except (EOFError, pickle.UnpicklingError):
+                        raise Unavailable(
+                            "killed", f"{name} ended with {process.describe_exit(child.wait())}"
+                        ) from None
+                    if not has_answered:
+                        hear(said)
+                if isinstance(said, Exception):
+                    raise said
+                found: T = said
                 return found
 
-            yield wait
+            try:
+                yield wait
+            finally:
+                if grace and not has_answered:
+                    child.terminate()
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        child.wait(grace)
+                child.kill()
+
+
+def tell(message: object, *, is_last: bool = False) -> None:
+    with _writing:
+        sys.stdout.buffer.write(pickle.dumps((is_last, message)))
+        sys.stdout.flush()
 
 
 def main(order: str) -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         found = pickle.loads(Path(order).read_bytes())()
     except (UsageError, Unavailable, OSError) as error:
         found = error
-    sys.stdout.buffer.write(pickle.dumps(found))
-    sys.stdout.flush()
+    tell(found, is_last=True)

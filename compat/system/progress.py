@@ -6,4 +6,28 @@ Progress = Callable[[str], None]
 
 
 class Detail(str):
-    """How far the present step has come. It may change several times a second, so a log gets few of them."""
+    """How far the work has come. It may change several times a second, so a log gets it only during a long wait."""
+
+
+class Reason(str):
+    """Why a cell gets another attempt."""
+
+
+class Ended(str):
+    """What became of a cell."""
+
+
+class OfCell(str):
+    """Any of those, or a plain message, about one of the cells that are running."""
+
+    cell: str
+    text: str
+
+
+def of_cell(cell: str, progress: Progress) -> Progress:
+    def say(text: str) -> None:
+        line = OfCell(f"{cell}: {text}")
+        line.cell, line.text = cell, text
+        progress(line)
+
+    return say

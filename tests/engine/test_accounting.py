@@ -18,10 +18,6 @@ def mini(project, published, index):
     return make
 
 
-def attempts(run):
-    return run.err.count(": resolve\n")
-
-
 def with_checks(mini, *commands, files=(), requires=("pytest",)):
     checks = ", ".join(f"{{ run = {json.dumps(['sh', '-c', command])} }}" for command in commands)
     return mini(dict(files), f"requires = {json.dumps(requires)}\nchecks = [{checks}]")
@@ -49,7 +45,7 @@ def test_a_package_that_no_release_brings_takes_no_control(mini):
         "try:\n    import plots\nexcept ImportError as error:\n    raise ImportError('get it') from error"
     )
     run = mini(files).verify()
-    assert (run.summary, attempts(run), len(run.cell["failed_imports"])) == (HOLDS, 1, 4), run
+    assert (run.summary, run.attempts, len(run.cell["failed_imports"])) == (HOLDS, 1, 4), run
 
 
 @pytest.mark.parametrize("way", ["name", "not loaded"])
@@ -92,7 +88,7 @@ def test_a_fork_that_waits_for_a_thread_which_it_lacks_is_no_hang(mini):
     pool = "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1)\npool.submit(int).result()"
     user = "from demo import pool\npool.submit(int).result()"
     run = mini({"demo/__init__.py": pool, "demo/a.py": user, "demo/b.py": user}).verify()
-    assert (run.summary, run.cell["failed_imports"], attempts(run)) == (HOLDS, [], 1), run
+    assert (run.summary, run.cell["failed_imports"], run.attempts) == (HOLDS, [], 1), run
 
 
 def test_what_modules_share_is_imported_once(mini, tmp_path):
@@ -177,7 +173,7 @@ def test_a_failed_import_is_cleared_by_a_control_whose_checks_fail(mini):
 def test_a_test_tool_that_refuses_blames_no_release(mini, published, command):
     wheels.wheel(published, "tool", "1", {"tool.py": HEAD + minifw.failing("raise", 2)})
     run = with_checks(mini, command, files=suite("import tool"), requires=["pytest", "tool"]).verify()
-    assert (run.summary, run.cell["cause"], attempts(run)) == (COULD_NOT_TELL, "broken-test-tool", 1), run
+    assert (run.summary, run.cell["cause"], run.attempts) == (COULD_NOT_TELL, "broken-test-tool", 1), run
 
 
 def test_a_conftest_that_fails_on_the_floor_is_not_the_tools_fault(mini):

@@ -28,14 +28,10 @@ def named(run):
     return [(one["name"], one["works"], one["fails"]) for one in run.framework["dependencies"]]
 
 
-def attempts(run):
-    return run.err.count(": resolve")
-
-
 def test_a_pass_has_todays_versions_in_one_attempt_and_two_runs_of_the_resolver(project, publish):
     publish("helper", BROKEN, BROKEN, "")
     run = project.pure("import helper", ["fakefw>=1.0", "helper"]).verify()
-    assert (run.summary, named(run), attempts(run)) == (HOLDS, [], 1), run
+    assert (run.summary, named(run), run.attempts) == (HOLDS, [], 1), run
     assert project.read(run.cell["log"]).count("$ uv pip compile") == 2
 
 
@@ -66,7 +62,7 @@ def test_one_among_fifty_takes_few_attempts_and_one_build(project, publish, tmp_
     before = f"open('{tmp_path}/builds', 'a').write('x')"
     run = project.pure(f"import {', '.join(names)}", ["fakefw>=1.0", *names], before=before).verify()
     assert (run.summary, named(run)) == (CONDITIONAL, [("dep37", "3", "4")]), run
-    assert (attempts(run) <= 15, (tmp_path / "builds").read_text()) == (True, "x")
+    assert (run.attempts <= 15, (tmp_path / "builds").read_text()) == (True, "x")
 
 
 def test_two_packages_and_one_that_only_holds_another_back(project, publish):
@@ -206,7 +202,7 @@ def test_lowest_names_each_false_bound_and_fix_raises_it(project, publish):
     assert '["fakefw>=1.0", "helper>=3", "other >= 2, <9", "sound>=1,<2", "free"]' in project.read("pyproject.toml")
     assert project.compat("fix", "--json").json["changes"] == []
     run = project.matrix("lowest = true").verify()
-    assert (run.summary, run.cell["lowest"], attempts(run)) == (HOLDS, True, 1), run
+    assert (run.summary, run.cell["lowest"], run.attempts) == (HOLDS, True, 1), run
 
 
 def test_lowest_under_nox_and_in_a_pipeline(project, publish):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -77,6 +78,11 @@ class Run:
     @property
     def summary(self):
         return self.code, self.cell["verdict"], self.cell["blame"], self.framework["drift"]
+
+    @property
+    def attempts(self):
+        """Each but a cell's first gives its reason."""
+        return len(re.findall(r"(?m)^compat: \S+: (started|trying|running|going on|starting again|building)", self.err))
 
     def __repr__(self):
         return f"exit {self.code}\n{self.out[-3500:]}\n{self.err[-1500:]}"

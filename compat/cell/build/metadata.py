@@ -17,7 +17,7 @@ from compat.project.declared import Bound, Declaration, Kind
 
 def restate(workspace: Workspace, wheel: BuiltWheel, subject: Subject) -> tuple[Declaration, ...] | None:
     """Returns the declarations as the metadata corrects them, or None if it agrees with what was read."""
-    if subject.is_restated(workspace.cell):
+    if subject.restated(workspace.cell):
         return None
     framework, project, choice = workspace.cell.framework, workspace.cell.settings.project, workspace.choice
     env = bounds.markers(choice.python.version)

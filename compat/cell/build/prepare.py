@@ -61,9 +61,14 @@ def prepare(workspace: Workspace, tools: Tools, source: Tree, headers_only: Path
     folder = cache.plain_alias(workspace.path) / "tools"
     wrappers = Wrappers(folder, tools.host, tools.toolkit, cell.target, headers_only)
     wrappers.install(variables.of(workspace, tools.system), workspace.sites)
-    jobs = cell.settings.jobs or Limits.here().jobs(jsonfile.recall(_peak_file(cell), int), gpu=bool(cell.target.archs))
+    jobs = jobs_for(cell)
     wrappers.configure(jobs, None, project, ())
     return Prepared(workspace, tools, wrappers, project, jobs)
+
+
+def jobs_for(cell: Cell) -> int:
+    peak = jsonfile.recall(_peak_file(cell), int)
+    return cell.settings.jobs or Limits.here().jobs(peak, gpu=bool(cell.target.archs))
 
 
 def remember_peak(cell: Cell, memory: int) -> None:

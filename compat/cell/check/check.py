@@ -1,7 +1,7 @@
 """The check stage: outside the tree, the installed wheel must load and the framework must then compute."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from compat.cell import failure
@@ -12,11 +12,13 @@ from compat.cell.build.prepare import Prepared
 from compat.cell.build.replay import Replay
 from compat.cell.check import jit, libraries, trial, unproved
 from compat.cell.check.imports import Importer
-from compat.cell.check.user_checks import Checker
+from compat.cell.check.user_checks import Checker, Ran
 from compat.cell.environment import bare
+from compat.cell.environment.turn import Turn
 from compat.cell.environment.workspace import Workspace
 from compat.cell.subject import Subject
-from compat.judge.attempt import CheckId, Failure, Kernel, Module, Obstacle, Trial
+from compat.judge.attempt import CheckId, Conditions, Failure, Kernel, Module, Obstacle, Test
+from compat.matrix.config import Check
 from compat.results.archs import Target
 from compat.results.model import CheckResult, CompilerCache, FailedImport, Verdict
 from compat.system.errors import UNREADABLE, Unavailable
@@ -45,8 +47,10 @@ class Checked:
     """These four are of what was compiled at run time."""
 
 
-def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, wanted: Trial | None) -> Checked:
-    """Returns what became of the checks on a wheel that is installed, or of those in a trial."""
+def check(
+    prepared: Prepared, audited: Audited, subject: Subject, jobs: int, conditions: Conditions, turn: Turn | None
+) -> Checked:
+    """Returns what became of the checks on a wheel that is installed, or of those that the conditions name."""
     workspace, contents = prepared.workspace, audited.contents
     settings = workspace.cell.settings
     ships_source = bool(contents.loader_calls or contents.sources or settings.jit)
@@ -55,16 +59,25 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, wan
     calls_of_build = len(prepared.wrappers.calls())
     found = Checked()
     try:
-        if wanted:
-            env = variables_for(prepared, contents, jobs, found.notes)
-            checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs))
+        env = variables_for(prepared, contents, jobs, found.notes)
+        importer = Importer(workspace, contents, env)
+        checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs), turn)
+        if conditions.trial:
             with compiling.with_jobs(jobs):
-                found.steady = trial.run(wanted, workspace, Importer(workspace, contents, env), checker)
+                found.steady = trial.run(
+                    conditions.trial, workspace, importer, checker, is_narrow=bool(conditions.only)
+                )
+        elif conditions.only:
+            with compiling.with_jobs(jobs):
+                jit.compile_all(workspace, contents, env)
+                _run_only(found, conditions.only, importer, checker, settings.checks)
         else:
-            _run(found, compiling, audited, subject, jobs)
+            _run(found, compiling, audited, subject, jobs, checker)
     except failure.STOPS as error:
         found.failure = failure.of(error)
-        deeper = _broken_framework(workspace) if isinstance(error, failure.Failed) else found.failure
+        deeper = None if isinstance(error, failure.Failed) else found.failure
+        if not deeper and not (conditions.only and found.passed):  # the whole suite has not broken it
+            deeper = _broken_framework(workspace)
         if deeper:  # what failed on the way says nothing about the release
             found.failure = compiling.with_what_is_kept(deeper)
             found.failed = {}
@@ -84,10 +97,21 @@ def variables_for(prepared: Prepared, contents: Contents, jobs: int, notes: list
     return env
 
 
-def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subject, jobs: int) -> None:
+def _run_only(
+    found: Checked, only: Collection[CheckId], importer: Importer, checker: Checker, checks: Sequence[Check]
+) -> None:
+    imported = importer.everything(only={one.name for one in only if isinstance(one, Module)})
+    found.failed_imports = imported.shown
+    found.passed |= set(map(Module, imported.passed))
+    found.failed |= {Module(name): how for name, how in imported.failures.items()}
+    tests = [[one.node for one in only if isinstance(one, Test) and one.check == asked.run] for asked in checks]
+    _take(found, [(asked, checker.run(asked, nodes)) for asked, nodes in zip(checks, tests, strict=True) if nodes])
+
+
+def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subject, jobs: int, checker: Checker) -> None:
     prepared, contents = compiling.prepared, audited.contents
     workspace, wrappers, cell, wheel = prepared.workspace, prepared.wrappers, prepared.workspace.cell, contents.wheel
-    env = variables_for(prepared, contents, jobs, found.notes)
+    env = checker.env
     calls_of_build, linked_by_build = len(wrappers.calls()), wrappers.linked()
 
     def uncompiled() -> list[str]:
@@ -98,7 +122,8 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
         # First, since an import that compiles would be taken for one that hangs.
         left = jit.compile_all(workspace, contents, env)
         _import(found, workspace, contents, env, subject)
-        _run_users_checks(found, Checker(workspace, wheel, env, prepared.placeholders(jobs)), workspace)
+        # All of them, so that one which fails on every release hides no other.
+        _take(found, ((asked, checker.run(asked)) for asked in cell.settings.checks))
         if any("inline" not in call.loader for call in left.unknown):
             kernels = jit.compile_alone(prepared, contents, uncompiled(), env)
             found.passed |= {Kernel(name) for name, how in kernels.items() if not how}
@@ -146,11 +171,10 @@ def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mappi
         raise failure.Failed(imported.nothing_checked)
 
 
-def _run_users_checks(found: Checked, checker: Checker, workspace: Workspace) -> None:
-    """Runs them all, so that one which fails on every release hides no other."""
+def _take(found: Checked, runs: Iterable[tuple[Check, Ran]]) -> None:
+    """Adds what the user's checks saw, and raises if any failed."""
     failures: list[Failure] = []
-    for asked in workspace.cell.settings.checks:
-        ran = checker.run(asked)
+    for asked, ran in runs:
         found.checks.append(ran.result)
         found.passed |= ran.passed
         found.failed |= ran.failed

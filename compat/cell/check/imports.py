@@ -43,8 +43,9 @@ class Importer:
         self._own = contents.wheel.top_levels
         self._required = _required(workspace, contents)
 
-    def everything(self) -> Imported:
-        plan = forks.shared(self._modules(), self._contents.package)
+    def everything(self, only: Collection[str] | None = None) -> Imported:
+        """Imports the packages, and all their modules or `only` these."""
+        plan = forks.shared(self._modules(only), self._contents.package)
         probed = self._run(replace(self._required, forks=plan.forks))
         outcomes = self._confirmed(_outcomes(plan, probed))
         failed = {name: one for name, one in outcomes.items() if one.state is not State.IMPORTED}
@@ -68,13 +69,14 @@ class Importer:
     def importable_alone(self, names: Collection[str]) -> set[str]:
         return {name for name, one in self._alone(names).items() if one.state is State.IMPORTED}
 
-    def _modules(self) -> list[str]:
+    def _modules(self, only: Collection[str] | None) -> list[str]:
         contents = self._contents
         packages = [one.module for one in self._required.imports if not one.binary]
         inside = tuple(f"{package}." for package in packages)
         beneath = [name for name in contents.package.importable if name.startswith(inside)]
         others = [name for name in (*beneath, *contents.package.entries) if not contents.is_excluded(_module(name))]
-        return list(dict.fromkeys([*packages, *others]))
+        wanted = [name for name in others if only is None or name in only]
+        return list(dict.fromkeys([*packages, *wanted]))
 
     def _run(self, request: Request) -> Probed:
         return probe.run(self._workspace, self._env, self._own, request)

@@ -84,4 +84,4 @@ class Tally:
         self.done += new.count(b'"event": "ended"')
         self.failed += new.count(b'"event": "failed"')
         if new and self.done:
-            self.progress(Detail(f"check, {self.done} tests done, {self.failed} failed"))
+            self.progress(Detail(f"{self.done} tests done, {self.failed} failed"))

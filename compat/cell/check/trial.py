@@ -17,8 +17,10 @@ _Outcomes = dict[CheckId, bool]
 """Whether each passed. One that did not run is absent."""
 
 
-def run(trial: Trial, workspace: Workspace, importer: Importer, checker: Checker) -> frozenset[CheckId]:
-    """Returns those that did what the trial expects, every time."""
+def run(
+    trial: Trial, workspace: Workspace, importer: Importer, checker: Checker, *, is_narrow: bool
+) -> frozenset[CheckId]:
+    """Returns those that did what the trial expects, every time. If it `is_narrow`, tests need no others."""
 
     def steady(wanted: set[CheckId], once: Callable[[Collection[CheckId]], _Outcomes]) -> set[CheckId]:
         for _ in range(trial.times):
@@ -35,6 +37,9 @@ def run(trial: Trial, workspace: Workspace, importer: Importer, checker: Checker
         own: set[CheckId] = {one for one in left if isinstance(one, Command | Test) and one.check == check.run}
         left -= own
         alone = steady({one for one in own if isinstance(one, Test)}, partial(_of_tests_alone, checker, check))
+        if is_narrow:
+            found |= alone
+            continue
         # A test's outcome may rest on those that run before it.
         found |= alone or steady(own, partial(_of_check, checker, check))
         if left:

@@ -1,5 +1,6 @@
 """Runs the matrix's checks. Of one that runs pytest, each test's outcome is read."""
 
+import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from packaging.utils import canonicalize_name
 from compat.binary import BuiltWheel
 from compat.cell import failure
 from compat.cell.check.suite import Line, Suite, Tally
+from compat.cell.environment.turn import Turn
 from compat.cell.environment.workspace import Workspace
 from compat.judge.attempt import CheckId, Command, Defect, Failure, Flaw, Obstacle, Output, Step, Test
 from compat.matrix.config import Check
@@ -37,13 +39,19 @@ class _Run:
 
 class Checker:
     def __init__(
-        self, workspace: Workspace, wheel: BuiltWheel, env: Mapping[str, str], values: Mapping[str, object]
+        self,
+        workspace: Workspace,
+        wheel: BuiltWheel,
+        env: Mapping[str, str],
+        values: Mapping[str, object],
+        turn: Turn | None,
     ) -> None:
         """`values` are those of the placeholders."""
         self._workspace = workspace
         self._wheel = wheel
-        self._env = env
+        self.env = env
         self._values = values
+        self._turn = turn
 
     def run(self, check: Check, only: Collection[str] | None = None) -> Ran:
         """Runs a check, or `only` these of its tests. It raises nothing but a timeout, which ends all checks."""
@@ -52,9 +60,10 @@ class Checker:
             why = f"no GPU here runs {target}" if target.archs else "the cell has no GPU arch"
             return Ran(CheckResult(check.run, Verdict.SKIPPED, why))
         try:
-            if check.needs_gpu:
-                self._require_gpu()
-            return self._judged(check, self._to_the_end(check, only))
+            with self._turn.taken(self._workspace, alone=check.needs_gpu) if self._turn else contextlib.nullcontext():
+                if check.needs_gpu:
+                    self._require_gpu()
+                return self._judged(check, self._to_the_end(check, only), is_whole=only is None)
         except Unavailable as error:
             if error.cause == Cause.TIMEOUT:
                 raise
@@ -65,7 +74,7 @@ class Checker:
         """Raises if a check would pass on the framework's CPU fallback."""
         workspace, framework = self._workspace, self._workspace.cell.framework
         argv: process.Argv = [workspace.python, "-c", framework.sees_gpu]
-        if framework.sees_gpu and workspace.runner.run(argv, cwd=workspace.outside, env=self._env).code:
+        if framework.sees_gpu and workspace.runner.run(argv, cwd=workspace.outside, env=self.env).code:
             remedy = "Read the log. The driver may be too old for this release, or it may have no CUDA plugin."
             raise Unavailable("gpu-not-seen", f"this machine has a GPU, but {framework.name} does not see it", remedy)
 
@@ -89,7 +98,7 @@ class Checker:
         listing.with_name(f"{listing.name}.wanted").write_text(json.dumps(wanted))
         workspace.uncaught.unlink(missing_ok=True)
         argv = [word.format(**self._values) for word in check.run]
-        env = {**self._env, "COMPAT_TESTS": str(listing)}
+        env = {**self.env, "COMPAT_TESTS": str(listing)}
         with listing.open("rb") as steps, workspace.runner.watched_by(Tally(steps, workspace.progress).tell):
             done = workspace.runner.run(argv, cwd=workspace.outside, env=env, name="a check")
         lines = [replace(line, text=line.text and redact.mask(line.text)) for line in jsonfile.lines(listing, Line)]
@@ -97,7 +106,7 @@ class Checker:
         output = workspace.output(Step.CHECK, done.start, self._wheel.top_levels)
         return _Run(done.code, replace(output, tools=self._tools), Suite(lines))
 
-    def _judged(self, check: Check, runs: Sequence[_Run]) -> Ran:
+    def _judged(self, check: Check, runs: Sequence[_Run], *, is_whole: bool) -> Ran:
         first, command = runs[0], Command(check.run)
         result = CheckResult(check.run, Verdict.PASS)
         if first.code:
@@ -113,7 +122,11 @@ class Checker:
         result = replace(result, passed=len(passed), failed=len(failed), skipped=skipped, failed_tests=names)
         passes: set[CheckId] = {Test(check.run, name) for name in (*passed, *collected)}
         failures: dict[CheckId, Failure] = {Test(check.run, name): how for name, how in failed.items()}
-        trouble = _trouble_of_command(first, has_failures=bool(failed))
+        # A part of a suite may hold no test, as a file that only has to be collected does, or cover too little.
+        is_a_finished_part = not is_whole and first.suite.is_finished
+        if is_a_finished_part and not failed:
+            result = replace(result, verdict=Verdict.PASS, reason=None)
+        trouble = _trouble_of_command(first, is_accounted_for=bool(failed) or is_a_finished_part)
         if trouble:
             failures[command] = trouble
         if not failures:
@@ -144,12 +157,12 @@ def _failed_tests(run: _Run) -> dict[str, Failure]:
     return found
 
 
-def _trouble_of_command(run: _Run, *, has_failures: bool) -> Failure | None:
+def _trouble_of_command(run: _Run, *, is_accounted_for: bool) -> Failure | None:
     """Returns what is wrong with a run of pytest, beyond its tests that failed."""
     suite = run.suite
     if suite.has_tool_failed:
         return replace(run.output, step=Step.TEST_TOOL)
-    if has_failures:
+    if is_accounted_for:
         return None
     if not suite.is_finished:
         return run.output if run.code else Flaw(Defect.EARLY_EXIT, "pytest never finished", "Read the log.")

@@ -39,8 +39,8 @@ class UsedWorkspaces:
         for name, file in downloads.items():
             mark_of(name, file).touch()
 
-    def make_room(self, workspace: Path, downloads: Mapping[str, File], index: Index, what: str) -> None:
-        """Raises if these downloads do not fit, even without the environments that no run needs."""
+    def make_room(self, workspace: Path, downloads: Mapping[str, File], index: Index, what: str) -> int:
+        """Returns the bytes to download. Raises if they do not fit, even without the environments that no run needs."""
 
         def size(file: File) -> int:
             with contextlib.suppress(Unavailable):  # uv may have it in its cache, and otherwise says the same
@@ -49,7 +49,8 @@ class UsedWorkspaces:
 
         new = [file for name, file in downloads.items() if not mark_of(name, file).exists()]
         with ThreadPoolExecutor(http.CONNECTIONS) as pool:
-            needed = sum(pool.map(size, new)) * _UNPACKED_PER_BYTE
+            total = sum(pool.map(size, new))
+        needed = total * _UNPACKED_PER_BYTE
         is_short = needed and _is_short_of(needed, workspace)
         for other in self._removable() if is_short else ():
             self._drop(other, downloads)
@@ -58,6 +59,7 @@ class UsedWorkspaces:
         if is_short:
             cache.over_limit_mark().touch()
         cache.require_space(workspace, needed, what)
+        return total
 
     def drop_sources(self) -> None:
         """Leaves one copy: the one that is needed, or else the last."""

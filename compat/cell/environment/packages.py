@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import psutil
 from packaging.utils import canonicalize_name
 
 from compat.cell import failure
@@ -18,6 +19,8 @@ from compat.cell.resolve.lock import Lock
 from compat.index.routes import Routes
 from compat.judge.attempt import Output, Step
 from compat.system import cache, uv
+from compat.system.process import Tick
+from compat.system.progress import Detail, Progress
 from compat.system.textfile import write_atomically
 
 _OUR_MODULES = {"_compat_bytecode": "bytecode.py", "_compat_guard": "guard.py", "_compat_pytest": "pytest_plugin.py"}
@@ -44,19 +47,20 @@ class Packages:
         self.was_a_stub_called()
         downloads = {name: file for name, file in lock.downloads.items() if name not in lock.stubbed}
         what = f"{workspace.cell.framework.name} {choice.release}"
-        self._used.make_room(workspace.path, downloads, self._routes.index, what)
+        to_download = self._used.make_room(workspace.path, downloads, self._routes.index, what)
         stubs = Stubs(workspace.cell.framework, lock, self._routes.index)
         ours = [(INSIDE / name).read_bytes() for name in _OUR_MODULES.values()]
         base = cache.key(choice.python, workspace.borrowed, choice.file, self._routes.key)
         contents = cache.key(lock.text, stubs.paths, self._edits(), ours)
 
         found = inventory.restore(workspace.env)
-        if not found or found.base != base or not workspace.python.exists():
-            self._create()
-            self._change(lock, stubs, base, contents)
-        # Only uv can tell whether a file or a folder that the lock names is still the same.
-        elif found.contents != contents or lock.addresses:
-            self._change(lock, stubs, base, contents)
+        with workspace.runner.watched_by(_download_counter(to_download, workspace.progress)):
+            if not found or found.base != base or not workspace.python.exists():
+                self._create()
+                self._change(lock, stubs, base, contents)
+            # Only uv can tell whether a file or a folder that the lock names is still the same.
+            elif found.contents != contents or lock.addresses:
+                self._change(lock, stubs, base, contents)
         self._has_synced = True
         self._used.add(workspace.path, downloads)
 
@@ -110,21 +114,16 @@ class Packages:
         (site / "_compat_guard.pth").write_text("\n".join(lines) + "\n")
 
     def _edits(self) -> dict[str, Sequence[tuple[str, str]]]:
-        """Returns what to replace in each of the framework's build files. All archs share the environment."""
+        """Returns what to replace in each of the framework's build files."""
         cell = self._workspace.cell
-        if cell.target.archs:
-            return dict.fromkeys(cell.framework.cpu_edits, ())
-        return dict(cell.framework.cpu_edits)
+        return {} if cell.target.archs else dict(cell.framework.cpu_edits)
 
     def _edit_framework(self) -> None:
         for member, edits in self._edits().items():
             installed = self._workspace.site / member
-            original = self._workspace.env / "originals" / member
             if not installed.is_file():
                 continue
-            if not original.exists():
-                write_atomically(original, installed.read_bytes())
-            content = original.read_bytes()
+            content = installed.read_bytes()
             for pattern, replacement in edits:
                 content = re.sub(pattern.encode(), replacement.encode(), content)
             write_atomically(installed, content)  # never through the file, which may be a link into uv's cache
@@ -135,3 +134,19 @@ class Packages:
             done = runner.run(argv, cwd=root, env=uv.environment())
         if done.code:
             raise failure.Failed(Output(Step.INSTALL, failure.lines_of(runner.log, done.start)))
+
+
+def _download_counter(total: int, progress: Progress) -> Tick:
+    """Returns what shows the bytes that the machine has received since, as uv tells only a terminal of its own."""
+
+    def received() -> int:
+        counters = psutil.net_io_counters()
+        return counters.bytes_recv if counters else 0
+
+    before = received() if total else 0
+
+    def tick() -> None:
+        if total and (done := min(received() - before, total)) > 0:
+            progress(Detail(f"{cache.show_size(done)} of {cache.show_size(total)} downloaded"))
+
+    return tick

@@ -1,8 +1,9 @@
-"""The folder in which an attempt works. There is one for a project, release and Python, which all archs share."""
+"""The folder in which an attempt works. For a project, release and Python, all GPU archs share one."""
 
 import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -34,7 +35,8 @@ class Workspace:
         self.runner = runner
         self.progress = progress
         self._owner = cache.key(str(cell.users_project))[:8]
-        name = f"{cell.framework.name}-{provider.name(choice)}-py{choice.python.minor}-{self._owner}"
+        device = "-gpu" if cell.target.archs else ""
+        name = f"{cell.framework.name}-{provider.name(choice)}-py{choice.python.minor}{device}-{self._owner}"
         self.path = cache.area("work") / name
         self.alias = self.path
         """The path by which sccache knows it, while it is entered."""
@@ -79,9 +81,13 @@ class Workspace:
         return Workspace(self.cell, self.choice, self.provider, self.runner.aside(log), self.progress)
 
     @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self, hold: contextlib.ExitStack | None) -> Iterator[None]:
+        """Other runs are kept out until the block ends, or else until `hold` is closed."""
         waiting = "waiting for this environment, which another run is using"
-        with cache.locked(self.path, lambda: self.progress(waiting)):
+        with contextlib.ExitStack() as own:
+            began = time.monotonic()
+            (hold or own).enter_context(cache.locked(self.path, lambda: self.progress(waiting)))
+            self.runner.deadline.extend(time.monotonic() - began)
             self._clear_up()  # after a run that was killed
             self._empty()
             self.home.mkdir(parents=True)

@@ -19,6 +19,17 @@ if _OTHERS:
     os.environ["PYTEST_PLUGINS"] = ",".join(_OTHERS)
 
 
+def _wanted() -> tuple[set[str], bool]:
+    """Returns some tests, and whether to run only those, or else all others."""
+    with contextlib.suppress(OSError), open(f"{_PATH}.wanted") as stream:
+        wanted = json.load(stream)
+        return set(wanted["names"]), wanted["are_the_only_ones"]
+    return set(), False
+
+
+_NAMES, _ARE_THE_ONLY_ONES = _wanted()
+
+
 def _write(name: str, event: str, text: str = "") -> None:
     with open(_PATH, "a") as stream:
         stream.write(json.dumps({"name": name, "event": event, "text": text}) + "\n")
@@ -64,10 +75,17 @@ def pytest_collectreport(report: Any) -> None:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    with contextlib.suppress(OSError), open(f"{_PATH}.wanted") as stream:
-        wanted = json.load(stream)
-        names = set(wanted["names"])
-        items[:] = [item for item in items if (item.nodeid in names) == wanted["are_the_only_ones"]]
+    items[:] = [item for item in items if (item.nodeid in _NAMES) == _ARE_THE_ONLY_ONES]
+
+
+_FILES = {os.path.basename(name.partition("::")[0]) for name in _NAMES}
+# Before pytest 7 this hook has another parameter.
+if _ARE_THE_ONLY_ONES and all(name.endswith(".py") for name in _FILES) and hasattr(pytest, "version_tuple"):
+
+    def pytest_ignore_collect(collection_path: Any) -> bool | None:
+        """Spares importing the files that hold none of the wanted tests."""
+        is_another = collection_path.suffix == ".py" and collection_path.name not in (*_FILES, "__init__.py")
+        return is_another or None
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:

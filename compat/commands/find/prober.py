@@ -67,7 +67,6 @@ class Prober:
             if before and before.verdict is Verdict.FAIL and cell.id in journal.controllable | journal.inherited:
                 conditions = Conditions(limits=journal.limits[cell.id], repeat=Repeat.AFTER_A_PASS)
                 again = self.engine.settle(cell, Purpose.SECOND_LOOK, conditions, passed_on=floor).result
-                self.engine.progress(f"{cell.id}: {again.verdict}")
                 journal.keep_one_copy(self.engine.workspaces)
                 if again.verdict is not Verdict.FAIL:
                     journal.cells[cell.id] = search.by_chance(before)
@@ -93,7 +92,6 @@ class Prober:
     def _run(self, cell: Cell) -> None:
         journal = self.journal
         settled = self.engine.settle(cell, Purpose.SEARCH, watcher=self._watcher)
-        self.engine.progress(f"{cell.id}: {settled.result.verdict}")
         journal.cells[cell.id] = settled.result
         journal.limits[cell.id] = settled.judgement.conditions.limits
         if settled.judgement.awaits_control:

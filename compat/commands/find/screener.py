@@ -82,7 +82,6 @@ class Screener:
             self._rehearsing = None
             journal.rehearsals[str(release)] = None
             if settled.replay and search.rules_out(settled.result, awaits_control=settled.judgement.awaits_control):
-                self.engine.progress(f"{settled.result.id}: {settled.result.verdict}")
                 journal.rehearsals[str(release)] = settled.result
                 journal.learn(settled.replay, settled.result)
             journal.save()

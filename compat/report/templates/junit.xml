@@ -14,6 +14,9 @@
 {% elif cell.verdict != "pass" %}
 {% set tag = "failure" if cell.verdict == "fail" else "error" %}
       <{{ tag }} type="{{ cell.blame }}" message="{{ words.problem(cell) }}">{{ cell.excerpt or cell.error }}
+{% for line in words.other_causes(cell) %}
+Also: {{ line }}
+{% endfor %}
 {{ cell.remedy }}</{{ tag }}>
 {% endif %}
 {% if cell.verdict != "skipped" and words.notes(cell) %}

@@ -1,0 +1,41 @@
+"""The names of a cell's logs. Each attempt has its own."""
+
+from compat.cell.subject import Subject
+from compat.judge.attempt import Conditions, Repeat
+from compat.judge.evidence import Purpose
+from compat.matrix.cells import Cell
+from compat.results.key import slug
+from compat.system import cache
+
+_OF_PURPOSE = {Purpose.SHARED_BUILD: "-build", Purpose.REHEARSAL: "-rehearsal", Purpose.SECOND_LOOK: "-second-look"}
+
+
+def as_asked(cell: Cell) -> str:
+    """Returns what tells apart the files of one cell under different flags."""
+    planner = cell.planner
+    asked = [planner.tier, *(planner.changes.get(setting) for setting in ("python", "cuda", "rocm"))]
+    asked += [flag for flag in ("lowest", "pre") if planner.changes.get(flag)]
+    return f"-{cache.key(asked)[:8]}" if any(asked) else ""
+
+
+def stem(cell: Cell, purpose: Purpose, subject: Subject) -> str:
+    name = slug(cell.id) + as_asked(cell) + _OF_PURPOSE.get(purpose, "")
+    if subject.matrix.copied:
+        name += "-base"
+    if subject.given:
+        name += f"-{cache.key(subject.source)[:8]}"
+    return name
+
+
+def name(stem: str, number: int, conditions: Conditions) -> str:
+    """`number` counts the cell's attempts, from 1."""
+    if number == 1:
+        return f"{stem}.log"
+    kinds = {
+        "control": conditions.control,
+        "bare": conditions.is_bare,
+        "versions": conditions.variation,
+        "trial": conditions.trial,
+        "again": conditions.repeat is not Repeat.NOT,
+    }
+    return "-".join([stem, str(number), *(kind for kind, applies in kinds.items() if applies)]) + ".log"
