@@ -32,10 +32,12 @@ BUILDS = [
     "tests/engine/test_false_passes.py",
     "tests/engine/test_identity.py",
     "tests/engine/test_isolation.py",
+    "tests/engine/test_reruns.py",
     "tests/engine/test_shipped.py",
+    "tests/engine/test_together.py",
     "tests/engine/test_whole_package.py",
 ]
-REAL = ("toolchains", "cases", "large", "gitlab", "published", "wheels")
+REAL = ("toolchains", "cases", "guides", "large", "gitlab", "published", "wheels")
 PIPELINES = [
     ("github", "matrix.toml", ".github/workflows/compat.yml"),
     ("github", "ci/examples/matrix.toml", "ci/examples/github.yml"),

@@ -125,7 +125,7 @@ def find(scratch: Path) -> None:
     for _ in range(REPEATS):
         empty_caches(scratch)
         searches.append([ours(scratch, project, ["compat", "find", "torch"], codes=(1,))])
-        assert "The floor of torch is 2.4.0" in searches[-1][0].output, searches[-1][0].output
+        assert "The lowest torch that passes is 2.4.0" in searches[-1][0].output, searches[-1][0].output
         empty_caches(scratch)
         bisections.append(bisect_by_hand(scratch, project))
     seconds = [[sum(one.seconds for one in run) for run in side] for side in (searches, bisections)]

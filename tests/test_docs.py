@@ -13,7 +13,7 @@ from compat.matrix import config
 from compat.matrix.config import schema
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -36,15 +36,11 @@ def test_commands_parse(line):
     assert arguments.parser().parse_args(shlex.split(line, comments=True)[1:]).command
 
 
-def test_getting_started_leads_from_stale_to_holds(project):
+def test_a_native_project_goes_from_stale_to_holds(project):
     project.native("fakefw::newer()", code="from fakefw import Norm")
     (project.root / "matrix.toml").unlink()
-    steps = (
-        blocks("sh", [ROOT / "docs/getting-started.md"])[1].replace("torch", "fakefw").replace("init", "init fakefw")
-    )
-    commands = [
-        [str(Path(sys.executable).with_name(words[0])), *words[1:]] for words in map(str.split, steps.splitlines())
-    ]
+    steps = ["compat init fakefw", "compat scan", "nox -s min_fakefw", "compat find fakefw", "compat fix", "nox"]
+    commands = [[str(Path(sys.executable).with_name(words[0])), *words[1:]] for words in map(str.split, steps)]
     assert [project.call(*command, NOX_SCRIPT_MODE="none").code for command in commands] == [0, 1, 1, 1, 0, 0]
 
 
@@ -54,6 +50,15 @@ def test_the_json_example_is_a_result(project):
         project.write({"r.json": text}).compat("report", "r.json", "--json").cell.items()
         >= json.loads(text)["cells"][0].items()
     )
+
+
+def test_every_link_to_a_heading_finds_it():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text())]
+    assert [link for link in links if link[2] not in anchors(link[0].parent / (link[1] or link[0].name))] == []
 
 
 def test_every_key_is_documented_and_every_link_leads_somewhere():

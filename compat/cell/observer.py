@@ -100,6 +100,8 @@ class Observer:
     @contextlib.contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
         self.say(Detail(stage))
+        if self._workspace:
+            self._workspace.runner.write(f"compat: stage {stage}")
         yield
         self._reached = stage
 

@@ -28,7 +28,7 @@ def options(args: Namespace, matrix: Matrix) -> "Options":
         write_wheels=not args.no_cache,
         flags=(*flags, "--base", base.commit) if base else flags,
         base=base,
-        echo=output.say if vars(args).get("verbose") else None,
+        echo=(lambda _, lines: output.say(lines)) if vars(args).get("verbose") else None,
     )
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def run(args: Namespace) -> int:
-    from compat.judge.logs import Context, diagnose
+    from compat.judge.logs import Context, conclusion, diagnose
     from compat.system.logs import read_log
     from compat.system.redact import mask
 
@@ -35,8 +35,10 @@ def run(args: Namespace) -> int:
             lines = mask("\n".join(read_log(stream))).split("\n")
     except OSError as error:
         raise UsageError(f"{args.log}: cannot be read: {error.strerror}") from None
-    explained = _dated(diagnose(lines, Context(known)), known, matrix)
-    found = explained.found
+    suggested = diagnose(lines, Context(known))
+    concluded = conclusion.over(suggested, lines)
+    explained = _dated(concluded or suggested, known, matrix)
+    found = concluded or explained.found
     fields = {name: getattr(found, name) or None for name in ("blame", "cause", "subject", "error", "place")}
     fields |= {"history": explained.history, "remedy": found.remedy or None}
     dates = {"product": explained.product, "since": explained.since, "removed": explained.removed}

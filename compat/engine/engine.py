@@ -108,7 +108,7 @@ class Engine:
 
         def hear(said: object) -> None:
             if isinstance(said, _Logged) and self.options.echo:
-                self.options.echo(said)
+                self.options.echo(said.cell, "\n".join(f"[{said.cell}] {line}" for line in said.lines.split("\n")))
             elif isinstance(said, str):
                 self.progress(said)
             elif isinstance(said, Done) and said.was_starved:
@@ -227,7 +227,7 @@ class Engine:
             like=like.locks if like and not conditions.is_bare else (),
             ready=tasks.given_wheel(self.subject),
             export=export,
-            echo=self.options.echo,
+            echo=self.options.echo and partial(self.options.echo, cell.id),
             turn=Turn(lock, is_shared=not seen and not self.subject.matrix.copied) if lock else None,
         )
 
@@ -268,12 +268,14 @@ class Engine:
         return self.settle(builder, Purpose.SHARED_BUILD, export=export).result
 
 
-class _Logged(str):
-    """Lines of a cell's log."""
+@dataclass(frozen=True)
+class _Logged:
+    cell: str
+    lines: str
 
 
-def _tell_of_log(lines: str) -> None:
-    elsewhere.tell(_Logged(lines))
+def _tell_of_log(cell: str, lines: str) -> None:
+    elsewhere.tell(_Logged(cell, lines))
 
 
 def _in_a_worker(matrix: Matrix, options: Options, given: Shipped | None, cells: Sequence[Cell]) -> None:

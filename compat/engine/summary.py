@@ -15,6 +15,7 @@ from compat.cell.subject import Subject
 from compat.engine import reproduce
 from compat.judge import drift
 from compat.judge.attempt import Conditions
+from compat.judge.logs import conclusion
 from compat.judge.verdict import Judgement
 from compat.matrix import bounds
 from compat.matrix.cells import Cell, this_platform
@@ -43,6 +44,9 @@ def for_the_user(judgement: Judgement, seen: Mapping[Conditions, Observed], subj
             result = replace(result, place=_in_project(result.place, workspace, subject))
     if workspace and result.verdict is not Verdict.PASS and not subject.given:
         result = replace(result, reproduce=reproduce.line(result, seen[judgement.conditions]))
+    if workspace and result.blame:
+        with contextlib.suppress(OSError):  # a full disk must not hide the verdict
+            workspace.runner.aside(workspace.runner.log).write(conclusion.of(result))
     controls = tuple(for_the_user(control, seen, subject) for control in judgement.controls)
     return replace(judgement, result=result, controls=controls)
 

@@ -32,7 +32,8 @@ class Options:
     flags: tuple[str, ...] = ()
     """What a command needs, beside the cell's id, to run it again."""
     base: Base | None = None
-    echo: Callable[[str], None] | None = None
+    echo: Callable[[str, str], None] | None = None
+    """What is given a cell's id, and lines of its log as they are written."""
     source: str | None = None
     """The digest that results carry, if it is not that of the files as they are."""
     checks_lock: Path | None = None

@@ -14,7 +14,7 @@ def beside_a_pass(failed: CellResult, passed: CellResult, names: Sequence[str] =
         return replace(failed, verdict=Verdict.INCONCLUSIVE, blame=Blame.MACHINE, remedy=remedy)
     if not names:
         names = [name for check in failed.checks for name in check.failed_tests]
-    remedy = f"Change the bound (`compat find {failed.framework}` gives the floor), or guard this use."
+    remedy = f"Change the bound (`compat find {failed.framework}`), or guard this use."
     blamed = replace(failed, verdict=Verdict.FAIL, blame=Blame.RELEASE, remedy=remedy, regressions=tuple(names))
     how = "passes" if passed.verdict is Verdict.PASS and not passed.is_partial else "gets past this"
     return blamed.noting(f"the same source {how} on {failed.framework} {passed.version}")

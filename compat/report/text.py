@@ -120,7 +120,7 @@ def _search(name: str, search: Search, colour: bool, one_of_many: bool) -> str:
     if not search.floor:
         answer = f"No release of {name} passed."
     elif search.settled:
-        answer = f"The floor of {name} is {search.floor}."
+        answer = f"The lowest {name} that passes is {search.floor}."
     else:
         answer = f"{name} {search.floor} passes; could not tell about the release before it."
     if search.floor and search.highest:

@@ -149,7 +149,7 @@ def _for_a_stale_bound(name: str, framework: FrameworkResult) -> str:
         return f"The wheel's {stale}. `compat find --wheel` finds those that pass."
     if framework.floor_shown:
         return f"The {stale}. {framework.verified} passes; `compat fix` declares it."
-    return f"The {stale}. `compat find {name}` finds the floor."
+    return f"The {stale}. `compat find {name}` finds the lowest that passes."
 
 
 def install_problems(name: str, report: Report) -> list[str]:

@@ -93,7 +93,7 @@ def test_a_build_that_is_busy_with_other_work_is_not_rehearsed_to_its_end(projec
     (cell,) = plan.select(matrix, plan.Selection())
     result = Engine(matrix, Options(), said.append).settle(cell, Purpose.REHEARSAL).result
     assert (result.verdict, result.cause) == ("inconclusive", "not-installed")
-    assert said[-1].endswith("given up, since the build is busy with other work")
+    assert said[-2].endswith("given up, since the build is busy with other work")
     run = find(
         extension(project, published, "torch.something_else if os.path.exists(f'{torch.__path__[0]}/../blank') else 0")
     )

@@ -24,8 +24,8 @@ def in_namespace(project, setup, *argv):
 
 @pytest.mark.parametrize("stage", ["resolve", "environment", "toolchain", "build", "audit", "check"])
 def test_sigkill_at_each_stage(project, stage):
-    with project.native().start(COMPAT, "verify") as child:
-        next(line for line in child.stderr if line.rstrip().endswith(stage))
+    with project.native().start(COMPAT, "verify", "-v") as child:
+        next(line for line in child.stderr if line == f"compat: stage {stage}\n")
         if stage in ("environment", "build"):
             wait_for(lambda: {"uv", "sccache"} & set(project.survivors()) or child.poll() is not None)
         child.kill()

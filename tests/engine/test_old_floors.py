@@ -37,9 +37,10 @@ def test_a_floor_that_nobody_can_install_is_said_so_passed_over_and_fixed(projec
     assert "0.4.2 to 0.4.4 cannot be installed by anyone" in run.cell["notes"][0]
     assert project.compat("fix", "--dry-run", "--json").json["floors"] == {"jax": "0.4.5"}
     found = project.compat("find", "jax")
-    assert ("0.4.2 to 0.4.4  uninstallable" in found.out, "The floor of jax is 0.4.5." in found.out) == (True, True), (
-        found
-    )
+    assert ("0.4.2 to 0.4.4  uninstallable" in found.out, "The lowest jax that passes is 0.4.5." in found.out) == (
+        True,
+        True,
+    ), found
     assert project.compat("fix").code == 0
     assert '"jax>=0.4.5"' in project.read("pyproject.toml")
     assert project.verify("--version", "0.4.3").summary == COULD_NOT_TELL

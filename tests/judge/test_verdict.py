@@ -204,7 +204,7 @@ TABLES = {
             "first": of_tests([ONE, OTHER], installed=NEW), "older": of_tests([OTHER], passed=[ONE]),
             "latest": passing(passed=[OTHER]), "trial-here": passing(steady=frozenset([OTHER])),
         },
-        "fail release", f"first older trial-here again latest {TRIALS}",
+        "fail release", f"first again older trial-here latest {TRIALS}",
     ),
     "older dependencies work, and no one of them explains it": (
         {"first": ended(ODD, installed=NEW), "older": passing(installed=NEW)},
@@ -218,11 +218,11 @@ TABLES = {
         {"first": of_tests([ONE]), "latest": passing(passed=[ONE])}, "fail release", f"first again latest {TRIALS}",
     ),
     "a test whose namesake in another check passes": (
-        {"first": of_tests([OTHER], passed=[ONE])}, "fail unknown", "first again latest",
+        {"first": of_tests([OTHER], passed=[ONE])}, "fail unknown", "first again latest latest",
     ),
     "a test that fails, whose namesake passed with older dependencies": (
         {"first": of_tests([OTHER], passed=[ONE], installed=NEW), "latest": passing(passed=[ONE, OTHER])},
-        "fail release", f"first older again latest {TRIALS}",
+        "fail release", f"first again older latest {TRIALS}",
     ),
     "a module that lacks a name": ({"first": passing({EXTRA: NO_NAME})}, "fail release", "first"),
     "a module that imports elsewhere": (

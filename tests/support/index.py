@@ -30,6 +30,7 @@ class Index(ThreadingHTTPServer):
         self.closing = threading.Event()
         self.absent = 404
         self.whole = []
+        self.seconds_per_download = 0
         self.hashes = False
         self.claimed_size = None
         self.refuses_ranges = False
@@ -119,6 +120,7 @@ class Handler(BaseHTTPRequestHandler):
         asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
         if not (asked and self.server.ranges):
             self.server.whole += [self.path] if self.command == "GET" else []
+            self.server.closing.wait(self.server.seconds_per_download if self.command == "GET" else 0)
             return self.reply(200, data, {})
         start = int(asked[1]) if asked[1] else max(len(data) - int(asked[2]), 0)
         end = min(int(asked[2]), len(data) - 1) if asked[1] and asked[2] else len(data) - 1
