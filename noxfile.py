@@ -148,7 +148,7 @@ def real(session: nox.Session, name: str) -> None:
     """Run one file of tests/real, which downloads what it tests against."""
     install(session, "test")
     # The others install real frameworks, of which one at a time is enough for the disk.
-    workers = SIDE_BY_SIDE if name in ("toolchains", "cases") else []
+    workers = SIDE_BY_SIDE if name in ("toolchains", "cases", "guides") else []
     options = "addopts=-ra --import-mode=importlib"
     session.run("pytest", "-o", options, *workers, f"tests/real/test_{name}.py", *session.posargs)
 

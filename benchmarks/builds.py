@@ -65,10 +65,8 @@ def first_run(scratch: Path, project: Path, framework: str, pins: Sequence[str],
         baseline.append(by_hand(scratch, project, pins, imports).seconds)
         emptied(scratch / "cache")
         first.append(ours(scratch, project, session).seconds)
-    python = scratch / "by-hand" / "floor" / "bin" / "python"
-    bare = median(lambda: measure([python, "-c", f"import {framework}"], scratch, {}))
     hand = statistics.median(baseline)
-    show(f"First run, {project.name}", statistics.median(first), hand, at_most=1.15 + bare / hand)
+    show(f"First run, {project.name}", statistics.median(first), hand, at_most=1.1)
     return hand
 
 
@@ -130,7 +128,7 @@ def find(scratch: Path) -> None:
         bisections.append(bisect_by_hand(scratch, project))
     seconds = [[sum(one.seconds for one in run) for run in side] for side in (searches, bisections)]
     received = [[sum(one.received for one in run) / 1e9 for run in side] for side in (searches, bisections)]
-    show("`find`, time", *map(statistics.median, seconds), at_most=0.3)
+    show("`find`, time", *map(statistics.median, seconds), at_most=0.25)
     show("`find`, bytes", *map(statistics.median, received), at_most=0.12, unit="GB")
 
 

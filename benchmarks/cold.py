@@ -92,7 +92,7 @@ def root_matrix(scratch: Path) -> None:
             for project, pins, env, more in cells
         ],
     )
-    show("All cells of the root matrix", *seconds, at_most=0.65)
+    show("All cells of the root matrix", *seconds, at_most=0.55)
 
 
 def second_release(scratch: Path) -> None:

@@ -57,8 +57,8 @@ def _verified(matrix: Matrix, *, may_have_none: bool) -> tuple[Matrix, dict[str,
 def _summary(done: fixing.Rewrite, args: Namespace) -> str:
     lines = [f"left {left.file}:{left.line}: {left.package}{left.bound}: {left.reason}" for left in done.left]
     lines += [words.printable(f"left {words.dead_guard(guard)}") for guard in done.guards if guard.stays]
-    lines.append(f"{len(done.changes)} declaration(s) {'would change' if args.dry_run else 'changed'}.")
+    lines.append(f"{words.counted(len(done.changes), 'declaration')} {'would change' if args.dry_run else 'changed'}.")
     if args.guards:
         count = sum(not guard.stays for guard in done.guards)
-        lines.append(f"{count} dead guard(s) {'would be removed' if args.dry_run else 'removed'}.")
+        lines.append(f"{words.counted(count, 'dead guard')} {'would be removed' if args.dry_run else 'removed'}.")
     return "\n".join(lines) + "\n"

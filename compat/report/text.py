@@ -5,7 +5,7 @@ from itertools import groupby
 
 from compat.report import floors, words
 from compat.results.key import Lane
-from compat.results.model import CellResult, FloorChoice, Outcome, Report, Search, SinceBase
+from compat.results.model import Cause, CellResult, FloorChoice, Outcome, Report, Search, SinceBase
 
 _BOLD = "1"
 _COLOURS = {
@@ -48,6 +48,7 @@ def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = 
 
 def render(report: Report, *, colour: bool = False) -> str:
     titles, frameworks = words.titles(report), report.frameworks.items()
+    failing = [cell for cell in report.cells if words.is_of_interest(cell, report)]
     cells = [
         (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
         for c in report.cells
@@ -63,7 +64,7 @@ def render(report: Report, *, colour: bool = False) -> str:
             for line in (
                 words.advice(name, report),
                 *words.install_problems(name, report),
-                *words.gaps(name, f),
+                *words.gaps(name, f, [cell.place for cell in failing if cell.cause == Cause.UNPROVED]),
                 words.cap(name, f),
                 *words.change(name, f),
             )
@@ -77,8 +78,8 @@ def render(report: Report, *, colour: bool = False) -> str:
         "".join(f"{words.printable(line)}\n" for line in answer if line),
         table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
         overview,
-        "".join(line for cell in report.cells for line in _notes(cell, titles[cell])),
-        *("".join(_failure(cell, titles[cell])) for cell in report.cells if words.is_of_interest(cell, report)),
+        "".join(line for cell in report.cells if cell not in failing for line in _notes(cell, titles[cell])),
+        *("".join(_failure(cell, titles[cell])) for cell in failing),
         *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
         floor_tables({name: f.floors for name, f in frameworks}, colour=colour),
     ]
@@ -97,8 +98,9 @@ def _failure(cell: CellResult, title: str) -> Iterator[str]:
     fields = [
         ("cause", words.problem(cell)),
         ("at", cell.place),
-        ("error", cell.error),
+        ("error", None if cell.cause == Cause.UNPROVED else cell.error),
         *(("also", line) for line in words.other_causes(cell)),
+        *(("note", note) for note in words.notes(cell)),
         ("remedy", cell.remedy),
         ("log", cell.log),
         ("rerun", cell.rerun),

@@ -1,7 +1,7 @@
 """What every format says in the same words."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from packaging.version import Version
 
@@ -160,8 +160,8 @@ def install_problems(name: str, report: Report) -> list[str]:
     return [f"{problem.error} {problem.remedy}" for problem in problems]
 
 
-def gaps(name: str, framework: FrameworkResult) -> list[str]:
-    """Returns what the framework's drift does not say, a sentence each."""
+def gaps(name: str, framework: FrameworkResult, shown: Collection[Place | None] = ()) -> list[str]:
+    """Returns what the framework's drift does not say, a sentence each. `shown` are the places that a failure names."""
     found = [acknowledged(name, one) for one in framework.acknowledged]
     found += [
         f"Not tested: {name} {one.floor}, the floor for {one.applies_to} ({one.file}:{one.line})."
@@ -177,6 +177,8 @@ def gaps(name: str, framework: FrameworkResult) -> list[str]:
     ):
         by_name.setdefault(use.name, []).append(use)
     for first, *others in by_name.values():
+        if not others and Place(first.file, first.line) in shown:
+            continue
         more = f", and {len(others)} more" if others else ""
         found.append(f"Missing: {dated(first)} is used at {place(first)}{more}.")
     found += uncounted(framework.silenced, framework.trusted)
@@ -254,7 +256,11 @@ def uncounted(silenced: int, trusted: int) -> list[str]:
 
 
 def uses(count: int) -> str:
-    return "1 use" if count == 1 else f"{count} uses"
+    return counted(count, "use")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def place(use: Finding) -> str:
@@ -321,7 +327,7 @@ def is_of_interest(cell: CellResult, report: Report) -> bool:
 
 
 def problem(cell: CellResult) -> str:
-    text = str(cell.cause)
+    text = "missing" if cell.cause == Cause.UNPROVED else str(cell.cause)
     if cell.subject:
         text += f": {cell.subject}"
     if cell.history:
@@ -333,11 +339,12 @@ def other_causes(cell: CellResult) -> list[str]:
     """Returns a line for each."""
     found = []
     for one in cell.other_causes[:_MOST_CAUSES]:
-        line = f"{some(one.names, 1)}: {one.error[:200]}"
+        line = one.error[:200]
         if one.history:
             line += f" ({one.history})"
+        line += f", in {some(one.names, 1)}"
         if cell.regressions and not one.is_regression:
-            line += " (not shown to be the release's doing)"
+            line += " (which is not shown to be the release's doing)"
         found.append(line)
     if len(cell.other_causes) > _MOST_CAUSES:
         found.append(f"{len(cell.other_causes) - _MOST_CAUSES} more causes, which --json lists")

@@ -37,7 +37,7 @@ class CompileMonitor:
         counts = self._wrappers.count_ended(), running
         if counts != self._shown and not self._blocked:
             self._shown = counts
-            self._progress(Detail(f"{self._done() - self._done_before} sources compiled, {running} compiling"))
+            self._progress(Detail(f"sources: {self._done() - self._done_before} done, {running} compiling"))
 
     def _done(self) -> int:
         return sum(bool(call.sources) and not call.code for call in self._wrappers.calls())

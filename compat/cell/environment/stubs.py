@@ -1,5 +1,6 @@
 """Wheels that stand for NVIDIA's: the same headers, and a stub for each library."""
 
+import os
 import re
 import tempfile
 import zipfile
@@ -74,12 +75,16 @@ class Stubs:
         if not compilers:
             raise Unavailable(Cause.NO_STUBS, "this machine has no compiler")
         asking = list(_libraries(site, [self._framework.libraries, "nvidia/*/lib/*.so*"]))
-        assert self._headers
-        for wheel, headers in zip(self._lacking, self._headers.result(), strict=True):
+
+        def make_one(wheel: Wheel, headers: Path) -> None:
             path = next(path for path in self.paths.values() if path.name == wheel.file.name)
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
                 _assemble(wheel, headers, asking, compilers.cc, Path(scratch)).replace(path)
+
+        assert self._headers
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(make_one, self._lacking, self._headers.result()))
         self._lacking = []
 
 
