@@ -43,7 +43,7 @@ class _Board:
                 self._rows[cell] = _Row()
             row = self._rows[cell]
             if isinstance(text, Reason):
-                row.reason = shown
+                row.reason, row.step = shown, ""
             else:
                 row.step = shown
             if isinstance(text, Ended):

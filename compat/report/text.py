@@ -5,7 +5,7 @@ from itertools import groupby
 
 from compat.report import floors, words
 from compat.results.key import Lane
-from compat.results.model import Cause, CellResult, FloorChoice, Outcome, Report, Search, SinceBase
+from compat.results.model import Cause, CellResult, FloorChoice, Outcome, Report, Role, Search, SinceBase
 
 _BOLD = "1"
 _COLOURS = {
@@ -49,6 +49,7 @@ def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = 
 def render(report: Report, *, colour: bool = False) -> str:
     titles, frameworks = words.titles(report), report.frameworks.items()
     failing = [cell for cell in report.cells if words.is_of_interest(cell, report)]
+    noted = [cell for cell in report.cells if cell not in failing and cell.role is not Role.CONTROL]
     cells = [
         (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
         for c in report.cells
@@ -78,7 +79,7 @@ def render(report: Report, *, colour: bool = False) -> str:
         "".join(f"{words.printable(line)}\n" for line in answer if line),
         table(("framework", "declared", "verified", "drift", "declared at"), drift, colour=colour),
         overview,
-        "".join(line for cell in report.cells if cell not in failing for line in _notes(cell, titles[cell])),
+        "".join(line for cell in noted for line in _notes(cell, titles[cell])),
         *("".join(_failure(cell, titles[cell])) for cell in failing),
         *(_search(name, search, colour, len(f.searches) > 1) for name, f in frameworks for search in f.searches),
         floor_tables({name: f.floors for name, f in frameworks}, colour=colour),

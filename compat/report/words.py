@@ -357,7 +357,7 @@ def facts(cell: CellResult) -> list[str]:
         found.append(_SINCE_BASE[cell.since_base])
     if cell.is_partial:
         found.append("only what had failed")
-    if cell.archs_built:
+    if cell.archs_built and cell.archs_built != (cell.arch,):
         found.append(f"built {', '.join(cell.archs_built)}")
     if built_nothing(cell):
         found.append("no GPU code built")
@@ -388,7 +388,7 @@ def notes(cell: CellResult) -> list[str]:
         modules.setdefault(one.error, []).append(one.module)
     found += [f"not imported: {some(names, 3)}: {error[:200]}" for error, names in modules.items()]
     for check in cell.checks:
-        if check.verdict is Verdict.SKIPPED:
+        if check.verdict is Verdict.SKIPPED and cell.arch != "cpu":
             found.append(f"check skipped ({check.reason}): {' '.join(check.run)}")
         if check.passed is not None and not cell.is_partial:
             found.append(f"tests: {check.passed} passed, {check.failed} failed, {check.skipped} skipped")
