@@ -110,11 +110,9 @@ def _after_the_wheel(seen: Observer, store: wheels.Store, packages: Packages, ta
     if task.export:
         task.export.write(wheel.path, audited.proved, Reads(), workspace.choice.release)
     else:
-        with seen.stage(Stage.CHECK):
+        with task.turn.taken(workspace) if task.turn else contextlib.nullcontext(), seen.stage(Stage.CHECK):
             install(seen, packages)
-            seen.checked = check.check(
-                prepared, audited, subject, (seen.built or prepared).jobs, task.conditions, task.turn
-            )
+            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, task.conditions)
             if seen.built and (seen.checked.failure or seen.checked.failed or is_partial):
                 store.keep_at_hand(wheel.path, audited.proved)
             has_imported = seen.checked.passed or not seen.checked.failure

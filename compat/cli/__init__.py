@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         from compat.cli import output  # which `--help` does without
     output.tolerate_any_text()
     # As exceptions, so that every block that holds a process or a lock is left in order.
-    signals = [signal.SIGTERM, *([signal.SIGHUP] if os.name == "posix" else [])]
+    signals = [signal.SIGTERM, *([signal.SIGHUP, signal.SIGQUIT] if os.name == "posix" else [])]
     on_main = threading.current_thread() is threading.main_thread()
     before = {n: signal.signal(n, _terminate) for n in signals if on_main and signal.getsignal(n) != signal.SIG_IGN}
     try:

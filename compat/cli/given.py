@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from compat import frameworks
+from compat.cell.resolve.installable import admits
 from compat.cli import building, output, report, selection
 from compat.engine import Engine
 from compat.judge import drift, merging
@@ -18,6 +19,7 @@ from compat.results.model import Report
 from compat.system import cache
 from compat.system.errors import UsageError
 from compat.toolchain import gpus, home
+from compat.toolchain.pythons import Python
 
 _OF_A_BUILD = {"floor": None, "build_with": None, "python": None, "pythons": (), "cudas": ()}
 """The wheel itself has settled these."""
@@ -26,6 +28,8 @@ _OF_A_BUILD = {"floor": None, "build_with": None, "python": None, "pythons": (),
 def run(args: Namespace, names: Sequence[str], work: Callable[[Engine, Sequence[Cell]], Report]) -> int:
     # `--wheel FILE torch` is as natural as `torch --wheel FILE`.
     trailing = [path for path in args.wheel if str(path) in frameworks.KNOWN and not path.exists()]
+    if ids := [name for name in names if selection.framework_in(name) != name]:
+        raise UsageError(f"{ids[0]}: --wheel takes a framework, not a cell. Choose with --version, --latest or --arch")
     names = [frameworks.get(str(name)).name for name in (*names, *trailing)]
     wheels = shipped.in_paths([path for path in args.wheel if path not in trailing])
     left_out = [f"{one.path.name}: {one.why_not_here}" for one in wheels if one.why_not_here]
@@ -50,12 +54,25 @@ def run(args: Namespace, names: Sequence[str], work: Callable[[Engine, Sequence[
 def _cells(args: Namespace, matrix: Matrix, one: Shipped, names: Sequence[str], *, is_one_of_many: bool) -> list[Cell]:
     if args.python and one.python and not f"{args.python}.".startswith(f"{one.python}."):
         raise UsageError(f"{one.path.name} is for Python {one.python}, not {args.python}")
-    chosen, python = selection.of(args, names), args.python or one.python
-    changes = {**_OF_A_BUILD, **chosen.changes, "python": python}
     tables = {name: replace(matrix.frameworks[name], platforms=()) for name in names}
-    chosen = replace(chosen, archs=chosen.archs or [_target(one)], changes=changes)
-    cells = plan.select(replace(matrix, frameworks=tables), chosen)
-    return [c.planner.cell(replace(c.key, lists_python=bool(python and is_one_of_many)), c.role) for c in cells]
+    cells = []
+    for name in names:
+        pythons = _pythons(args.python or one.python, matrix.settings(name).pythons, one)
+        for python in pythons:
+            chosen = selection.of(args, [name])
+            changes = {**_OF_A_BUILD, **chosen.changes, "python": python}
+            chosen = replace(chosen, archs=chosen.archs or [_target(one)], changes=changes)
+            lists_python = bool(python) and (is_one_of_many or len(pythons) > 1)
+            for cell in plan.select(replace(matrix, frameworks=tables), chosen):
+                cells.append(cell.planner.cell(replace(cell.key, lists_python=lists_python), cell.role))
+    return cells
+
+
+def _pythons(settled: str | None, listed: Sequence[str], one: Shipped) -> Sequence[str | None]:
+    """Returns the matrix's list, less what the wheel is not for, unless the wheel or a flag has settled it."""
+    if settled:
+        return [settled]
+    return [minor for minor in listed if admits(one.manifest.requires_python, Python(minor))] or [None]
 
 
 def _target(one: Shipped) -> Target:

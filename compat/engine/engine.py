@@ -1,7 +1,6 @@
 """The one loop: ask the judge, and get it what it asks for."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,7 +38,7 @@ from compat.project.shipped import Shipped
 from compat.results import store
 from compat.results.key import slug
 from compat.results.model import CellResult, Report, Role, Verdict
-from compat.system import cache, elsewhere, redact
+from compat.system import elsewhere, redact
 from compat.system.errors import Unavailable
 from compat.system.progress import Detail, Ended, OfCell, Progress, Reason, of_cell
 
@@ -75,10 +74,11 @@ class Engine:
             self.subject.manifest(cell.settings.project)
             self.subject.bound(cell, None)
             redact.learn(cell.settings.env)
+        by_id = {cell.id: cell for cell in cells}
         found: dict[str, Sequence[CellResult]] = {}
 
         def take(done: Done) -> None:
-            cell = next(cell for cell in cells if cell.id == done.cell)
+            cell = by_id[done.cell]
             if done.restated:
                 self.subject = self.subject.restating(cell, done.restated)
             found[cell.id] = done.results
@@ -86,7 +86,7 @@ class Engine:
             self.store(slug(cell.id), cell, summary.report(self.subject, [cell], done.results))
 
         with contextlib.suppress(Unavailable, OSError):  # each cell meets the same trouble, and reports it
-            self._side_by_side([cell for cell in cells if not cell.left_out()], take)
+            together.run(cells, self.subject, self.options, _in_a_worker, self.progress, take)
         self.in_turn([cell for cell in cells if cell.id not in found], take)
         return summary.report(self.subject, cells, [result for cell in cells for result in found[cell.id]])
 
@@ -97,30 +97,6 @@ class Engine:
                 judgement = self.settle(cell, Purpose.CELL, base_runs=base_runs).judgement
                 results = [judgement.result, *(control.result for control in judgement.controls)]
                 take(Done(cell.id, results, self.subject.restated(cell)))
-
-    def _side_by_side(self, cells: Sequence[Cell], take: Callable[[Done], None]) -> None:
-        """Leaves out each cell that the others may have taken its disk, memory or time from."""
-        if len(cells) < 2:
-            return
-        groups, width = together.groups(cells, self.subject), together.width(cells)
-        if len(groups) < 2 or width < 2:
-            return
-
-        def hear(said: object) -> None:
-            if isinstance(said, _Logged) and self.options.echo:
-                self.options.echo(said.cell, "\n".join(f"[{said.cell}] {line}" for line in said.lines.split("\n")))
-            elif isinstance(said, str):
-                self.progress(said)
-            elif isinstance(said, Done) and said.was_starved:
-                of_cell(said.cell, self.progress)(Reason("it will run again, with the machine to itself"))
-            elif isinstance(said, Done):
-                take(said)
-
-        with tempfile.TemporaryDirectory() as scratch, cache.in_use():
-            options = replace(self.options, source=self.subject.source, checks_lock=Path(scratch, "checks"))
-            options = replace(options, echo=_tell_of_log if options.echo else None)
-            work = partial(_in_a_worker, self.subject.matrix, options, self.subject.given)
-            together.run([partial(work, group) for group in groups], width, hear)
 
     def settle(
         self,
@@ -141,6 +117,7 @@ class Engine:
         base = base_runs.base.commit if base_runs else None
         facts = Facts(purpose, may_compare, first, answers, passed_on, base, self.subject.matrix.on_drift)
         say, log = of_cell(cell.id, self.progress), logs.stem(cell, purpose, self.subject)
+        logs.clear(self.results, log)
         with wheels.folder_at_hand() as at_hand, contextlib.ExitStack() as hold:
             while not isinstance(wanted := judge([one.attempt for one in seen.values()], facts), Judgement):
                 if isinstance(wanted, Experiment):
@@ -266,16 +243,6 @@ class Engine:
 
     def _build_shared(self, builder: Cell, export: Entry) -> CellResult:
         return self.settle(builder, Purpose.SHARED_BUILD, export=export).result
-
-
-@dataclass(frozen=True)
-class _Logged:
-    cell: str
-    lines: str
-
-
-def _tell_of_log(cell: str, lines: str) -> None:
-    elsewhere.tell(_Logged(cell, lines))
 
 
 def _in_a_worker(matrix: Matrix, options: Options, given: Shipped | None, cells: Sequence[Cell]) -> None:

@@ -1,13 +1,25 @@
 """The names of a cell's logs. Each attempt has its own."""
 
+import contextlib
+import re
+from collections.abc import Callable
+
 from compat.cell.subject import Subject
 from compat.judge.attempt import Conditions, Repeat
 from compat.judge.evidence import Purpose
 from compat.matrix.cells import Cell
 from compat.results.key import slug
+from compat.results.store import Folder
 from compat.system import cache
 
 _OF_PURPOSE = {Purpose.SHARED_BUILD: "-build", Purpose.REHEARSAL: "-rehearsal", Purpose.SECOND_LOOK: "-second-look"}
+_KINDS: dict[str, Callable[[Conditions], object]] = {
+    "control": lambda conditions: conditions.control,
+    "bare": lambda conditions: conditions.is_bare,
+    "versions": lambda conditions: conditions.variation,
+    "trial": lambda conditions: conditions.trial,
+    "again": lambda conditions: conditions.repeat is not Repeat.NOT,
+}
 
 
 def as_asked(cell: Cell) -> str:
@@ -27,15 +39,18 @@ def stem(cell: Cell, purpose: Purpose, subject: Subject) -> str:
     return name
 
 
+def clear(results: Folder, stem: str) -> None:
+    """Removes the logs of the further attempts that an earlier run made."""
+    further = re.compile(rf"{re.escape(stem)}-\d{{1,4}}(-({'|'.join(_KINDS)}))*\.log")
+    with contextlib.suppress(OSError):
+        for path in (results.path / "logs").iterdir():
+            if further.fullmatch(path.name):
+                path.unlink()
+
+
 def name(stem: str, number: int, conditions: Conditions) -> str:
     """`number` counts the cell's attempts, from 1."""
     if number == 1:
         return f"{stem}.log"
-    kinds = {
-        "control": conditions.control,
-        "bare": conditions.is_bare,
-        "versions": conditions.variation,
-        "trial": conditions.trial,
-        "again": conditions.repeat is not Repeat.NOT,
-    }
-    return "-".join([stem, str(number), *(kind for kind, applies in kinds.items() if applies)]) + ".log"
+    kinds = [kind for kind, applies in _KINDS.items() if applies(conditions)]
+    return "-".join([stem, str(number), *kinds]) + ".log"

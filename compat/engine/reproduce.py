@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compat.cell.observer import Observed
+from compat.judge import failures
 from compat.judge.attempt import WHOLE, Command, Module, Output, Step, Test
 from compat.results.model import CellResult
 from compat.system.paths import relative
@@ -26,12 +27,14 @@ def _command(result: CellResult, observed: Observed) -> Sequence[str]:
     failed = list(observed.attempt.failures)
     modules = [one.name for one in failed if isinstance(one, Module)]
     checks = [one for one in failed if isinstance(one, Command | Test)]
-    regressed = [one for one in checks if getattr(one, "node", None) in result.regressions]
+    named = [
+        one for one in checks if failures.read(observed.attempt.failures[one], result.framework).error == result.error
+    ]
     module = next((one for one in modules if one in result.regressions), None)
     if checks and not module:
         project = relative(observed.cell.settings.project, Path.cwd())
         values = {**observed.prepared.placeholders(observed.prepared.jobs), "project": project}
-        return [word.format(**values) for word in (regressed or checks)[0].check]
+        return [word.format(**values) for word in (named or checks)[0].check]
     whole = observed.attempt.failures.get(WHOLE)
     if not modules and isinstance(whole, Output) and whole.step is Step.IMPORT:
         modules = [", ".join(observed.cell.settings.imports or sorted(filter(str.isidentifier, whole.own)))]

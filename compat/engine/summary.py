@@ -43,7 +43,7 @@ def for_the_user(judgement: Judgement, seen: Mapping[Conditions, Observed], subj
         if result.place and result.cause != Cause.UNPROVED:  # a use is found in the user's file to begin with
             result = replace(result, place=_in_project(result.place, workspace, subject))
     if workspace and result.verdict is not Verdict.PASS and not subject.given:
-        result = replace(result, reproduce=reproduce.line(result, seen[judgement.conditions]))
+        result = replace(result, reproduce=reproduce.line(judgement.result, seen[judgement.conditions]))
     if workspace and result.blame:
         with contextlib.suppress(OSError):  # a full disk must not hide the verdict
             workspace.runner.aside(workspace.runner.log).write(conclusion.of(result))

@@ -31,6 +31,8 @@ class Case:
     suspects: Mapping[CheckId, Diagnosis] = field(default_factory=dict)
     """The failures that a pass on another release would pin on this one."""
     controls: tuple["Case", ...] = ()
+    pinned: frozenset[CheckId] = frozenset()
+    """The suspects that a control has pinned on the release."""
 
     @property
     def verdict(self) -> Verdict:

@@ -15,21 +15,21 @@ def listed(case: Case, evidence: Evidence) -> Case:
     """Returns the case with an entry for each. Those that the release is blamed for come first."""
     if not case.diagnosis or case.verdict is Verdict.PASS:
         return case
-    regressions = set(case.result.regressions)
-    groups: dict[object, tuple[Diagnosis, list[str]]] = {}
-    for check, found in failures.of_parts(case.attempt).items():
-        name = name_of(check)
+    groups: dict[object, list[CheckId]] = {}
+    parts = failures.of_parts(case.attempt)
+    for check in sorted(parts, key=lambda check: check not in case.pinned):
+        found = parts[check]
         is_named = (found.error, found.place) == (case.diagnosis.error, case.diagnosis.place)
-        is_of_a_check = isinstance(check, Command | Test)
-        if is_named or _mark(found) == _mark(case.diagnosis) or not (is_of_a_check or name in regressions):
-            continue
-        groups.setdefault((_mark(found), name in regressions), (found, []))[1].append(name)
+        counts = isinstance(check, Command | Test) or check in case.pinned
+        if counts and not is_named and _mark(found) != _mark(case.diagnosis):
+            groups.setdefault((_mark(found), check in case.pinned), []).append(check)
     others: list[OtherCause] = []
-    for found, names in sorted(groups.values(), key=lambda group: group[1][0] not in regressions):
-        is_regression = names[0] in regressions
+    for checks in groups.values():
+        found, is_regression = parts[checks[0]], checks[0] in case.pinned
         if is_regression and len(others) < _MOST_DATED:
             found = releases.review(found, case.attempt, evidence)
-        others.append(OtherCause(tuple(names), found.cause, found.error, found.place, found.history, is_regression))
+        names = tuple(map(name_of, checks))
+        others.append(OtherCause(names, found.cause, found.error, found.place, found.history, is_regression))
     return replace(case, result=replace(case.result, other_causes=tuple(others)))
 
 

@@ -57,7 +57,7 @@ def _blamed(evidence: Evidence) -> Case:
     if purpose is Purpose.SECOND_LOOK:
         return _second_look(case, evidence)
 
-    case = narrow.without_company(case, evidence)
+    case = chance.without_company(case, evidence)
     case = dependencies.ruled_out(case, evidence)
     if purpose is Purpose.SHARED_BUILD:
         return case
@@ -81,7 +81,7 @@ def _second_look(case: Case, evidence: Evidence) -> Case:
 
 def _on_other_releases(case: Case, evidence: Evidence) -> Case:
     for experiment in _controls(case, evidence):
-        control = narrow.control(experiment, case, evidence)
+        control = _control(experiment, case, evidence)
         if case.attempt.has_imported and not control.attempt.has_imported:
             control = dependencies.ruled_out(control, evidence)  # the cell's packages may be too new for it
         case = replace(case, controls=(*case.controls, control))
@@ -92,6 +92,22 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
             return _not_the_bound(case, control)
     alike = next((control for control in case.controls if control.fails_alike(case.suspects)), None)
     return _not_the_bound(case, alike) if alike else _unsettled(case)
+
+
+def _control(experiment: Experiment, case: Case, evidence: Evidence) -> Case:
+    """Returns a control's case. A test that fails there by itself may pass after others.
+
+    So the whole suite runs, unless other tests already pin the failure on the release.
+    """
+    only = narrow.scope(case, case.suspects, evidence)
+    control = examine(replace(experiment, conditions=replace(experiment.conditions, only=only)), evidence)
+    cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
+    is_open = any(isinstance(check, Test) and check not in cleared for check in case.suspects)
+    if not only or not is_open or not control.attempt.has_imported:
+        return control
+    if cleared and chance.beside(replace(case, suspects=cleared), control, evidence).suspects:
+        return control
+    return examine(Experiment("running the whole suite in the control", experiment.conditions), evidence)
 
 
 def _goes_by_version(case: Case) -> bool:
@@ -134,7 +150,7 @@ def _pinned(case: Case, control: Case, evidence: Evidence) -> Case:
     case = case.diagnosed(found)
     names = [causes.name_of(check) for check in case.suspects if check != WHOLE and not isinstance(check, Command)]
     result = search.beside_a_pass(case.result, control.result, names)
-    return replace(case, result=result, suspects={})
+    return replace(case, result=result, suspects={}, pinned=frozenset(case.suspects))
 
 
 def _not_the_bound(case: Case, control: Case) -> Case:

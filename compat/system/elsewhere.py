@@ -1,17 +1,19 @@
-"""A call in another process, so that it has a core of its own."""
+"""Calls in other processes, so that each has a core of its own."""
 
 import contextlib
 import pickle
+import queue
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from compat.system import process
+from compat.system import background, process
 from compat.system.errors import Unavailable, UsageError
 
 T = TypeVar("T")
@@ -61,6 +63,35 @@ def started(
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         child.wait(grace)
                 child.kill()
+
+
+def each(calls: Sequence[Callable[[], None]], at_once: int, hear: Callable[[object], None], *, grace: float) -> None:
+    """Makes each call in a process of its own, and hands what they tell to `hear`, on this thread.
+
+    A process that is killed only tells no more. An exception in `hear` or in a call stops them all.
+    """
+    events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+    waiting = list(calls)
+    running: set[contextlib.ExitStack] = set()
+
+    def start(call: Callable[[], None], every: contextlib.ExitStack) -> None:
+        own = every.enter_context(contextlib.ExitStack())
+        worker = started(call, "a worker", hear=lambda said: events.put(partial(hear, said)), grace=grace)
+        outcome = background.start(own.enter_context(worker))
+        running.add(own)
+        outcome.add_done_callback(lambda _: events.put(partial(end, own, outcome.result)))
+
+    def end(own: contextlib.ExitStack, result: Callable[[], None]) -> None:
+        running.remove(own)
+        with own, contextlib.suppress(Unavailable, OSError):
+            result()
+
+    with contextlib.ExitStack() as every:
+        while waiting or running:
+            if waiting and len(running) < at_once:
+                start(waiting.pop(0), every)
+            else:
+                events.get()()
 
 
 def tell(message: object, *, is_last: bool = False) -> None:

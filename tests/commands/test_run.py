@@ -20,6 +20,13 @@ def test_a_command_gets_the_installed_project_on_each_target(project):
     assert project.compat("run", "fakefw", "--", "no-such-program").code == 127
 
 
+def test_pip_installs_into_the_cell_until_the_next_one(project, published):
+    wheels.wheel(published, "extra", "1", {"extra.py": "print(__file__)"})
+    run = project.pure().compat("run", "fakefw", "--", "sh", "-c", "pip install -q extra && python -m extra")
+    assert (run.code, "/work/fakefw-1.0.0" in run.out) == (0, True), run
+    assert project.compat("run", "fakefw", "--", "python", "-m", "extra").code == 1
+
+
 def test_a_failure_names_the_line_that_reproduces_it(project):
     cell = project.pure().write({"demo/late.py": "from fakefw import newer"}).verify().cell
     log = project.read(cell["log"])

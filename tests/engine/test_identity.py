@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from support import wheels
 from support.project import HOLDS, STALE
 
 from compat.toolchain import pythons
@@ -218,3 +219,11 @@ def test_no_output_shows_a_password(project, index):
         run = project.compat(*command.split())
         assert (run.code in (0, 1), "made-up-word" in run.out + run.err) == (True, False), run
     assert not [path for path in project.root.glob(".compat/**/*.*") if "made-up-word" in path.read_text()]
+
+
+def test_a_wheel_for_any_python_runs_on_each_of_the_list(project, other):
+    code = f"import sys, fakefw\nif sys.version.startswith('{other}.'): from fakefw import newer"
+    path = str(wheels.wheel(project.root / "dist", "demo", "1", {"demo/__init__.py": code}, ["fakefw>=1.0"]))
+    run = project.matrix(f'python = ["{HERE}", "{other}"]').verify("fakefw", "--wheel", path)
+    assert [(cell["python"], cell["verdict"]) for cell in run.json["cells"][:2]][1] == (other, "fail"), run
+    assert project.verify(run.cell["id"], "--wheel", path).code == 2

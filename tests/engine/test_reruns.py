@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from support import wheels
 from support.project import STALE
 
 HEAD = """\
@@ -80,3 +81,36 @@ def test_a_file_that_is_not_collected_is_tried_by_itself(suite):
 def test_a_module_that_fails_does_not_run_the_suite_again(suite):
     run = suite.write({"demo/late.py": "import fakefw\nif fakefw.__version__ < '1.2': 1 / 0"}).verify()
     assert (run.summary, run.cell["regressions"], counts(suite)["test_slow"]) == (STALE, ["demo.late"], 1), run
+
+
+def test_a_flaky_test_hides_no_regression_that_needs_its_suite(suite):
+    tests = """
+STATE = []
+def test_a(): IS_OLD or STATE.append(1)
+def test_b(): assert STATE
+def test_flaky(): assert not IS_OLD or open(os.environ["RAN"]).read().count("test_flaky") > 2
+"""
+    run = suite.write({"tests/test_order.py": HEAD + tests}).verify()
+    assert (run.summary, [name.rpartition(":")[2] for name in run.cell["regressions"]]) == (STALE, ["test_b"]), run
+
+
+@pytest.mark.parametrize("dist", ["load", "loadgroup"])
+def test_xdist_runs_only_what_failed_too(suite, published, dist):
+    wheels.repack(published, ["pytest-xdist", "execnet"])
+    run = f'["python", "-m", "pytest", "{{project}}/tests", "-n", "1", "--dist", "{dist}"]'
+    suite.matrix(f'requires = ["pytest", "pytest-xdist"]\nchecks = [{{ run = {run} }}]')
+    tests = "@pytest.mark.xdist_group('one')\ndef test_new(): assert not IS_OLD\ndef test_beside(): pass\n"
+    run = suite.write({"tests/test_new.py": HEAD + tests}).verify()
+    assert (run.summary, counts(suite)["test_slow"], counts(suite)["test_beside"]) == (STALE, 1, 1), run
+
+
+def test_of_two_failing_checks_the_releases_is_the_one_to_debug(project):
+    checks = ", ".join(f'{{ run = ["python", "{{project}}/{name}.py"] }}' for name in ("old", "new"))
+    project.pure().matrix(f"checks = [{checks}]")
+    scripts = {"old.py": "raise KeyError('always')", "new.py": "import fakefw\nassert fakefw.__version__ > '1.1'"}
+    run = project.write(scripts).verify()
+    assert (run.summary, run.cell["reproduce"].endswith("new.py")) == (STALE, True), run
+    assert [one["is_regression"] for one in run.cell["other_causes"]] == [False]
+
+    assert project.write(dict.fromkeys(scripts, "")).verify().code == 0
+    assert len(list(project.root.glob(".compat/logs/*.log"))) == 1

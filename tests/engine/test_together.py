@@ -62,7 +62,35 @@ while not (shared / "refused").exists():
 """
     run = checking(code).verify(*CELLS)
     assert (run.code, verdicts(run)) == (0, [(cell, "pass") for cell in CELLS]), run
-    assert "passed when this one ran by itself" in run.out
+    assert "always passed when this one ran by itself" in run.out
+
+
+def test_a_check_that_also_fails_at_times_by_itself_is_chance(checking):
+    code = """
+if fakefw.__version__ == "1.0.0":
+    with open(shared / "runs", "a") as runs:
+        runs.write("x")
+    assert len((shared / "runs").read_text()) % 3 != 1
+"""
+    run = checking(code).verify(*CELLS)
+    assert (run.code, run.cell["cause"]) == (3, "flaky"), run
+
+
+def test_a_module_that_clashes_when_it_is_imported_does_not_fail(checking):
+    code = """
+try:
+    (shared / "port").mkdir()
+except FileExistsError:
+    (shared / "refused").touch()
+    raise
+while not (shared / "refused").exists():
+    time.sleep(0.02)
+if (shared / "ended").exists():
+    (shared / "port").rmdir()
+"""
+    ending = "(shared / 'ended').touch()\nif (shared / 'port').exists(): (shared / 'port').rmdir()"
+    run = checking(ending).write({"demo/server.py": HEAD + code}).verify(*CELLS)
+    assert (run.code, [cell["failed_imports"] for cell in run.json["cells"]]) == (0, [[], []]), run
 
 
 def test_a_cell_that_was_short_of_memory_runs_again_by_itself(checking):

@@ -14,7 +14,6 @@ from compat.cell.check import jit, libraries, trial, unproved
 from compat.cell.check.imports import Importer
 from compat.cell.check.user_checks import Checker, Ran
 from compat.cell.environment import bare
-from compat.cell.environment.turn import Turn
 from compat.cell.environment.workspace import Workspace
 from compat.cell.subject import Subject
 from compat.judge.attempt import CheckId, Conditions, Failure, Kernel, Module, Obstacle, Test
@@ -47,9 +46,7 @@ class Checked:
     """These four are of what was compiled at run time."""
 
 
-def check(
-    prepared: Prepared, audited: Audited, subject: Subject, jobs: int, conditions: Conditions, turn: Turn | None
-) -> Checked:
+def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, conditions: Conditions) -> Checked:
     """Returns what became of the checks on a wheel that is installed, or of those that the conditions name."""
     workspace, contents = prepared.workspace, audited.contents
     settings = workspace.cell.settings
@@ -61,7 +58,7 @@ def check(
     try:
         env = variables_for(prepared, contents, jobs, found.notes)
         importer = Importer(workspace, contents, env)
-        checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs), turn)
+        checker = Checker(workspace, contents.wheel, env, prepared.placeholders(jobs))
         if conditions.trial:
             with compiling.with_jobs(jobs):
                 found.steady = trial.run(

@@ -1,6 +1,5 @@
 """Runs the matrix's checks. Of one that runs pytest, each test's outcome is read."""
 
-import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,6 @@ from packaging.utils import canonicalize_name
 from compat.binary import BuiltWheel
 from compat.cell import failure
 from compat.cell.check.suite import Line, Suite, Tally
-from compat.cell.environment.turn import Turn
 from compat.cell.environment.workspace import Workspace
 from compat.judge.attempt import CheckId, Command, Defect, Failure, Flaw, Obstacle, Output, Step, Test
 from compat.matrix.config import Check
@@ -39,19 +37,13 @@ class _Run:
 
 class Checker:
     def __init__(
-        self,
-        workspace: Workspace,
-        wheel: BuiltWheel,
-        env: Mapping[str, str],
-        values: Mapping[str, object],
-        turn: Turn | None,
+        self, workspace: Workspace, wheel: BuiltWheel, env: Mapping[str, str], values: Mapping[str, object]
     ) -> None:
         """`values` are those of the placeholders."""
         self._workspace = workspace
         self._wheel = wheel
         self.env = env
         self._values = values
-        self._turn = turn
 
     def run(self, check: Check, only: Collection[str] | None = None) -> Ran:
         """Runs a check, or `only` these of its tests. It raises nothing but a timeout, which ends all checks."""
@@ -60,10 +52,9 @@ class Checker:
             why = f"no GPU here runs {target}" if target.archs else "the cell has no GPU arch"
             return Ran(CheckResult(check.run, Verdict.SKIPPED, why))
         try:
-            with self._turn.taken(self._workspace, alone=check.needs_gpu) if self._turn else contextlib.nullcontext():
-                if check.needs_gpu:
-                    self._require_gpu()
-                return self._judged(check, self._to_the_end(check, only), is_whole=only is None)
+            if check.needs_gpu:
+                self._require_gpu()
+            return self._judged(check, self._to_the_end(check, only), is_whole=only is None)
         except Unavailable as error:
             if error.cause == Cause.TIMEOUT:
                 raise

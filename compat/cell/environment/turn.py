@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compat.cell.environment.workspace import Workspace
+from compat.system.progress import Detail
+from compat.toolchain import gpus
 
 
 @dataclass(frozen=True)
@@ -16,16 +18,17 @@ class Turn:
     """True for a cell's first attempt. The checks of an experiment run by themselves."""
 
     @contextlib.contextmanager
-    def taken(self, workspace: Workspace, *, alone: bool) -> Iterator[None]:
+    def taken(self, workspace: Workspace) -> Iterator[None]:
         """The wait does not count towards the cell's time limit."""
         import fcntl
 
-        kind = fcntl.LOCK_SH if self.is_shared and not alone else fcntl.LOCK_EX
+        uses_gpu = any(check.needs_gpu for check in workspace.cell.settings.checks) and gpus.present()
+        kind = fcntl.LOCK_SH if self.is_shared and not uses_gpu else fcntl.LOCK_EX
         with self.lock.open("a") as handle:
             try:
                 fcntl.flock(handle, kind | fcntl.LOCK_NB)
             except BlockingIOError:
-                workspace.progress("waiting for another cell's checks to end")
+                workspace.progress(Detail("waiting for another cell's checks"))
                 began = time.monotonic()
                 fcntl.flock(handle, kind)
                 workspace.runner.deadline.extend(time.monotonic() - began)

@@ -83,7 +83,7 @@ class Workspace:
     @contextlib.contextmanager
     def entered(self, hold: contextlib.ExitStack | None) -> Iterator[None]:
         """Other runs are kept out until the block ends, or else until `hold` is closed."""
-        waiting = "waiting for this environment, which another run is using"
+        waiting = "waiting for this environment, which another cell is using"
         with contextlib.ExitStack() as own:
             began = time.monotonic()
             (hold or own).enter_context(cache.locked(self.path, lambda: self.progress(waiting)))

@@ -14,6 +14,7 @@ import pytest
 
 # Taken out of the environment, so that neither a worker of xdist nor a pytest that a test starts reports too.
 _PATH = os.environ.pop("COMPAT_TESTS", os.devnull)
+_WANTED = os.environ.pop("COMPAT_WANTED", f"{_PATH}.wanted")
 _OTHERS = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name and name != __name__]
 if _OTHERS:
     os.environ["PYTEST_PLUGINS"] = ",".join(_OTHERS)
@@ -21,7 +22,7 @@ if _OTHERS:
 
 def _wanted() -> tuple[set[str], bool]:
     """Returns some tests, and whether to run only those, or else all others."""
-    with contextlib.suppress(OSError), open(f"{_PATH}.wanted") as stream:
+    with contextlib.suppress(OSError), open(_WANTED) as stream:
         wanted = json.load(stream)
         return set(wanted["names"]), wanted["are_the_only_ones"]
     return set(), False
@@ -74,6 +75,14 @@ def pytest_collectreport(report: Any) -> None:
     _write(report.nodeid, event, _traceback(report) if report.failed else "")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes() -> None:
+    """The workers collect the tests, so they have to choose among them. This process reports for them."""
+    if _NAMES:
+        os.environ.update(COMPAT_TESTS=os.devnull, COMPAT_WANTED=_WANTED)
+
+
+@pytest.hookimpl(trylast=True)  # xdist adds a test's group to its name
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     items[:] = [item for item in items if (item.nodeid in _NAMES) == _ARE_THE_ONLY_ONES]
 
