@@ -79,7 +79,8 @@ def _verdicts(name: str, results: Report | None) -> dict[Version, Verdict]:
         return {}
     verdicts: dict[Version, set[Verdict]] = {}
     for cell in results.cells_of(name):
-        if cell.version and cell.role is not Role.INSTALLED and cell.verdict is not Verdict.SKIPPED:
+        is_whole = cell.verdict is not Verdict.SKIPPED and not cell.is_partial
+        if cell.version and cell.role is not Role.INSTALLED and is_whole:
             verdicts.setdefault(cell.version, set()).add(cell.verdict)
     for search in results.frameworks[name].searches:
         for tried in (tried for tried in search.releases if tried.outcome is Outcome.SCREENED):

@@ -38,6 +38,8 @@ def grid(report: Report, name: str) -> Grid:
 
     def row(cell: CellResult) -> str:
         role = "" if cell.is_proof else f" ({cell.role})"
+        if cell.is_partial:
+            role = f" ({cell.role}, only what had failed)"
         return f"{cell.version or 'floor'}{role}".replace("floor (", "(")
 
     def lane(cell: CellResult) -> str:
@@ -68,7 +70,7 @@ def strip(report: Report, name: str) -> list[Stop]:
     framework = report.frameworks[name]
     verdicts: dict[Version, set[Verdict]] = {}
     for cell in report.cells_of(name):
-        if cell.version and cell.verdict is not Verdict.SKIPPED:
+        if cell.version and cell.verdict is not Verdict.SKIPPED and not cell.is_partial:
             verdicts.setdefault(cell.version, set()).add(cell.verdict)
     searched = {tried.version: str(tried.outcome) for one in framework.searches[::-1] for tried in one.releases}
     searched |= {v: str(Outcome.UNINSTALLABLE) for cell in report.cells_of(name) for v in cell.uninstallable}

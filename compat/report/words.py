@@ -9,7 +9,6 @@ from compat.judge import drift
 from compat.report import changes
 from compat.results.model import (
     Acknowledged,
-    Blame,
     Cause,
     CellResult,
     DeadGuard,
@@ -344,7 +343,7 @@ def other_causes(cell: CellResult) -> list[str]:
         if one.history:
             line += f" ({one.history})"
         line += f", in {some(one.names, 1)}"
-        if cell.blame is Blame.RELEASE and not one.is_regression:
+        if cell.regressions and not one.is_regression:
             line += " (which is not shown to be the release's doing)"
         found.append(line)
     if len(cell.other_causes) > _MOST_CAUSES:

@@ -123,3 +123,10 @@ def test_time_is_linear_in_long_words(kind, start):
         return time.process_time() - began
 
     assert seconds(3000) < 2 * seconds(150) + 0.1
+
+
+def test_an_exception_of_any_name_ends_its_traceback():
+    error = "torch._dynamo.exc.Unsupported: call_function is_"
+    hints = '\nfrom user code:\n   File "/e/mine/b.py", line 9, in g\n    if a is b:\nHint: set this\n    x = True\n'
+    found = diagnosed(failure("g()", error) + hints)
+    assert (found.error, found.place.line) == (error, 3)

@@ -51,6 +51,8 @@ def test_the_suite_runs_once_and_each_cause_gets_a_line(suite):
         ],
     )
     assert run.json["cells"][1]["is_partial"]
+    rows = suite.compat("floors", "--json").framework["floors"]
+    assert [row["verdicts"] for row in rows if row["verdicts"]] == [{"1.0.0": "fail"}]
     assert len(list(suite.root.glob(".compat/logs/*.log"))) == run.attempts
     for form in ("text", "markdown", "html", "junit"):
         assert "too old for 1" in suite.compat("report", "--format", form).out

@@ -13,6 +13,8 @@ WRAPPER = re.compile(
 )
 """What a parent says of a child that failed, which tells nothing new."""
 _EXCEPTION = re.compile(r"[\s|\u2502]*(?:E\s+)?((?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception))(?::\s*(.*)|$)")
+_ANY_EXCEPTION = re.compile(r"((?:\w+\.)*[A-Z]\w*): (.*)")
+"""One of any name, as `Unsupported` is. It counts only where Python's own traceback ends."""
 _FRAME = re.compile(r'[\s|\u2502]*(?:E\s+)?File "(.+)", line (\d+)(?:, in (\S+))?|(\S+\.py):(\d+):(?: in (\S+)| \w*|)$')
 _CHAINED = re.compile(r"direct cause of the following|During handling of the above")
 _LONGEST_CHAIN = 20
@@ -38,22 +40,26 @@ def last_chain(lines: list[str]) -> list[Raised]:
     """Returns the exceptions of the last traceback and of those chained to it. An earlier one was survived."""
     chain: list[Raised] = []
     frames: dict[int, Frame] = {}
-    is_linked = False
+    is_linked = is_inside = False
     for at, line in enumerate(lines):
         frame = _FRAME.match(line)
         if frame:
             place = Place(frame[1] or frame[4], int(frame[2] or frame[5]))
             frames[at] = Frame(place, frame[3] or frame[6] or "")
+        elif line.startswith("Traceback (most recent call last)"):
+            is_inside = True
         elif _CHAINED.search(line):
             is_linked = True
-        elif _EXCEPTION.match(line):
+        elif _EXCEPTION.match(line) or (is_inside and frames and _ANY_EXCEPTION.match(line)):
             raised = _raised(lines, at, frames)
             is_a_bare_repeat = not frames
             if is_linked or is_a_bare_repeat or WRAPPER.search(raised.text):
                 chain = [*chain[-_LONGEST_CHAIN:], raised]
             else:
                 chain = [raised]
-            frames, is_linked = {}, False
+            frames, is_linked, is_inside = {}, False, False
+        elif not line.startswith(" "):
+            is_inside = False
     return chain
 
 
@@ -65,7 +71,7 @@ def every(lines: list[str]) -> list[Raised]:
 
 
 def _raised(lines: list[str], at: int, frames: dict[int, Frame]) -> Raised:
-    found = _EXCEPTION.match(lines[at])
+    found = _EXCEPTION.match(lines[at]) or _ANY_EXCEPTION.match(lines[at])
     assert found
     more = []
     if not found[2]:  # its message starts on the next line
