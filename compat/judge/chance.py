@@ -34,7 +34,7 @@ def once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
     """Returns the case with only the suspects that fail again."""
     conditions = replace(case.attempt.conditions, repeat=repeat, only=narrow.scope(case, case.suspects, evidence))
     again = examine(Experiment("trying again with nothing changed, in case it was chance", conditions), evidence)
-    if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS:
+    if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS and not conditions.only:
         return replace(case, result=search.by_chance(case.result), suspects={})
     if case.verdict is Verdict.FAIL and again.verdict is Verdict.INCONCLUSIVE:
         return replace(again, suspects={}, controls=case.controls)

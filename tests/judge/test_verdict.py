@@ -12,6 +12,7 @@ from compat.judge.attempt import (
     WHOLE,
     Absent,
     Attempt,
+    Command,
     Conditions,
     CudaCompilers,
     Defect,
@@ -307,6 +308,13 @@ def test_an_unproved_use_goes_by_the_setting(fails, verdict):
     attempt = passing(fails_on_unproved=fails)
     attempt = replace(attempt, record=replace(attempt.record, unproved=(Finding("torch.newer", "a.py", 1),)))
     assert summary(settle({"first": attempt})[0]) == verdict
+
+
+def test_a_module_that_runs_again_by_itself_does_not_make_a_checks_trouble_chance():
+    first = ended(Obstacle("no-test-ran", "pytest found no test"), failures={EXTRA: ODD}, passed=[Module("demo")])
+    first = replace(first, failures={**first.failures, Command(("pytest",)): first.failures[WHOLE]})
+    judgement, _ = settle({"first": first, "again": passing({EXTRA: ODD})})
+    assert judgement.result.cause == "no-test-ran"
 
 
 def test_a_search_leaves_its_control_to_the_floor():

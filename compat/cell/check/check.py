@@ -73,7 +73,8 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, con
     except failure.STOPS as error:
         found.failure = failure.of(error)
         deeper = None if isinstance(error, failure.Failed) else found.failure
-        if not deeper and not (conditions.only and found.passed):  # the whole suite has not broken it
+        has_just_computed = conditions.only and found.passed
+        if not deeper and not has_just_computed:
             deeper = _broken_framework(workspace)
         if deeper:  # what failed on the way says nothing about the release
             found.failure = compiling.with_what_is_kept(deeper)
