@@ -49,7 +49,8 @@ def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = 
 def render(report: Report, *, colour: bool = False) -> str:
     titles, frameworks = words.titles(report), report.frameworks.items()
     failing = [cell for cell in report.cells if words.is_of_interest(cell, report)]
-    noted = [cell for cell in report.cells if cell not in failing and cell.role is not Role.CONTROL]
+    others = [cell for cell in report.cells if not words.is_of_interest(cell, report)]
+    noted = [cell for cell in others if cell.role is not Role.CONTROL]
     cells = [
         (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
         for c in report.cells
@@ -65,7 +66,7 @@ def render(report: Report, *, colour: bool = False) -> str:
             for line in (
                 words.advice(name, report),
                 *words.install_problems(name, report),
-                *words.gaps(name, f, [cell.place for cell in failing if cell.cause == Cause.UNPROVED]),
+                *words.gaps(name, f, {cell.place for cell in failing if cell.cause == Cause.UNPROVED}),
                 words.cap(name, f),
                 *words.change(name, f),
             )
