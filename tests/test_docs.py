@@ -39,7 +39,8 @@ def test_commands_parse(line):
 def test_a_native_project_goes_from_stale_to_holds(project):
     project.native("fakefw::newer()", code="from fakefw import Norm")
     (project.root / "matrix.toml").unlink()
-    steps = ["compat init fakefw", "compat scan", "nox -s min_fakefw", "compat find fakefw", "compat fix", "nox"]
+    session = "nox -s min_fakefw"
+    steps = ["compat init fakefw", "compat scan", session, "compat find fakefw", "compat fix", session]
     commands = [[str(Path(sys.executable).with_name(words[0])), *words[1:]] for words in map(str.split, steps)]
     assert [project.call(*command, NOX_SCRIPT_MODE="none").code for command in commands] == [0, 1, 1, 1, 0, 0]
 

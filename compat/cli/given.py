@@ -58,10 +58,10 @@ def _cells(args: Namespace, matrix: Matrix, one: Shipped, names: Sequence[str], 
     cells = []
     for name in names:
         pythons = _pythons(args.python or one.python, matrix.settings(name).pythons, one)
+        asked = selection.of(args, [name])
+        archs = asked.archs or [_target(one)]
         for python in pythons:
-            chosen = selection.of(args, [name])
-            changes = {**_OF_A_BUILD, **chosen.changes, "python": python}
-            chosen = replace(chosen, archs=chosen.archs or [_target(one)], changes=changes)
+            chosen = replace(asked, archs=archs, changes={**_OF_A_BUILD, **asked.changes, "python": python})
             lists_python = bool(python) and (is_one_of_many or len(pythons) > 1)
             for cell in plan.select(replace(matrix, frameworks=tables), chosen):
                 cells.append(cell.planner.cell(replace(cell.key, lists_python=lists_python), cell.role))

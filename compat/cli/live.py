@@ -14,7 +14,7 @@ from rich.text import Text
 
 from compat.report import words
 from compat.results.model import Verdict
-from compat.system.progress import Ended, OfCell, Progress, Reason
+from compat.system.progress import Ended, Progress, Reason, parts
 from compat.system.redact import mask_own
 
 _MOST_ENDED = 8
@@ -35,7 +35,7 @@ class _Board:
         self._spinner = Spinner("dots")
 
     def say(self, line: str) -> None:
-        cell, text = (line.cell, line.text) if isinstance(line, OfCell) else ("", line)
+        cell, text = parts(line)
         shown = " ".join(words.printable(mask_own(text)).split())
         with self._lock:
             self._rows.pop("", None)

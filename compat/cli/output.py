@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from compat.system import jsonfile
 from compat.system.errors import Unavailable
-from compat.system.progress import Detail, Ended, OfCell, Progress
+from compat.system.progress import Detail, Ended, Progress, parts
 from compat.system.redact import mask_own
 
 _HEARTBEAT = 60
@@ -74,7 +74,7 @@ def _lines() -> Iterator[Progress]:
     ended = threading.Event()
 
     def announce(line: str) -> None:
-        cell, text = (line.cell, line.text) if isinstance(line, OfCell) else ("", line)
+        cell, text = parts(line)
         steps.pop("", None)
         is_new = cell not in steps
         steps[cell] = line, time.monotonic() if is_new else steps[cell][1]

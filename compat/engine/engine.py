@@ -40,7 +40,7 @@ from compat.results.key import slug
 from compat.results.model import CellResult, Report, Role, Verdict
 from compat.system import elsewhere, redact
 from compat.system.errors import Unavailable
-from compat.system.progress import Detail, Ended, OfCell, Progress, Reason, of_cell
+from compat.system.progress import Detail, Ended, Progress, Reason, of_cell, parts
 
 _AS_ASKED = Conditions()
 
@@ -162,7 +162,7 @@ class Engine:
         say(Reason("running it at the base"))
 
         def in_the_same_row(line: str) -> None:
-            text = line.text if isinstance(line, OfCell) else line
+            _, text = parts(line)
             kind = Detail if isinstance(text, Ended) else type(text)
             say(kind(f"at the base: {text}"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from compat.judge import drift, failures, inherited
+from compat.judge import causes, drift, failures, inherited
 from compat.judge.attempt import WHOLE, Absent, Attempt, CheckId, Command, Kernel, Module, Test
 from compat.judge.case import Case, of_unproved
 from compat.judge.evidence import Evidence
@@ -22,6 +22,8 @@ from compat.results.model import (
     Stage,
     Verdict,
 )
+
+_KINDS = {Module: "module", Kernel: "kernel", Test: "test", Command: "check"}
 
 
 @dataclass(frozen=True)
@@ -161,15 +163,9 @@ def _listed(old: Collection[CheckId], attempt: Attempt, before: Before) -> list[
 
 
 def _named(check: CheckId, attempt: Attempt) -> Known:
-    if isinstance(check, Module):
-        return Known("module", check.name)
-    if isinstance(check, Kernel):
-        return Known("kernel", check.name)
-    if isinstance(check, Test):
-        return Known("test", check.node)
-    if isinstance(check, Command):
-        return Known("check", " ".join(check.check))
-    return Known("cell", attempt.record.id)
+    if check == WHOLE:
+        return Known("cell", attempt.record.id)
+    return Known(_KINDS[type(check)], causes.name_of(check))
 
 
 def _mended(attempt: Attempt, before: Attempt | None) -> int:

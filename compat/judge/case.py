@@ -67,6 +67,10 @@ class Case:
         is_further = order.index(self.result.reached) > order.index(failed.result.reached)
         return is_further or self.verdict is Verdict.PASS
 
+    def clears(self, suspects: Mapping[CheckId, Diagnosis], failed: "Case") -> dict[CheckId, Diagnosis]:
+        """Returns those of another case's failures that this one gets past."""
+        return {check: found for check, found in suspects.items() if self.gets_past(check, failed)}
+
     def fails_alike(self, failed: Mapping[CheckId, Diagnosis]) -> bool:
         for check, theirs in failed.items():
             own = self.failure_of(check)

@@ -35,7 +35,7 @@ def once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
     conditions = replace(case.attempt.conditions, repeat=repeat, only=narrow.scope(case, case.suspects, evidence))
     again = examine(Experiment("trying again with nothing changed, in case it was chance", conditions), evidence)
     if case.verdict is not Verdict.PASS and again.verdict is Verdict.PASS and not conditions.only:
-        return replace(case, result=search.by_chance(case.result), suspects={})
+        return _flaky(case)
     if case.verdict is Verdict.FAIL and again.verdict is Verdict.INCONCLUSIVE:
         return replace(again, suspects={}, controls=case.controls)
     suspects = {}
@@ -43,6 +43,10 @@ def once_more(case: Case, repeat: Repeat, evidence: Evidence) -> Case:
         if check in again.suspects or again.fails_alike({check: found}):
             suspects[check] = found
     return replace(case, suspects=suspects)
+
+
+def _flaky(case: Case) -> Case:
+    return replace(case, result=search.by_chance(case.result), suspects={})
 
 
 def triable(case: Case) -> frozenset[CheckId]:
@@ -65,8 +69,7 @@ def ruled_out(case: Case, control: Conditions, evidence: Evidence) -> Case:
             return replace(case.diagnosed(replace(trouble, blame=Blame.MACHINE)), suspects={})
         steady &= attempt.steady
         if not steady:
-            doubted = case.diagnosed(next(iter(case.suspects.values())))
-            return replace(doubted, result=search.by_chance(doubted.result), suspects={})
+            return _flaky(case.diagnosed(next(iter(case.suspects.values()))))
     return replace(case, suspects={check: one for check, one in case.suspects.items() if check in steady})
 
 
@@ -84,13 +87,12 @@ def without_company(case: Case, evidence: Evidence) -> Case:
     again = examine(Experiment("running the checks again, with no other cell's beside them", conditions), evidence)
     if again.fails_alike(failed):
         return case
-    cured = triable(replace(case, suspects={one: failed[one] for one in failed if again.gets_past(one, case)}))
+    cured = triable(replace(case, suspects=again.clears(failed, case)))
     if not cured or again.verdict is not Verdict.PASS:
         return again
     times = times_for(len(cured))
     trial = replace(conditions, trial=Trial(cured, times, expects_pass=True))
     reason = f"running it {times} times by itself, in case it was chance"
     if restarts.attempt_that_counts(Experiment(reason, trial), evidence).steady != cured:
-        doubted = case.diagnosed(next(iter(failed.values())))
-        return replace(doubted, result=search.by_chance(doubted.result), suspects={})
+        return _flaky(case.diagnosed(next(iter(failed.values()))))
     return again.noting("a check failed while another cell's ran, and always passed when this one ran by itself")

@@ -97,7 +97,7 @@ def _working_set(case: Case, evidence: Evidence) -> tuple[Side, Case, Case] | No
         return None
     for side in _sides(case):
         for other in _with_other_versions(case, side, evidence):
-            cleared = {check: one for check, one in failed.items() if other.gets_past(check, case)}
+            cleared = other.clears(failed, case)
             if not cleared:
                 continue
             steady = chance.beside(replace(case, suspects=_one_of_each(cleared)), other, evidence)

@@ -85,7 +85,7 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
         if case.attempt.has_imported and not control.attempt.has_imported:
             control = dependencies.ruled_out(control, evidence)  # the cell's packages may be too new for it
         case = replace(case, controls=(*case.controls, control))
-        cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
+        cleared = control.clears(case.suspects, case)
         if cleared:
             return _pinned(chance.beside(replace(case, suspects=cleared), control, evidence), control, evidence)
         if control.fails_alike(case.suspects) and not _goes_by_version(case):
@@ -101,7 +101,7 @@ def _control(experiment: Experiment, case: Case, evidence: Evidence) -> Case:
     """
     only = narrow.scope(case, case.suspects, evidence)
     control = examine(replace(experiment, conditions=replace(experiment.conditions, only=only)), evidence)
-    cleared = {check: one for check, one in case.suspects.items() if control.gets_past(check, case)}
+    cleared = control.clears(case.suspects, case)
     is_open = any(isinstance(check, Test) and check not in cleared for check in case.suspects)
     if not only or not is_open or not control.attempt.has_imported:
         return control

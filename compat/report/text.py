@@ -48,9 +48,12 @@ def floor_tables(tables: Mapping[str, Sequence[FloorChoice]], *, colour: bool = 
 
 def render(report: Report, *, colour: bool = False) -> str:
     titles, frameworks = words.titles(report), report.frameworks.items()
-    failing = [cell for cell in report.cells if words.is_of_interest(cell, report)]
-    others = [cell for cell in report.cells if not words.is_of_interest(cell, report)]
-    noted = [cell for cell in others if cell.role is not Role.CONTROL]
+    failing, noted = [], []
+    for cell in report.cells:
+        if words.is_of_interest(cell, report):
+            failing.append(cell)
+        elif cell.role is not Role.CONTROL:
+            noted.append(cell)
     cells = [
         (titles[c], c.version, c.python, c.verdict, f"{c.seconds:.0f} s", ", ".join(words.facts(c)))
         for c in report.cells

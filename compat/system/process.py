@@ -152,6 +152,13 @@ class Deadline:
     def extend(self, seconds: float) -> None:
         self._end += seconds
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Gives back the time that the block takes."""
+        began = time.monotonic()
+        yield
+        self.extend(time.monotonic() - began)
+
 
 class Runner:
     """Runs the commands of one cell: one log, one deadline, no credentials in the output."""

@@ -24,6 +24,11 @@ class OfCell(str):
     text: str
 
 
+def parts(line: str) -> tuple[str, str]:
+    """Returns the cell that a line is about, which is empty if there is none, and what it says."""
+    return (line.cell, line.text) if isinstance(line, OfCell) else ("", line)
+
+
 def of_cell(cell: str, progress: Progress) -> Progress:
     def say(text: str) -> None:
         line = OfCell(f"{cell}: {text}")

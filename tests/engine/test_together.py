@@ -18,6 +18,15 @@ def meet():
         assert time.monotonic() < deadline
         time.sleep(0.02)
 """
+TAKES_THE_PORT = """\
+try:
+    (shared / "port").mkdir()
+except FileExistsError:
+    (shared / "refused").touch()
+    raise
+while not (shared / "refused").exists():
+    time.sleep(0.02)
+"""
 
 
 @pytest.fixture
@@ -50,16 +59,7 @@ def test_one_job_is_one_cell_at_a_time(checking):
 
 
 def test_checks_that_get_in_each_others_way_do_not_fail(checking):
-    code = """
-try:
-    (shared / "port").mkdir()
-except FileExistsError:
-    (shared / "refused").touch()
-    raise
-while not (shared / "refused").exists():
-    time.sleep(0.02)
-(shared / "port").rmdir()
-"""
+    code = TAKES_THE_PORT + "(shared / 'port').rmdir()"
     run = checking(code).verify(*CELLS)
     assert (run.code, verdicts(run)) == (0, [(cell, "pass") for cell in CELLS]), run
     assert "always passed when this one ran by itself" in run.out
@@ -77,17 +77,7 @@ if fakefw.__version__ == "1.0.0":
 
 
 def test_a_module_that_clashes_when_it_is_imported_does_not_fail(checking):
-    code = """
-try:
-    (shared / "port").mkdir()
-except FileExistsError:
-    (shared / "refused").touch()
-    raise
-while not (shared / "refused").exists():
-    time.sleep(0.02)
-if (shared / "ended").exists():
-    (shared / "port").rmdir()
-"""
+    code = TAKES_THE_PORT + "if (shared / 'ended').exists(): (shared / 'port').rmdir()"
     ending = "(shared / 'ended').touch()\nif (shared / 'port').exists(): (shared / 'port').rmdir()"
     run = checking(ending).write({"demo/server.py": HEAD + code}).verify(*CELLS)
     assert (run.code, [cell["failed_imports"] for cell in run.json["cells"]]) == (0, [[], []]), run

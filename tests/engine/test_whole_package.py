@@ -80,7 +80,8 @@ def test_a_floor_that_lacks_what_a_function_uses_is_stale(project):
     assert project.compat("scan", "--json").framework["in_functions"] == [NORM]
     for name in ("text", "markdown", "html", "junit"):
         page = project.compat("report", "--format", name).out
-        assert "missing: fakefw.layers.norm (exists since 1.2.0)" in page.lower()
+        label = "cause:  missing" if name == "text" else "Missing"
+        assert f"{label}: fakefw.layers.Norm (exists since 1.2.0)" in page
 
 
 def test_find_gives_both_figures_and_fix_takes_the_higher(project):

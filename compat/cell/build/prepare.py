@@ -67,8 +67,10 @@ def prepare(workspace: Workspace, tools: Tools, source: Tree, headers_only: Path
 
 
 def jobs_for(cell: Cell) -> int:
+    if cell.settings.jobs:
+        return cell.settings.jobs
     peak = jsonfile.recall(_peak_file(cell), int)
-    return cell.settings.jobs or Limits.here().jobs(peak, gpu=bool(cell.target.archs))
+    return Limits.here().jobs(peak, gpu=bool(cell.target.archs))
 
 
 def remember_peak(cell: Cell, memory: int) -> None:

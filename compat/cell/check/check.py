@@ -1,7 +1,7 @@
 """The check stage: outside the tree, the installed wheel must load and the framework must then compute."""
 
 import contextlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from compat.cell import failure
@@ -69,7 +69,7 @@ def check(prepared: Prepared, audited: Audited, subject: Subject, jobs: int, con
                 jit.compile_all(workspace, contents, env)
                 _run_only(found, conditions.only, importer, checker, settings.checks)
         else:
-            _run(found, compiling, audited, subject, jobs, checker)
+            _run(found, compiling, audited, subject, jobs, importer, checker)
     except failure.STOPS as error:
         found.failure = failure.of(error)
         deeper = None if isinstance(error, failure.Failed) else found.failure
@@ -106,7 +106,15 @@ def _run_only(
     _take(found, [(asked, checker.run(asked, nodes)) for asked, nodes in zip(checks, tests, strict=True) if nodes])
 
 
-def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subject, jobs: int, checker: Checker) -> None:
+def _run(
+    found: Checked,
+    compiling: Compiling,
+    audited: Audited,
+    subject: Subject,
+    jobs: int,
+    importer: Importer,
+    checker: Checker,
+) -> None:
     prepared, contents = compiling.prepared, audited.contents
     workspace, wrappers, cell, wheel = prepared.workspace, prepared.wrappers, prepared.workspace.cell, contents.wheel
     env = checker.env
@@ -119,7 +127,7 @@ def _run(found: Checked, compiling: Compiling, audited: Audited, subject: Subjec
     with compiling.with_jobs(jobs):
         # First, since an import that compiles would be taken for one that hangs.
         left = jit.compile_all(workspace, contents, env)
-        _import(found, workspace, contents, env, subject)
+        _import(found, importer, workspace, contents, subject)
         # All of them, so that one which fails on every release hides no other.
         _take(found, ((asked, checker.run(asked)) for asked in cell.settings.checks))
         if any("inline" not in call.loader for call in left.unknown):
@@ -153,9 +161,9 @@ def require_gpu_code(found: Checked, audited: Audited, target: Target) -> None:
         raise failure.Failed(Obstacle("no-gpu-code", f"no {target} code was built or run", remedy, str(target)))
 
 
-def _import(found: Checked, workspace: Workspace, contents: Contents, env: Mapping[str, str], subject: Subject) -> None:
+def _import(found: Checked, importer: Importer, workspace: Workspace, contents: Contents, subject: Subject) -> None:
     try:
-        imported = Importer(workspace, contents, env).everything()
+        imported = importer.everything()
     except failure.Failed:
         with contextlib.suppress(Unavailable):  # whatever keeps it from importing, it may also use what is missing
             found.uses = unproved.read(workspace, contents, subject, {})

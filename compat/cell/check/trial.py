@@ -1,7 +1,6 @@
 """Runs checks again and again, to tell a failure that is always there from one that comes by chance."""
 
 import contextlib
-import time
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
@@ -76,9 +75,8 @@ def _undone(workspace: Workspace) -> Iterator[None]:
     """Gives back the time that one run takes, and removes the files that it adds."""
     places = (workspace.outside, workspace.home, workspace.temporary, workspace.source)
     before = {path for place in places for path in place.rglob("*")}
-    began = time.monotonic()
-    yield
-    workspace.runner.deadline.extend(time.monotonic() - began)
+    with workspace.runner.deadline.paused():
+        yield
     for added in {path for place in places for path in place.rglob("*")} - before:
         with contextlib.suppress(OSError):
             cache.remove(added)

@@ -1,7 +1,6 @@
 """When a cell's checks may run, while other cells of the same run do."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +28,6 @@ class Turn:
                 fcntl.flock(handle, kind | fcntl.LOCK_NB)
             except BlockingIOError:
                 workspace.progress(Detail("waiting for another cell's checks"))
-                began = time.monotonic()
-                fcntl.flock(handle, kind)
-                workspace.runner.deadline.extend(time.monotonic() - began)
+                with workspace.runner.deadline.paused():
+                    fcntl.flock(handle, kind)
             yield

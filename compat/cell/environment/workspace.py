@@ -3,7 +3,6 @@
 import contextlib
 import os
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -85,9 +84,8 @@ class Workspace:
         """Other runs are kept out until the block ends, or else until `hold` is closed."""
         waiting = "waiting for this environment, which another cell is using"
         with contextlib.ExitStack() as own:
-            began = time.monotonic()
-            (hold or own).enter_context(cache.locked(self.path, lambda: self.progress(waiting)))
-            self.runner.deadline.extend(time.monotonic() - began)
+            with self.runner.deadline.paused():
+                (hold or own).enter_context(cache.locked(self.path, lambda: self.progress(waiting)))
             self._clear_up()  # after a run that was killed
             self._empty()
             self.home.mkdir(parents=True)
