@@ -139,7 +139,6 @@ class Observer:
             wheel=origin,
             is_published=bool(self._workspace and self._workspace.provider.is_published),
             is_of_sdist=(task.cell.settings.project / "PKG-INFO").is_file(),
-            had_company=task.turn is not None and task.turn.is_shared,
             installed=self.resolver.installed if self.resolver else {},
             has_own_binaries=is_own and bool(self.audited and self.audited.contents.wheel.binaries),
             refused_build=self.refused_build,

@@ -9,7 +9,7 @@ from compat.cell.build import audit, build, isolation, prepare, tools, wheels
 from compat.cell.build.audit import Audited
 from compat.cell.build.reads import Reads
 from compat.cell.check import check
-from compat.cell.environment import bare
+from compat.cell.environment import bare, turn
 from compat.cell.environment.disk import UsedWorkspaces
 from compat.cell.environment.packages import Packages
 from compat.cell.environment.workspace import Workspace
@@ -110,9 +110,10 @@ def _after_the_wheel(seen: Observer, store: wheels.Store, packages: Packages, ta
     if task.export:
         task.export.write(wheel.path, audited.proved, Reads(), workspace.choice.release)
     else:
-        with task.turn.taken(workspace) if task.turn else contextlib.nullcontext(), seen.stage(Stage.CHECK):
+        with seen.stage(Stage.CHECK):
             install(seen, packages)
-            seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, task.conditions)
+            with turn.taken(task.checks_lock, workspace) if task.checks_lock else contextlib.nullcontext():
+                seen.checked = check.check(prepared, audited, subject, (seen.built or prepared).jobs, task.conditions)
             if seen.built and (seen.checked.failure or seen.checked.failed or is_partial):
                 store.keep_at_hand(wheel.path, audited.proved)
             has_imported = seen.checked.passed or not seen.checked.failure

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.wheels import Ready, Reuse
-from compat.cell.environment.turn import Turn
 from compat.cell.resolve.lock import Lock
 from compat.judge.attempt import Conditions, Needs
 from compat.matrix.cells import Cell
@@ -36,8 +36,8 @@ class Task:
     watcher: Watcher | None = None
     echo: Callable[[str], None] | None = None
     """What is shown its log as that is written."""
-    turn: Turn | None = None
-    """When its checks may run, if other cells run meanwhile."""
+    checks_lock: Path | None = None
+    """What its checks take their turn by, if other cells run meanwhile."""
     hold: ExitStack | None = None
     """What keeps its workspace from other runs once it has ended, for as long as the judge may ask about that."""
 

@@ -15,7 +15,6 @@ from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
-from compat.cell.environment.turn import Turn
 from compat.cell.observer import Observed
 from compat.cell.resolve import providers
 from compat.cell.subject import Subject, WheelSubject
@@ -188,7 +187,6 @@ class Engine:
         at_hand: Path | None,
         log: str,
     ) -> Task:
-        lock = self.options.checks_lock
         like = seen[conditions.control.like] if conditions.control else None
         if like and conditions.control:
             cell = tasks.control_of(like, conditions.control.release)
@@ -205,7 +203,7 @@ class Engine:
             ready=tasks.given_wheel(self.subject),
             export=export,
             echo=self.options.echo and partial(self.options.echo, cell.id),
-            turn=Turn(lock, is_shared=not seen and not self.subject.matrix.copied) if lock else None,
+            checks_lock=self.options.checks_lock,
         )
 
     def _attempt(self, task: Task, purpose: Purpose, say: Progress) -> Observed:

@@ -293,8 +293,6 @@ class Attempt:
     is_published: bool = True
     """Whether the release came from an index, so that others can be compared with it."""
     is_of_sdist: bool = False
-    had_company: bool = False
-    """Whether other cells' checks may have run at the same time."""
     installed: Mapping[Side, Installed] = field(default_factory=dict)
     has_own_binaries: bool = False
     """Whether the wheel has any, and can be built again."""

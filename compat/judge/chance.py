@@ -7,11 +7,11 @@ probability of at most 4^-n.
 import math
 from dataclasses import replace
 
-from compat.judge import failures, narrow, restarts, search
-from compat.judge.attempt import WHOLE, CheckId, Command, Conditions, Kernel, Repeat, Test, Trial
+from compat.judge import narrow, restarts, search
+from compat.judge.attempt import WHOLE, CheckId, Conditions, Kernel, Repeat, Trial
 from compat.judge.case import Case, examine, unreviewed
 from compat.judge.evidence import Evidence, Experiment
-from compat.results.model import Blame, Stage, Verdict
+from compat.results.model import Blame, Verdict
 
 _ONCE_IN = 1000
 _TRIES = 4
@@ -71,28 +71,3 @@ def ruled_out(case: Case, control: Conditions, evidence: Evidence) -> Case:
         if not steady:
             return _flaky(case.diagnosed(next(iter(case.suspects.values()))))
     return replace(case, suspects={check: one for check, one in case.suspects.items() if check in steady})
-
-
-def without_company(case: Case, evidence: Evidence) -> Case:
-    """Returns the case as it is when no other cell's checks run meanwhile. Two may want one port, or one file."""
-    if not case.attempt.had_company or case.result.reached not in (Stage.AUDIT, Stage.CHECK):
-        return case
-    failed = dict(case.suspects)
-    for check, found in failures.of_parts(case.attempt).items():
-        if isinstance(check, Command | Test):
-            failed.setdefault(check, found)
-    if not failed or narrow.fail_by_themselves(case, failed, evidence):
-        return case
-    conditions = replace(case.attempt.conditions, repeat=Repeat.AT_ONCE)
-    again = examine(Experiment("running the checks again, with no other cell's beside them", conditions), evidence)
-    if again.fails_alike(failed):
-        return case
-    cured = triable(replace(case, suspects=again.clears(failed, case)))
-    if not cured or again.verdict is not Verdict.PASS:
-        return again
-    times = times_for(len(cured))
-    trial = replace(conditions, trial=Trial(cured, times, expects_pass=True))
-    reason = f"running it {times} times by itself, in case it was chance"
-    if restarts.attempt_that_counts(Experiment(reason, trial), evidence).steady != cured:
-        return _flaky(case.diagnosed(next(iter(failed.values()))))
-    return again.noting("a check failed while another cell's ran, and always passed when this one ran by itself")

@@ -15,14 +15,14 @@ def scope(case: Case, failed: Mapping[CheckId, Diagnosis], evidence: Evidence) -
     """Returns what an experiment about these failures has to run, which is empty if it is everything."""
     if failed and all(isinstance(check, Module) for check in failed):
         return _parts(case)  # each module is imported by itself in any case
-    return _parts(case) if fail_by_themselves(case, failed, evidence) else _ALL
+    return _parts(case) if _fail_by_themselves(case, failed, evidence) else _ALL
 
 
 def _parts(case: Case) -> frozenset[CheckId]:
     return frozenset(check for check in case.attempt.failures if isinstance(check, Module | Test))
 
 
-def fail_by_themselves(case: Case, failed: Mapping[CheckId, Diagnosis], evidence: Evidence) -> bool:
+def _fail_by_themselves(case: Case, failed: Mapping[CheckId, Diagnosis], evidence: Evidence) -> bool:
     """Returns False if they cannot be run so. A test's outcome may rest on those that run before it."""
     if not failed or not failed.keys() <= _parts(case):
         return False

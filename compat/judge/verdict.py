@@ -57,7 +57,6 @@ def _blamed(evidence: Evidence) -> Case:
     if purpose is Purpose.SECOND_LOOK:
         return _second_look(case, evidence)
 
-    case = chance.without_company(case, evidence)
     case = dependencies.ruled_out(case, evidence)
     if purpose is Purpose.SHARED_BUILD:
         return case

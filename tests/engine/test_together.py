@@ -12,20 +12,30 @@ import os, pathlib, sys, time
 import fakefw
 shared = pathlib.Path(os.environ["SHARED"])
 (shared / f"began-{fakefw.__version__}").touch()
-def meet():
-    deadline = time.monotonic() + 60
-    while len(list(shared.glob("began-*"))) < 2:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+"""
+MEETS_THE_OTHER_BUILD = """
+import os, pathlib, time
+shared = pathlib.Path(os.environ["SHARED"])
+(shared / f"building-{os.getpid()}").touch()
+deadline = time.monotonic() + 60
+while len(list(shared.glob("building-*"))) < 2:
+    assert time.monotonic() < deadline
+    time.sleep(0.02)
+"""
+READS_BACK_WHAT_IT_WROTE = """\
+(shared / "result").write_text("wrong" if fakefw.__version__ == "1.0.0" else "right")
+if fakefw.__version__ == "1.0.0" and not (shared / "waited").exists():
+    (shared / "waited").touch()
+    time.sleep(3)
+else:
+    time.sleep(1)
+    (shared / "result").write_text("wrong" if fakefw.__version__ == "1.0.0" else "right")
+assert (shared / "result").read_text() == "right"
 """
 TAKES_THE_PORT = """\
-try:
-    (shared / "port").mkdir()
-except FileExistsError:
-    (shared / "refused").touch()
-    raise
-while not (shared / "refused").exists():
-    time.sleep(0.02)
+(shared / "port").mkdir()
+time.sleep(1)
+(shared / "port").rmdir()
 """
 
 
@@ -35,7 +45,8 @@ def checking(project, tmp_path):
     project.env["SHARED"] = str(tmp_path / "shared")
 
     def write(code, jobs=2):
-        project.pure().matrix(f'jobs = {jobs}\nchecks = [{{ run = ["python", "{{project}}/check.py"] }}]')
+        project.pure(before=f"exec({MEETS_THE_OTHER_BUILD!r})" if jobs > 1 else "")
+        project.matrix(f'jobs = {jobs}\nchecks = [{{ run = ["python", "{{project}}/check.py"] }}]')
         return project.write({"check.py": HEAD + code})
 
     return write
@@ -46,7 +57,7 @@ def verdicts(run):
 
 
 def test_cells_overlap_and_keep_their_order(checking):
-    project = checking("meet()\nif fakefw.__version__ == '1.0.0': time.sleep(1)")
+    project = checking("if fakefw.__version__ == '1.0.0': time.sleep(1)")
     run = project.verify(*CELLS)
     assert (run.code, verdicts(run)) == (0, [(cell, "pass") for cell in CELLS]), run
     assert sorted(run.err.splitlines()) == sorted(f"compat: {cell}: {s}" for cell in CELLS for s in ("started", "pass"))
@@ -58,34 +69,33 @@ def test_one_job_is_one_cell_at_a_time(checking):
     assert [line.rpartition(" ")[2] for line in run.err.splitlines()] == ["started", "pass", "started", "pass"]
 
 
-def test_checks_that_get_in_each_others_way_do_not_fail(checking):
-    code = TAKES_THE_PORT + "(shared / 'port').rmdir()"
-    run = checking(code).verify(*CELLS)
+def test_checks_that_want_one_port_do_not_fail(checking):
+    run = checking(TAKES_THE_PORT).verify(*CELLS, "--no-control")
     assert (run.code, verdicts(run)) == (0, [(cell, "pass") for cell in CELLS]), run
-    assert "always passed when this one ran by itself" in run.out
 
 
-def test_a_check_that_also_fails_at_times_by_itself_is_chance(checking):
+def test_a_check_does_not_pass_on_what_the_other_cell_wrote(checking):
+    run = checking(READS_BACK_WHAT_IT_WROTE).verify(*CELLS, "--no-control")
+    assert verdicts(run) == list(zip(CELLS, ["fail", "pass"], strict=True)), run
+
+
+def test_a_check_that_fails_once_is_chance(checking):
     code = """
-if fakefw.__version__ == "1.0.0":
-    with open(shared / "runs", "a") as runs:
-        runs.write("x")
-    assert len((shared / "runs").read_text()) % 3 != 1
+if fakefw.__version__ == "1.0.0" and not (shared / "failed").exists():
+    (shared / "failed").touch()
+    raise AssertionError
 """
     run = checking(code).verify(*CELLS)
     assert (run.code, run.cell["cause"]) == (3, "flaky"), run
 
 
-def test_a_module_that_clashes_when_it_is_imported_does_not_fail(checking):
-    code = TAKES_THE_PORT + "if (shared / 'ended').exists(): (shared / 'port').rmdir()"
-    ending = "(shared / 'ended').touch()\nif (shared / 'port').exists(): (shared / 'port').rmdir()"
-    run = checking(ending).write({"demo/server.py": HEAD + code}).verify(*CELLS)
+def test_a_module_that_takes_a_port_when_it_is_imported_does_not_fail(checking):
+    run = checking("").write({"demo/server.py": HEAD + TAKES_THE_PORT}).verify(*CELLS, "--no-control")
     assert (run.code, [cell["failed_imports"] for cell in run.json["cells"]]) == (0, [[], []]), run
 
 
 def test_a_cell_that_was_short_of_memory_runs_again_by_itself(checking):
     code = """
-meet()
 if fakefw.__version__ == "1.0.0" and os.getppid() != int((shared / "main").read_text()):
     raise MemoryError
 """
@@ -100,7 +110,7 @@ if fakefw.__version__ == "1.0.0" and os.getppid() != int((shared / "main").read_
 def test_a_signal_stops_them_all(checking, tmp_path, number):
     project = checking("time.sleep(600)")
     with project.start(COMPAT, "verify", *CELLS) as child:
-        wait_for(lambda: len(list(tmp_path.glob("shared/began-*"))) == 2)
+        wait_for(lambda: len(list(tmp_path.glob("shared/began-*"))) == 1)
         child.send_signal(number)
         _, err = child.communicate(timeout=60)
     assert (child.returncode in (128 + number, -number), "Traceback" in err) == (True, False), err

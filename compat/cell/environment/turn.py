@@ -1,33 +1,26 @@
-"""When a cell's checks may run, while other cells of the same run do."""
+"""Cells that run side by side take turns at their checks.
+
+Two that used one port or one file could fail each other, or pass on each other's results.
+"""
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from compat.cell.environment.workspace import Workspace
 from compat.system.progress import Detail
-from compat.toolchain import gpus
 
 
-@dataclass(frozen=True)
-class Turn:
-    lock: Path
-    is_shared: bool
-    """True for a cell's first attempt. The checks of an experiment run by themselves."""
+@contextlib.contextmanager
+def taken(lock: Path, workspace: Workspace) -> Iterator[None]:
+    """The wait does not count towards the cell's time limit."""
+    import fcntl
 
-    @contextlib.contextmanager
-    def taken(self, workspace: Workspace) -> Iterator[None]:
-        """The wait does not count towards the cell's time limit."""
-        import fcntl
-
-        uses_gpu = any(check.needs_gpu for check in workspace.cell.settings.checks) and gpus.present()
-        kind = fcntl.LOCK_SH if self.is_shared and not uses_gpu else fcntl.LOCK_EX
-        with self.lock.open("a") as handle:
-            try:
-                fcntl.flock(handle, kind | fcntl.LOCK_NB)
-            except BlockingIOError:
-                workspace.progress(Detail("waiting for another cell's checks"))
-                with workspace.runner.deadline.paused():
-                    fcntl.flock(handle, kind)
-            yield
+    with lock.open("a") as handle:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            workspace.progress(Detail("waiting for another cell's checks"))
+            with workspace.runner.deadline.paused():
+                fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
