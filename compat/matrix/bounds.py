@@ -125,7 +125,7 @@ def lowest_for_anyone(chosen: Bound, releases: Sequence[Version]) -> Version:
     own = [one for one in chosen.declarations if one.package == source.package and not one.nested]
     required = [one for one in own if one.kind is Kind.RUNTIME]
     peers = required or [one for one in own if one.kind is source.kind and one.is_for_users == source.is_for_users]
-    if any(one.floor and not one.marker and not one.device for one in required):
+    if any(one.floor and not one.marker and not one.device and not one.is_passed_over for one in required):
         peers = [one for one in peers if one.floor]  # since that one binds everybody
     least = min(peers, key=lambda one: one.version, default=source)
     if not least.floor:

@@ -1,16 +1,14 @@
 """The extensions that a project's build sets out to make, as far as its setup.py shows without being run."""
 
 import ast
-import contextlib
-import operator
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from compat.project import folders
 from compat.project.declared import Manifest
+from compat.project.declared.conditions import GPU, TOOLKIT, Conditions, both, negated
 from compat.project.declared.flow import Flow, Scope, called_name, own_nodes
 from compat.system.textfile import TextFile
 
@@ -20,17 +18,6 @@ _NATIVE_BACKEND = re.compile(r"scikit_build|mesonpy|maturin|cmake")
 _NATIVE_SETTING = re.compile(
     r"ext[-_]modules|build_ext|rust_extensions|skbuild|scikit-build|build-hook|\[tool\.poetry\.build\]"
 )
-_SEES_TOOLKIT = re.compile(r"(\w+\.)*(CUDA_HOME|ROCM_HOME)|(shutil\.)?which\('nvcc'\)")
-_COMPARISONS: dict[type, Callable[[Any, Any], object]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.Gt: operator.gt,
-    ast.In: lambda item, among: item in among,
-    ast.NotIn: lambda item, among: item not in among,
-}
-_CONVERSIONS: dict[str, Callable[[Any], object]] = {"int": int, "bool": bool, "str": str}
 _MAX_DEPTH = 12
 
 
@@ -96,24 +83,10 @@ def texts(project: Path, env: Mapping[str, str]) -> dict[str, bool]:
     return reader.texts
 
 
-class _Unknown(Exception):
-    pass
-
-
-def _both(one: bool | None, other: bool | None) -> bool | None:
-    return False if False in (one, other) else one and other
-
-
-def _negated(truth: bool | None) -> bool | None:
-    return None if truth is None else not truth
-
-
 class _Reader:
     def __init__(self, flow: Flow, env: Mapping[str, str], has_toolkit: bool, has_gpu: bool = False) -> None:
         self.flow = flow
-        self.env = env
-        self.has_toolkit = has_toolkit
-        self.has_gpu = has_gpu
+        self.truth = Conditions(flow, env, {TOOLKIT: "/toolkit" if has_toolkit else None, GPU: has_gpu}).truth
         self.texts: dict[str, bool] = {}
         """Whether each string that was passed may be reached."""
         self._entered: list[ast.AST] = []
@@ -122,10 +95,10 @@ class _Reader:
         for child in ast.iter_child_nodes(node) if isinstance(node, ast.AST) else node:
             if isinstance(child, ast.If | ast.IfExp):
                 holds = self.truth(child.test, scope)
-                for part, taken in ((child.body, holds), (child.orelse, _negated(holds))):
-                    yield from self.block(part if isinstance(part, list) else [part], scope, _both(runs, taken))
+                for part, taken in ((child.body, holds), (child.orelse, negated(holds))):
+                    yield from self.block(part if isinstance(part, list) else [part], scope, both(runs, taken))
                 if isinstance(child, ast.If) and isinstance(child.body[-1], ast.Return):
-                    runs = _both(runs, _negated(holds))
+                    runs = both(runs, negated(holds))
             elif isinstance(child, ast.Constant) and isinstance(child.value, str):
                 self.texts[child.value] = self.texts.get(child.value, False) or runs is not False
             elif not isinstance(child, ast.FunctionDef):
@@ -147,48 +120,3 @@ class _Reader:
                 self._entered.append(inner.node)
                 yield from self.block(inner.node, inner, runs)
                 self._entered.pop()
-
-    def truth(self, node: ast.expr, scope: Scope, depth: int = 0) -> bool | None:
-        if isinstance(node, ast.BoolOp):
-            parts = [self.truth(value, scope, depth + 1) for value in node.values]
-            deciding = isinstance(node.op, ast.Or)
-            return deciding if deciding in parts else None if None in parts else not deciding
-        with contextlib.suppress(_Unknown, ValueError, TypeError):
-            return bool(self.value(node, scope, depth + 1))
-        return None
-
-    def value(self, node: ast.AST, scope: Scope, depth: int) -> Any:
-        def of(inner: ast.AST) -> Any:
-            return self.value(inner, scope, depth + 1)
-
-        text = ast.unparse(node)
-        known = {"__name__": "__main__", "os.environ": self.env, "sys.argv": ["setup.py", "bdist_wheel"]}
-        if depth > 4 * _MAX_DEPTH:
-            raise _Unknown
-        if text in known:
-            return known[text]
-        if text.endswith("cuda.is_available()"):
-            return self.has_gpu
-        if _SEES_TOOLKIT.fullmatch(text):
-            return "/toolkit" if self.has_toolkit else None
-        if isinstance(node, ast.Constant):
-            return node.value
-        if isinstance(node, ast.Tuple | ast.List | ast.Set):
-            return list(map(of, node.elts))
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return not of(node.operand)
-        if isinstance(node, ast.BoolOp) and (truth := self.truth(node, scope, depth + 1)) is not None:
-            return truth
-        if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _COMPARISONS:
-            return _COMPARISONS[type(node.ops[0])](of(node.left), of(node.comparators[0]))
-        if isinstance(node, ast.Call):
-            function = called_name(node)
-            if re.fullmatch(r"(os\.)?(getenv|environ\.get)", ast.unparse(node.func)):
-                return self.env.get(*map(of, [*node.args, *(keyword.value for keyword in node.keywords)]))
-            if function in _CONVERSIONS and len(node.args) == 1:
-                return _CONVERSIONS[function](of(node.args[0]))
-            if function in ("lower", "upper", "strip") and isinstance(node.func, ast.Attribute):
-                return getattr(str(of(node.func.value)), function)()
-        if isinstance(node, ast.Name | ast.Call) and len(sources := self.flow.sources(node, scope)) == 1:
-            return self.value(*sources[0], depth + 1)
-        raise _Unknown

@@ -35,7 +35,8 @@ def restate(workspace: Workspace, wheel: BuiltWheel, subject: Subject) -> tuple[
     if not same and _follows(source.version, choice.release, framework):
         return None  # computed from the release that it was built with, and so no floor
     if same:
-        final = replace(same, kind=source.kind, extra=source.extra, nested=False, marker=None, device=None)
+        final = replace(same, kind=source.kind, extra=source.extra, nested=False)
+        final = replace(final, marker=None, device=None, is_passed_over=False)
     elif computed:
         final = replace(source, span=None, computed=True, path=computed.path, line=computed.line)
     else:

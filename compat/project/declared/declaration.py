@@ -55,6 +55,8 @@ class Declaration:
     """From a requirements file that neither a manifest nor the project's own requirements.txt leads to."""
     device: str | None = None
     """The only one for which setup.py takes this branch or file, such as `rocm`."""
+    is_passed_over: bool = False
+    """Whether setup.py replaces it, or only gives it when a variable or an option asks."""
     is_of_a_release: bool = False
     """From a table or a list that says what each release of the project needs."""
 
@@ -73,6 +75,8 @@ class Declaration:
         return not self.nested and (self.kind is Kind.RUNTIME or is_feature)
 
     def applies(self, environment: Mapping[str, str]) -> bool:
+        if self.is_passed_over and not self.device:
+            return False
         if self.device and environment.get(DEVICE, self.device) != self.device:
             return False
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from compat import frameworks
 from compat.frameworks import Framework
 from compat.project import folders
-from compat.project.declared import devices, prose, pyproject, setup_py, targets
+from compat.project.declared import branches, devices, prose, pyproject, setup_py, targets
 from compat.project.declared.asserts import Asserts
 from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.flow import Flow, scope_of
@@ -113,9 +113,15 @@ def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Itera
 def _script(path: Path, project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
     module = scope_of(TextFile.read(path))
     flow = Flow(project, listings.framework.distributions)
-    found = devices.marked(list(setup_py.read(flow, module, listings, files)), flow, module)
+
+    def read_in(way: Flow) -> list[Declaration]:
+        return list(setup_py.read(way, module, listings, files))
+
+    flow.modules[path] = module
+    found = devices.marked(branches.marked(read_in(flow), flow, read_in), flow, module)
     # Beside a bound, a bare "torch" is a key or a part of a string, not a second requirement.
-    bounded = {declaration.package for declaration in found if declaration.floor}
+    for_some = {d.span for d in found if d.marker or d.is_passed_over or (d.kind is Kind.EXTRA and not d.is_for_users)}
+    bounded = {d.package for d in found if d.floor and d.span not in for_some}
     yield from (d for d in found if d.bound or d.computed or d.package not in bounded)
     yield from Asserts(listings.framework, flow).read(module)
 

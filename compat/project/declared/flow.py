@@ -1,6 +1,6 @@
 """Which strings can reach an expression in a setup.py, worked out without running it.
 
-Order is ignored and every branch counts: a name stands for all that is ever assigned or added to it.
+A name stands for all that is ever assigned or added to it, but for what one build is known to skip or to replace.
 """
 
 import ast
@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -36,6 +36,8 @@ class Scope:
     imports: dict[str, list[tuple[str, int, str | None]]] = field(default_factory=dict)
     blocks: dict[ast.AST, range] = field(default_factory=dict)
     """The lines in which a value bound by `with` or `for` counts: names like `f` are used over and over."""
+    replacing: set[ast.AST] = field(default_factory=set)
+    """The values that take the place of what a name or a row held."""
 
     def __post_init__(self) -> None:
         for node in own_nodes(self.node):
@@ -46,6 +48,7 @@ class Scope:
                 for head in getattr(node, "items", None) or getattr(node, "generators", [node]):
                     self.blocks[getattr(head, "context_expr", None) or head.iter] = lines
             if isinstance(node, ast.Assign):
+                self.replacing.add(node.value)
                 for target in node.targets:
                     self._bind(target, node.value, self.assigned)
             elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
@@ -60,6 +63,8 @@ class Scope:
                 keywords = ast.Dict([ast.Constant(k.arg) for k in node.keywords], [k.value for k in node.keywords])
                 for argument in (*node.args, keywords) if node.keywords else node.args:
                     self._bind(node.func.value, argument, self.added)
+                    if node.func.attr == "update" and isinstance(argument, ast.Dict):
+                        self.replacing.update(argument.values)
             elif isinstance(node, ast.FunctionDef):
                 self.assigned.setdefault(node.name, []).append((node, self))
             elif isinstance(node, ast.ImportFrom):
@@ -87,11 +92,18 @@ class Scope:
             return 0, 0
         return offset(node.lineno, node.col_offset), offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
+    def outwards(self) -> Iterator["Scope"]:
+        yield self
+        if self.parent:
+            yield from self.parent.outwards()
+
     def piece(self, text: str, node: ast.expr) -> Piece:
         return Piece(text, self.file, *self.span(node))
 
 
 Bound = tuple[ast.AST, Scope]
+Runs = Mapping[ast.AST, bool | None]
+"""Whether each node runs when its function or module does. None stands for perhaps."""
 
 
 @lru_cache(maxsize=32)
@@ -116,7 +128,8 @@ def called_name(node: ast.AST) -> str:
 
 
 class Flow:
-    def __init__(self, project: Path, wanted: tuple[str, ...]) -> None:
+    def __init__(self, project: Path, wanted: tuple[str, ...], runs: Runs | None = None) -> None:
+        self._runs = runs or {}
         self.project = project
         self.wanted = wanted
         self.modules: dict[Path, Scope | None] = {}
@@ -148,7 +161,7 @@ class Flow:
 
         There are several if branches import one name from different modules.
         """
-        for outer in _outwards(scope) if hops < 8 else ():
+        for outer in scope.outwards() if hops < 8 else ():
             targets = []
             if isinstance(node, ast.Attribute):
                 imports = outer.imports.get(ast.unparse(node.value), [])
@@ -177,7 +190,8 @@ class Flow:
         if isinstance(node, ast.BoolOp):
             return [(value, scope) for value in node.values]
         if owners := self.owners(node, scope):
-            values = [(value, home.blocks.get(value[0])) for name, home in owners for value in home.assigned[name]]
+            assigned = [(value, home) for name, home in owners for value in self._lasting(home.assigned[name], node)]
+            values = [(value, home.blocks.get(value[0])) for value, home in assigned]
             line = getattr(node, "lineno", 0)
             return [value for value, lines in values if lines is None or line in lines] or [v for v, _ in values]
         if isinstance(node, ast.Call):
@@ -197,6 +211,15 @@ class Flow:
                 if isinstance(key, int) and isinstance(whole, ast.Tuple) and key < len(whole.elts)
             ]
         return []
+
+    def _lasting(self, values: Sequence[Bound], read: ast.AST) -> Sequence[Bound]:
+        """Returns the values of a variable or a row, without those that a later one surely replaces before a read."""
+        sure = [(value, home) for value, home in values if self._runs.get(value) and value in home.replacing]
+        earlier = [(value, home) for value, home in sure if _last_line(value) < getattr(read, "lineno", 0)]
+        if not earlier:
+            return values
+        last, scope = max(earlier, key=lambda one: _last_line(one[0]))
+        return [(value, home) for value, home in values if home is not scope or _last_line(value) >= _last_line(last)]
 
     def bodies(self, call: ast.Call, scope: Scope) -> Iterator[Scope]:
         """The scopes of the project's own functions that `call` runs, with its arguments bound."""
@@ -220,6 +243,8 @@ class Flow:
             yield inner
 
     def _enter(self, node: ast.AST) -> bool:
+        if self._runs.get(node) is False:
+            return False
         if not self._active:
             self._steps = 0
         if not self._active and self._is_cut_short:  # such an answer holds only within one question
@@ -311,14 +336,15 @@ class Flow:
     def _rows(self, table: ast.expr, keys: set[str], scope: Scope) -> list[Traced]:
         """Returns what a table has under these keys. One whose keys are computed is taken to go by package name."""
         entries = self.entries(table, scope)
-        found = [traced for key, value in entries if key in keys for traced in self.strings(*value)]
+        rows = [self._lasting([value for key, value in entries if key == one], table) for one in sorted(keys)]
+        found = [traced for values in rows for value in values for traced in self.strings(*value)]
         computed = [value for key, value in entries if key is None] if entries else [(table, scope)]
         named = {package for key in keys for package in frameworks.get(key).distributions}
         if named.isdisjoint(self.wanted):
             return found
         others = set(self.wanted) - named
-        rows = (traced for value in computed for traced in self.strings(*value))
-        return [*found, *(traced for traced in rows if not _requires_any(text_of(traced), others))]
+        more = (traced for value in computed for traced in self.strings(*value))
+        return [*found, *(traced for traced in more if not _requires_any(text_of(traced), others))]
 
     def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
         for addition in added:
@@ -385,10 +411,8 @@ class Flow:
         return found or [unknown]
 
 
-def _outwards(scope: Scope | None) -> Iterator[Scope]:
-    while scope:
-        yield scope
-        scope = scope.parent
+def _last_line(node: ast.AST) -> int:
+    return getattr(node, "end_lineno", None) or 0
 
 
 def _identity(piece: Piece) -> tuple[str, int, int]:
@@ -403,7 +427,12 @@ def _lookup(node: ast.AST) -> tuple[ast.expr, ast.expr] | tuple[None, None]:
     """Returns the table and the key of `table[key]` or `table.get(key)`."""
     if isinstance(node, ast.Subscript):
         return node.value, node.slice
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "get" and node.args:
+    if (
+        isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+        and node.func.attr in ("get", "pop")
+        and node.args
+    ):
         return node.func.value, node.args[0]
     return None, None
 

@@ -1,0 +1,146 @@
+"""Who gets each of the bounds that a setup.py has for one requirement: a platform, a Python, or nobody by default."""
+
+import ast
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, product
+from typing import NamedTuple
+
+from compat.project.declared.conditions import Conditions, both, negated
+from compat.project.declared.declaration import Declaration, Kind
+from compat.project.declared.flow import Flow, Runs, Scope
+
+
+class _Platform(NamedTuple):
+    sys_platform: str
+    system: str
+    os_name: str
+    machine: str
+
+
+_PLATFORMS = (
+    _Platform("linux", "Linux", "posix", "x86_64"),
+    _Platform("linux", "Linux", "posix", "aarch64"),
+    _Platform("darwin", "Darwin", "posix", "x86_64"),
+    _Platform("darwin", "Darwin", "posix", "arm64"),
+    _Platform("win32", "Windows", "nt", "AMD64"),
+    _Platform("win32", "Windows", "nt", "ARM64"),
+)
+_MINORS = range(6, 21)
+_User = tuple[_Platform, int]
+"""With the minor version of Python 3."""
+_USERS = list(product(_PLATFORMS, _MINORS))
+_LOOPS_OR_RECOVERS = (ast.For, ast.While, ast.Try, ast.Match)
+
+
+def marked(found: Sequence[Declaration], flow: Flow, read: Callable[[Flow], list[Declaration]]) -> list[Declaration]:
+    """Returns the declarations with those who get them. `read` has found them in `flow`, which takes every branch."""
+    rivals = _rivals(found)
+    if not rivals:
+        return list(found)
+    getting: dict[Declaration, set[_User]] = {one: set() for one in rivals}
+    for runs, users in _by_way_through(flow):
+        for one in getting.keys() & read(Flow(flow.project, flow.wanted, runs)):
+            getting[one].update(users)
+    return [_for(one, getting[one]) if one in getting else one for one in found]
+
+
+def _rivals(found: Sequence[Declaration]) -> list[Declaration]:
+    bounds: dict[object, list[Declaration]] = {}
+    for one in found:
+        if one.kind in (Kind.RUNTIME, Kind.EXTRA):
+            bounds.setdefault((one.package, one.extra), []).append(one)
+    return [one for own in bounds.values() if len({one.bound for one in own}) > 1 for one in own]
+
+
+def _by_way_through(flow: Flow) -> list[tuple[Runs, list[_User]]]:
+    """Returns each way through the script and its modules, with the users whose plain build takes it."""
+    modules = [module for module in flow.modules.values() if module]
+    tests = [pair for module in modules for pair in _tests(module.node, module)]
+    anywhere = Conditions(flow, {}, {})
+    for_all: dict[ast.AST, bool | None] = {test: anywhere.truth(test, scope) for test, scope in tests}
+    varying = [(test, scope) for test, scope in tests if for_all[test] is None and _varies(flow, test, scope)]
+    ways: dict[tuple[bool | None, ...], list[_User]] = {}
+    for user in _USERS:
+        conditions = _conditions(flow, user)
+        ways.setdefault(tuple(conditions.truth(*pair) for pair in varying), []).append(user)
+    found: list[tuple[Runs, list[_User]]] = []
+    for truths, users in ways.items():
+        outcomes = for_all | {test: truth for (test, _), truth in zip(varying, truths, strict=True)}
+        found.append((dict(one for module in modules for one in _runs([module.node], True, outcomes)), users))
+    return found
+
+
+def _varies(flow: Flow, test: ast.expr, scope: Scope) -> bool:
+    """Returns False for most tests, which are about something else, and need not be put to every user."""
+    some = product(_PLATFORMS, (_MINORS[0], _MINORS[-1]))
+    return any(_conditions(flow, user).truth(test, scope) is not None for user in some)
+
+
+def _conditions(flow: Flow, user: _User) -> Conditions:
+    platform, minor = user
+    machine = {
+        "sys.platform": platform.sys_platform,
+        "os.name": platform.os_name,
+        "platform.system()": platform.system,
+        "platform.machine()": platform.machine,
+        "sys.version_info": (3, minor, 99),
+        "sys.version_info.major": 3,
+        "sys.version_info.minor": minor,
+    }
+    return Conditions(flow, {}, machine)
+
+
+def _tests(root: ast.AST, scope: Scope) -> Iterator[tuple[ast.expr, Scope]]:
+    for node in ast.iter_child_nodes(root):
+        if isinstance(node, ast.If | ast.IfExp):
+            yield node.test, scope
+        yield from _tests(node, Scope(scope.file, node, scope) if isinstance(node, ast.FunctionDef) else scope)
+
+
+def _runs(nodes: Sequence[ast.AST], runs: bool | None, outcomes: Runs) -> Iterator[tuple[ast.AST, bool | None]]:
+    for node in nodes:
+        yield node, runs
+        if isinstance(node, ast.If | ast.IfExp):
+            holds = outcomes[node.test]
+            for part, taken in ((node.body, holds), (node.orelse, negated(holds))):
+                yield from _runs(part if isinstance(part, list) else [part], both(runs, taken), outcomes)
+            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return):
+                runs = both(runs, negated(holds))
+        elif isinstance(node, _LOOPS_OR_RECOVERS):
+            yield from _runs(list(ast.iter_child_nodes(node)), both(runs, None), outcomes)
+        else:
+            yield from _runs(list(ast.iter_child_nodes(node)), runs, outcomes)
+
+
+def _for(declaration: Declaration, users: Collection[_User]) -> Declaration:
+    if not users:
+        return replace(declaration, is_passed_over=True)
+    if len(users) == len(_USERS):
+        return declaration
+    marker = _marker(users)
+    return replace(declaration, marker=f"({declaration.marker}) and ({marker})" if declaration.marker else marker)
+
+
+def _marker(users: Collection[_User]) -> str:
+    def pythons(platform: _Platform) -> tuple[bool, ...]:
+        return tuple((platform, minor) in users for minor in _MINORS)
+
+    choices = []
+    for platform in _PLATFORMS:
+        where = []
+        if len(set(map(pythons, _PLATFORMS))) > 1:
+            where.append(f'sys_platform == "{platform.sys_platform}"')
+        if len({pythons(one) for one in _PLATFORMS if one.system == platform.system}) > 1:
+            where.append(f'platform_machine == "{platform.machine}"')
+        for is_taken, run in groupby(_MINORS, dict(zip(_MINORS, pythons(platform), strict=True)).get):
+            if is_taken:
+                choices.append(" and ".join([*where, *_between(list(run))]))
+    return " or ".join(dict.fromkeys(choices))
+
+
+def _between(minors: Sequence[int]) -> Iterator[str]:
+    if minors[0] > _MINORS[0]:
+        yield f'python_version >= "3.{minors[0]}"'
+    if minors[-1] < _MINORS[-1]:
+        yield f'python_version < "3.{minors[-1] + 1}"'

@@ -1,0 +1,88 @@
+"""A setup.py that has several bounds for one requirement."""
+
+import pytest
+from packaging.version import Version
+
+from compat import frameworks
+from compat.matrix import bounds
+from compat.project import declared
+from compat.project.declared import Bound
+
+HEAD = 'import os, platform, sys\nfrom setuptools import setup\nHIGH = "torch>=2.4"\nLOW = "torch>=2.1"\n'
+TAIL = "\nsetup(install_requires=needs)\n"
+USERS = [("3.11", "linux-x86_64"), ("3.12", "linux-x86_64"), ("3.11", "macos-aarch64"), ("3.11", "macos-x86_64")]
+TESTS = {
+    "sys.platform == 'darwin'": "LLHH",
+    "sys.platform != 'darwin'": "HHLL",
+    "sys.platform.startswith('win')": "LLLL",
+    "sys.platform in ('win32', 'darwin')": "LLHH",
+    "platform.system().lower() == 'darwin' and platform.machine() == 'arm64'": "LLHL",
+    "not (platform.system() == 'Linux' and sys.version_info >= (3, 12))": "HLHH",
+    "sys.version_info[:2] > (3, 11)": "LHLL",
+    "sys.version_info > (3, 11)": "HHHH",
+    "sys.version_info.minor < 12": "HLHH",
+    "os.name == 'posix'": "HHHH",
+    "os.getenv('NIGHTLY')": "LLLL",
+    "os.environ.get('STABLE', '1') == '1'": "HHHH",
+    "'--nightly' in sys.argv": "LLLL",
+}
+SHAPES = {
+    "branches": "if {test}:\n    needs = [HIGH]\nelse:\n    needs = [LOW]",
+    "expression": "needs = [HIGH if {test} else LOW]",
+    "added": "needs = [LOW]\nif {test}:\n    needs.append(HIGH)",
+    "replaced": "flag = {test}\nneeds = [HIGH]\nif not flag:\n    needs = [LOW]",
+    "returned": "def pick():\n    if {test}:\n        return [HIGH]\n    return [LOW]\nneeds = pick()",
+    "row": "deps = {{'torch': HIGH}}\nif not ({test}):\n    deps['torch'] = LOW\nneeds = [deps['torch']]",
+    "files": "name = 'high.txt' if {test} else 'low.txt'\nneeds = open(name).readlines()",
+}
+STRAIGHT = {
+    "replaced": ("one = HIGH\none = LOW\nneeds = [one]", "2.1"),
+    "replaced too late": ("one = HIGH\nneeds = [one]\none = LOW", "2.4"),
+    "perhaps replaced": ("one = HIGH\nif anything():\n    one = LOW\nneeds = [one]", "2.4"),
+    "replaced in a handler": ("one = HIGH\ntry:\n    import x\nexcept ImportError:\n    one = LOW\nneeds = [one]", "2.4"),
+    "built on": ("needs = [HIGH]\nneeds = needs + [LOW]", "2.4"),
+    "built on by way of another": ("needs = [HIGH]\nold = needs\nneeds = [*old, LOW]", "2.4"),
+    "both": ("needs = [LOW, HIGH]", "2.4"),
+    "updated": ("deps = {'torch': HIGH}\ndeps.update(torch=LOW)\nneeds = [deps['torch']]", "2.1"),
+    "row added to": ("deps = {'core': [HIGH]}\ndeps['core'].append(LOW)\ndeps['core'] += [LOW]\nneeds = deps['core']", "2.4"),
+    "popped": ("deps = {'torch': LOW, 'compile': HIGH}\nneeds = [deps.pop('torch')]", "2.1"),
+    "with a marker": ("deps = {'torch': LOW, 'x': HIGH}\nneeds = [deps['torch'] + '; os_name != \"java\"']", "2.1"),
+    "bare versions": ("at = {'torch': '2.1', 'jax': '9.0'}\nneeds = [f\"torch>={at['torch']}\"]", "2.1"),
+    "imported name": ("from sys import platform\nneeds = [HIGH if platform == 'darwin' else LOW]", "2.1"),
+    "bare elsewhere": ("needs = [HIGH] if sys.platform == 'darwin' else ['torch']\ndel LOW", None),
+}  # fmt: skip
+
+
+def read(folder, code, head=HEAD, tail=TAIL):
+    (folder / "setup.py").write_text(head + code + tail)
+    (folder / "high.txt").write_text("torch>=2.4\n")
+    (folder / "low.txt").write_text("torch>=2.1\n")
+    return declared.read(frameworks.get("torch"), folder, folder)
+
+
+def bound(found, user=USERS[0]):
+    return Bound.choose(frameworks.get("torch"), found, bounds.markers(*user, "cpu"))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("test", TESTS)
+def test_each_user_gets_the_bound_of_their_branch(tmp_path, test, shape):
+    found = read(tmp_path, SHAPES[shape].format(test=test))
+    assert "".join({"2.1": "L", "2.4": "H"}[bound(found, user).floor] for user in USERS) == TESTS[test]
+
+
+@pytest.mark.parametrize("case", STRAIGHT)
+def test_only_a_bound_that_is_surely_replaced_does_not_count(tmp_path, case):
+    code, floor = STRAIGHT[case]
+    assert bound(read(tmp_path, code, HEAD if floor else HEAD.replace("torch>=2.1", ""))).floor == floor
+
+
+def test_a_bare_requirement_is_not_bounded_by_the_developers_extra(tmp_path):
+    code = 'setup(install_requires=["torch"], extras_require={"dev": ["torch>=2.4"]})'
+    assert bound(read(tmp_path, code, head="", tail="")).floor is None
+
+
+def test_guards_stay_for_a_lower_bound_that_is_given_on_request(tmp_path):
+    chosen = bound(read(tmp_path, "needs = [LOW if os.getenv('LEGACY') else HIGH]"))
+    releases = [Version(one) for one in ("2.0", "2.1", "2.4")]
+    assert (chosen.floor, bounds.lowest_for_anyone(chosen, releases)) == ("2.4", Version("2.1"))
