@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from compat.project import folders
 from compat.results.archs import Target
 from compat.system import cache, jsonfile
 from compat.toolchain import cuda, home, host, rocm
@@ -61,6 +62,8 @@ class Wrappers:
         self.records = folder / "records"
         self._tools: dict[str, Sequence[str]] = {}
         self.home = folder / "toolkit"
+        self._read: dict[str, Call | None] = {}
+        """The records that were whole when they were read. None of them changes."""
 
     def install(self, env: Mapping[str, str], sites: Sequence[Path]) -> None:
         """Writes a script for each compiler that a build could find with `env`."""
@@ -146,10 +149,10 @@ class Wrappers:
         (self.folder / "config.json").write_text(json.dumps(config))
 
     def calls(self) -> list[Call]:
-        return self._recorded("*.json")
+        return self._recorded(".json")
 
     def running(self) -> list[Call]:
-        return self._recorded("*.running")
+        return self._recorded(".running")
 
     def count(self) -> tuple[int, int]:
         """Returns how many compiler calls are running, and how many are waiting for a job slot."""
@@ -159,8 +162,12 @@ class Wrappers:
     def count_ended(self) -> int:
         return sum(name.endswith(".json") for name in os.listdir(self.records))
 
-    def _recorded(self, pattern: str) -> list[Call]:
-        return [call for path in sorted(self.records.glob(pattern)) if (call := jsonfile.recall(path, Call))]
+    def _recorded(self, suffix: str) -> list[Call]:
+        names = [name for name in folders.names_in(self.records) if name.endswith(suffix)]
+        for name in names:
+            if not self._read.get(name):
+                self._read[name] = jsonfile.recall(self.records / name, Call)
+        return [call for name in names if (call := self._read[name])]
 
     def linked(self) -> list[Path]:
         """Returns every shared library that this build linked."""
