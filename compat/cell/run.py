@@ -138,9 +138,8 @@ def equip(
     folders = Folders(workspace.scratch / "folders", subject)
     requirer = Requirer(task.cell, workspace.choice, subject, chosen.gpu, folders)
     real = tools.real_libraries(task.cell, workspace.choice, chosen, task.needs)
-    preferences = Preferences(
-        task.conditions, task.like, real, task.may_change_python and workspace.provider.is_published
-    )
+    may_change_python = task.may_change_python and workspace.provider.is_published
+    preferences = Preferences(task.conditions, task.like, real, may_change_python, task.answers)
     resolver = Resolver(requirer, workspace.provider, preferences, workspace.path, workspace.runner, workspace.progress)
     return resolver, Packages(workspace, resolver.routes, folders, used)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat.cell.build.build import Watcher
 from compat.cell.build.kept import Entry
 from compat.cell.build.wheels import Ready, Reuse
 from compat.cell.resolve.lock import Lock
+from compat.cell.resolve.solver import Answers
 from compat.judge.attempt import Conditions, Needs
 from compat.matrix.cells import Cell
 from compat.results.model import CellResult
@@ -29,6 +30,7 @@ class Task:
     reuse: Reuse
     like: tuple[Lock, ...] = ()
     """The locks whose versions are kept wherever the release allows."""
+    answers: Answers = field(default_factory=dict)
     ready: Ready | None = None
     """The wheel to check, if none is to be built."""
     export: Entry | None = None

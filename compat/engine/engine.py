@@ -17,6 +17,7 @@ from compat.cell.build.replay import Replay
 from compat.cell.environment.disk import UsedWorkspaces
 from compat.cell.observer import Observed
 from compat.cell.resolve import providers
+from compat.cell.resolve.solver import Answers
 from compat.cell.subject import Subject, WheelSubject
 from compat.cell.task import Task
 from compat.cell.visit import Visit
@@ -66,6 +67,7 @@ class Engine:
         self.results = store.Folder(matrix.as_users(matrix.root))
         self.workspaces = UsedWorkspaces()
         self._needs = KnownNeeds()
+        self._uvs_answers: Answers = {}
         self._shared = SharedBuilds(options.handover, self._build_shared)
 
     def verify(self, cells: Sequence[Cell]) -> Report:
@@ -200,6 +202,7 @@ class Engine:
             needs=self._needs.with_these(cell.users_project, conditions.needs),
             reuse=self.options.reuse(conditions, at_hand),
             like=like.locks if like and not conditions.is_bare else (),
+            answers=self._uvs_answers,
             ready=tasks.given_wheel(self.subject),
             export=export,
             echo=self.options.echo and partial(self.options.echo, cell.id),

@@ -116,3 +116,17 @@ def test_of_two_failing_checks_the_releases_is_the_one_to_debug(project):
 
     assert project.write(dict.fromkeys(scripts, "")).verify().code == 0
     assert len(list(project.root.glob(".compat/logs/*.log"))) == 1
+
+
+def test_what_is_published_meanwhile_does_not_reach_a_later_attempt(project, published, tmp_path):
+    wheels.wheel(published, "helper", "1", {"helper.py": "VERSION = 1"})
+    (tmp_path / "later").mkdir()
+    wheels.wheel(tmp_path / "later", "helper", "2", {"helper.py": "VERSION = 2"})
+    check = f"""
+        import shutil, fakefw, helper
+        shutil.copytree({str(tmp_path / "later")!r}, {str(published)!r}, dirs_exist_ok=True)
+        assert helper.VERSION == 2 or fakefw.__version__ >= "1.2"
+    """
+    project.pure(dependencies=["fakefw>=1.0", "helper"]).write({"check.py": check})
+    run = project.matrix('checks = [{ run = ["python", "{project}/check.py"] }]').verify()
+    assert run.summary == STALE, run

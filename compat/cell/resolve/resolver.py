@@ -16,7 +16,7 @@ from compat.cell.resolve.lock import Lock
 from compat.cell.resolve.other_python import OtherPythons
 from compat.cell.resolve.providers import Provider
 from compat.cell.resolve.requirements import Requirements, Requirer, name_of
-from compat.cell.resolve.solver import Problem, Solver, Unsolvable
+from compat.cell.resolve.solver import Answers, Problem, Solver, Unsolvable
 from compat.judge.attempt import Conditions, Installed, Obstacle, Side
 from compat.project import nvidia
 from compat.system.errors import Unavailable
@@ -35,6 +35,7 @@ class Preferences:
     real_libraries: Collection[str] = nvidia.LARGE
     """Those for which no stub may stand."""
     may_change_python: bool = False
+    answers: Answers = field(default_factory=dict)
 
 
 class Resolver:
@@ -57,7 +58,8 @@ class Resolver:
         self._preferences = preferences
         self._other_pythons = OtherPythons(requirer, progress) if preferences.may_change_python else None
         assert self._choice.python.path
-        self._solver = Solver(self.routes, self._choice.python.path, folder, self._cell.planner.matrix.root, runner)
+        root = self._cell.planner.matrix.root
+        self._solver = Solver(self.routes, self._choice.python.path, folder, root, runner, preferences.answers)
         self.available = Available(self.routes, self._solver.routed, self._choice.python)
         self._locks: dict[Requirements, Lock] = {}
 

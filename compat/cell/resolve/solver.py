@@ -14,7 +14,7 @@ from compat.cell.resolve.lock import FORMAT, Lock
 from compat.cell.resolve.requirements import name_of
 from compat.index.routes import Routes
 from compat.judge.attempt import Output, Step
-from compat.system import process, uv, uv_config
+from compat.system import cache, process, uv, uv_config
 from compat.system.process import Runner
 from compat.system.redact import mask
 from compat.system.tomlfile import tomllib
@@ -39,9 +39,22 @@ class Unsolvable:
     error: str
 
 
+@dataclass(frozen=True)
+class _Answer:
+    said: str
+    lock: str | Unsolvable
+
+
+Answers = dict[str, _Answer]
+"""What uv has answered in this run. An attempt that is made again gets the same versions, whatever is published."""
+
+
 class Solver:
-    def __init__(self, routes: Routes, python: Path, folder: Path, root: Path, runner: Runner) -> None:
+    def __init__(
+        self, routes: Routes, python: Path, folder: Path, root: Path, runner: Runner, answers: Answers
+    ) -> None:
         """Its files are written in `folder`. uv runs in `root`."""
+        self._answers = answers
         self._routes = routes
         self._python = python
         self._folder = folder
@@ -109,6 +122,17 @@ class Solver:
 
     def _compile(self, problem: Problem, routed: set[str], name: str, more: Sequence[str]) -> str | Unsolvable:
         """Returns the lock's text. Raises unless uv either solves it or proves that it cannot be solved."""
+        start = self._runner.write(
+            f"\n$ uv pip compile --resolution={problem.resolution}  # {', '.join(problem.wanted)}"
+        )
+        key = cache.key(problem, sorted(routed), more, self._python, self._routes.key, self._routes.sparing)
+        if key in self._answers:
+            self._runner.write(self._answers[key].said)
+        else:
+            self._answers[key] = self._ask_uv(problem, routed, name, more, start)
+        return self._answers[key].lock
+
+    def _ask_uv(self, problem: Problem, routed: set[str], name: str, more: Sequence[str], start: int) -> _Answer:
         output = self._folder / name
         output.unlink(missing_ok=True)
         kept = [f"{one}=={version}" for one, version in problem.like.items() if one not in self._routes.sparing]
@@ -120,12 +144,11 @@ class Solver:
         arguments += ["--constraints", self._listing("limits.txt", limits)]
         arguments += ["--excludes", self._listing("left-out.txt", problem.excluded)]
         arguments += ["--python", str(self._python), *flags, *more]
-        start = self._runner.write(f"\n$ uv pip compile {flags[0]}  # {', '.join(problem.wanted)}")
         with self._routes.command(arguments, routed) as argv:
             done = process.capture(argv, cwd=self._root, env=uv.environment(), timeout=self._runner.seconds_left)
         self._runner.write(done.err.strip())
         if not done.code:
-            return output.read_text(encoding="utf-8")
+            return _Answer(done.err.strip(), output.read_text(encoding="utf-8"))
         if "No solution found" in done.err and not _UNANSWERED.search(done.err):
-            return Unsolvable(mask(done.err))
+            return _Answer(done.err.strip(), Unsolvable(mask(done.err)))
         raise failure.Failed(Output(Step.RESOLVE, failure.lines_of(self._runner.log, start)))
