@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import builds, cold, scale, suite
+from benchmarks.harness import WHERE_IT_WENT
 from compat.system.errors import did_you_mean
 
 ALL = [builds.torch_example, builds.jax_example, builds.torchlpc, builds.find, builds.scan]
@@ -20,3 +21,4 @@ for name in sys.argv[1:] or BY_NAME:
     # Each has its own caches, so that its torch installs are gone before the next begins.
     with tempfile.TemporaryDirectory(prefix="compat-benchmark-") as scratch:
         BY_NAME[name](Path(scratch))
+print("", *WHERE_IT_WENT, sep="\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from benchmarks import sdists
-from benchmarks.harness import REPEATS, Measure, emptied, measure, median, show
+from benchmarks.harness import IN_STEPS, REPEATS, Measure, emptied, measure, median, note_steps, show
 from compat.index import Index
 from compat.toolchain import sccache
 
@@ -67,6 +67,8 @@ def first_run(scratch: Path, project: Path, framework: str, pins: Sequence[str],
         first.append(ours(scratch, project, session).seconds)
     hand = statistics.median(baseline)
     show(f"First run, {project.name}", statistics.median(first), hand, at_most=1.1)
+    emptied(scratch / "cache")
+    note_steps(f"First run, {project.name}", ours(scratch, project, [*IN_STEPS, "verify"]))
     return hand
 
 
@@ -122,13 +124,14 @@ def find(scratch: Path) -> None:
     searches, bisections = [], []
     for _ in range(REPEATS):
         empty_caches(scratch)
-        searches.append([ours(scratch, project, ["compat", "find", "torch"], codes=(1,))])
+        searches.append([ours(scratch, project, [*IN_STEPS, "find", "torch"], codes=(1,))])
         assert "The lowest torch that passes is 2.4.0" in searches[-1][0].output, searches[-1][0].output
         empty_caches(scratch)
         bisections.append(bisect_by_hand(scratch, project))
     seconds = [[sum(one.seconds for one in run) for run in side] for side in (searches, bisections)]
     received = [[sum(one.received for one in run) / 1e9 for run in side] for side in (searches, bisections)]
     show("`find`, time", *map(statistics.median, seconds), at_most=0.25)
+    note_steps("`find`", searches[-1][0])
     show("`find`, bytes", *map(statistics.median, received), at_most=0.12, unit="GB")
 
 

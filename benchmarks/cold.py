@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.builds import HERE, JOBS, by_hand, empty_caches, example, ours, prepared, torch_pins
-from benchmarks.harness import REPEATS, Measure, show
+from benchmarks.harness import REPEATS, WHERE_IT_WENT, Measure, show
 from compat.results.archs import Target
 from compat.system import cache
 from compat.toolchain import cuda, home
@@ -84,9 +84,15 @@ def root_matrix(scratch: Path) -> None:
     ]
     pins = ["jax==0.5.3", "jaxlib==0.5.3", "scikit-build-core"]
     cells += [(jax, pins, gpu_variables(scratch, "12", arch), []) for arch in ("cpu", "sm_70")]
+
+    def mine() -> list[Measure]:
+        done = ours(scratch, root, ["compat", "verify", "--jobs", JOBS])
+        WHERE_IT_WENT.append(f"The root matrix, in {done.seconds:.1f} s: processor time {done.processor_seconds:.1f}")
+        return [done]
+
     seconds, _, _ = compare(
         scratch,
-        lambda: [ours(scratch, root, ["compat", "verify", "--jobs", JOBS])],
+        mine,
         lambda: [
             by_hand(scratch, project, pins, project.name, env=env, check=[f"{project}/tests/check.py", *more])
             for project, pins, env, more in cells

@@ -1,5 +1,6 @@
 """Runs a command and takes its measures."""
 
+import json
 import os
 import shutil
 import statistics
@@ -14,6 +15,10 @@ from pathlib import Path
 import psutil
 
 BIN = Path(sys.executable).parent
+WHERE_IT_WENT: list[str] = []
+"""Lines to print below the table."""
+IN_STEPS = ("python", str(Path(__file__).with_name("steps.py")))
+"""In place of `compat`, it also says what each kind of step took."""
 REPEATS = int(os.environ.get("REPEATS", "3"))
 
 
@@ -25,6 +30,7 @@ class Measure:
     memory: int
     code: int
     output: str
+    processor_seconds: float
 
 
 def measure(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, object], codes: Sequence[int] = (0,)) -> Measure:
@@ -36,9 +42,8 @@ def measure(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, object], co
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         log.seek(0)
-        found = Measure(
-            seconds, psutil.net_io_counters().bytes_recv - before, usage.ru_maxrss * 1024, child.returncode, log.read()
-        )
+        received, busy = psutil.net_io_counters().bytes_recv - before, usage.ru_utime + usage.ru_stime
+        found = Measure(seconds, received, usage.ru_maxrss * 1024, child.returncode, log.read(), busy)
     if found.code not in codes:
         raise SystemExit(f"{argv} ended with {found.code}:\n{found.output[-3000:]}")
     return found
@@ -52,6 +57,13 @@ def emptied(folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
+
+
+def note_steps(work: str, done: Measure) -> None:
+    steps = json.loads(done.output.rpartition("\nsteps: ")[2].partition("\n")[0])
+    steps["the rest"] = done.seconds - sum(steps.values())
+    listed = ", ".join(f"{name} {seconds:.1f}" for name, seconds in steps.items())
+    WHERE_IT_WENT.append(f"{work}, in {done.seconds:.1f} s: {listed}")
 
 
 def show(work: str, ours: float, baseline: float, *, at_most: float, unit: str = "s") -> None:

@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 from benchmarks.builds import by_hand, ours, prepared, torch_pins
-from benchmarks.harness import REPEATS, emptied, show
+from benchmarks.harness import IN_STEPS, REPEATS, emptied, note_steps, show
 
 MANIFEST = """\
 [build-system]
@@ -46,9 +46,10 @@ def with_regressions(scratch: Path, framework: str, floor: str, pins: list[str],
 
     def mine() -> float:
         emptied(scratch / "cache")
-        done = ours(scratch, project, ["compat", "verify", "--json"], codes=(1,))
-        cell = json.loads(done.output[done.output.index("{\n") :])["cells"][0]
+        done = ours(scratch, project, [*IN_STEPS, "verify", "--json"], codes=(1,))
+        cell = json.JSONDecoder().raw_decode(done.output, done.output.index("{\n"))[0]["cells"][0]
         assert len(cell["regressions"]) == len(later), done.output
+        note_steps(f"The suite, on {framework}", done)
         return done.seconds
 
     def baseline() -> float:
