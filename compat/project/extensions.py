@@ -9,7 +9,8 @@ from pathlib import Path
 from compat.project import folders
 from compat.project.declared import Manifest
 from compat.project.declared.conditions import GPU, TOOLKIT, Conditions, both, negated
-from compat.project.declared.flow import Flow, Scope, called_name, own_nodes
+from compat.project.declared.flow import Flow
+from compat.project.declared.scope import Scope, called_name, own_nodes
 from compat.system.textfile import TextFile
 
 _CONSTRUCTOR = re.compile(r"\w*Extension|cythonize")

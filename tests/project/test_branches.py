@@ -37,14 +37,25 @@ SHAPES = {
 }
 STRAIGHT = {
     "replaced": ("one = HIGH\none = LOW\nneeds = [one]", "2.1"),
-    "replaced too late": ("one = HIGH\nneeds = [one]\none = LOW", "2.4"),
-    "perhaps replaced": ("one = HIGH\nif anything():\n    one = LOW\nneeds = [one]", "2.4"),
-    "replaced in a handler": ("one = HIGH\ntry:\n    import x\nexcept ImportError:\n    one = LOW\nneeds = [one]", "2.4"),
-    "built on": ("needs = [HIGH]\nneeds = needs + [LOW]", "2.4"),
-    "built on by way of another": ("needs = [HIGH]\nold = needs\nneeds = [*old, LOW]", "2.4"),
-    "both": ("needs = [LOW, HIGH]", "2.4"),
+    "replaced too late": ("one = LOW\nneeds = [one]\none = HIGH", "2.1"),
+    "raised": ("one = LOW\none = HIGH\nneeds = [one]", "2.4"),
+    "perhaps replaced": ("one = HIGH\nif anything():\n    one = LOW\nneeds = [one]", "2.1"),
+    "perhaps raised": ("one = LOW\ntry:\n    import x\nexcept ImportError:\n    one = HIGH\nneeds = [one]", "2.1"),
+    "by an argument": ("def pick(dev=False):\n    return [HIGH] if dev else [LOW]\nneeds = pick()", "2.1"),
+    "by a table": ("needs = [{'linux': LOW, 'darwin': HIGH}[sys.platform]]", "2.1"),
+    "by a file's name": ("needs = open(f'for/{sys.platform}-reqs.txt').readlines()", "2.1"),
+    "by its place": ("needs = [HIGH]\nif sys.platform == 'linux':\n    needs[0] = LOW", "2.1"),
+    "taken out": ("needs = [HIGH]\nif os.name == 'posix':\n    needs.remove(HIGH)\n    needs.append(LOW)", "2.1"),
+    "one file includes the other": ("needs = open('both.txt').readlines()", "2.4"),
+    "in one list": ("needs = [LOW, HIGH]", "2.4"),
+    "in two lists": ("needs = [LOW] + [HIGH]", "2.4"),
+    "added": ("needs = [LOW]\nneeds.append(HIGH)", "2.4"),
+    "in two files": ("needs = open('low.txt').readlines() + open('high.txt').readlines()", "2.4"),
+    "by a helper that adds": ("needs = []\ndef add(to):\n    to.append(LOW if anything() else HIGH)\nadd(needs)", "2.1"),
+    "filtered": ("old = [HIGH]\nneeds = [one for one in old if 'torch' not in one] + [LOW]", "2.1"),
+    "built on": ("needs = [LOW]\nneeds = needs + [HIGH]", "2.4"),
+    "built on the higher": ("needs = [HIGH]\nneeds = needs + [LOW]", "2.4"),
     "updated": ("deps = {'torch': HIGH}\ndeps.update(torch=LOW)\nneeds = [deps['torch']]", "2.1"),
-    "row added to": ("deps = {'core': [HIGH]}\ndeps['core'].append(LOW)\ndeps['core'] += [LOW]\nneeds = deps['core']", "2.4"),
     "popped": ("deps = {'torch': LOW, 'compile': HIGH}\nneeds = [deps.pop('torch')]", "2.1"),
     "with a marker": ("deps = {'torch': LOW, 'x': HIGH}\nneeds = [deps['torch'] + '; os_name != \"java\"']", "2.1"),
     "bare versions": ("at = {'torch': '2.1', 'jax': '9.0'}\nneeds = [f\"torch>={at['torch']}\"]", "2.1"),
@@ -57,6 +68,11 @@ def read(folder, code, head=HEAD, tail=TAIL):
     (folder / "setup.py").write_text(head + code + tail)
     (folder / "high.txt").write_text("torch>=2.4\n")
     (folder / "low.txt").write_text("torch>=2.1\n")
+    (folder / "both.txt").write_text("-r low.txt\n-r high.txt\n")
+    (folder / "for").mkdir()
+    if "for/" in code:
+        (folder / "for/darwin-reqs.txt").write_text("torch>=2.4\n")
+        (folder / "for/linux-reqs.txt").write_text("torch>=2.1\n")
     return declared.read(frameworks.get("torch"), folder, folder)
 
 
@@ -72,7 +88,7 @@ def test_each_user_gets_the_bound_of_their_branch(tmp_path, test, shape):
 
 
 @pytest.mark.parametrize("case", STRAIGHT)
-def test_only_a_bound_that_is_surely_replaced_does_not_count(tmp_path, case):
+def test_a_bound_that_a_lower_one_may_replace_does_not_count(tmp_path, case):
     code, floor = STRAIGHT[case]
     assert bound(read(tmp_path, code, HEAD if floor else HEAD.replace("torch>=2.1", ""))).floor == floor
 

@@ -14,7 +14,7 @@ from compat.matrix import bounds
 from compat.matrix.config import Matrix
 from compat.project import folders
 from compat.project.declared import every_requirement
-from compat.project.declared.flow import scope_of
+from compat.project.declared.scope import scope_of
 from compat.project.own import OwnFiles
 from compat.system import textfile
 from compat.system.errors import UsageError

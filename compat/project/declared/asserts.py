@@ -8,8 +8,9 @@ from packaging.specifiers import SpecifierSet
 
 from compat.frameworks import Framework
 from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Flow, Scope, called_name, own_nodes
+from compat.project.declared.flow import Flow
 from compat.project.declared.requirement import locate
+from compat.project.declared.scope import Scope, called_name, own_nodes
 
 _OPERATORS = {ast.GtE: ">=", ast.Gt: ">", ast.Lt: "<", ast.LtE: "<="}
 _NEGATED = {"<": ">=", "<=": ">", ">=": "<", ">": "<="}

@@ -1,14 +1,16 @@
 """Who gets each of the bounds that a setup.py has for one requirement: a platform, a Python, or nobody by default."""
 
 import ast
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 from typing import NamedTuple
 
 from compat.project.declared.conditions import Conditions, both, negated
-from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Flow, Runs, Scope
+from compat.project.declared.declaration import Declaration
+from compat.project.declared.flow import Flow, Runs
+from compat.project.declared.scope import Scope
+from compat.project.declared.setup_py import Script
 
 
 class _Platform(NamedTuple):
@@ -33,14 +35,14 @@ _USERS = list(product(_PLATFORMS, _MINORS))
 _LOOPS_OR_RECOVERS = (ast.For, ast.While, ast.Try, ast.Match)
 
 
-def marked(found: Sequence[Declaration], flow: Flow, read: Callable[[Flow], list[Declaration]]) -> list[Declaration]:
-    """Returns the declarations with those who get them. `read` has found them in `flow`, which takes every branch."""
+def marked(found: Sequence[Declaration], flow: Flow, script: Script) -> list[Declaration]:
+    """Returns the declarations with those who get them. They were found in `flow`, which takes every branch."""
     rivals = _rivals(found)
     if not rivals:
         return list(found)
     getting: dict[Declaration, set[_User]] = {one: set() for one in rivals}
     for runs, users in _by_way_through(flow):
-        for one in getting.keys() & read(Flow(flow.project, flow.wanted, runs)):
+        for one in _counting(rivals, script, Flow(flow.project, flow.wanted, runs)):
             getting[one].update(users)
     return [_for(one, getting[one]) if one in getting else one for one in found]
 
@@ -48,9 +50,22 @@ def marked(found: Sequence[Declaration], flow: Flow, read: Callable[[Flow], list
 def _rivals(found: Sequence[Declaration]) -> list[Declaration]:
     bounds: dict[object, list[Declaration]] = {}
     for one in found:
-        if one.kind in (Kind.RUNTIME, Kind.EXTRA):
-            bounds.setdefault((one.package, one.extra), []).append(one)
+        bounds.setdefault((one.package, one.kind, one.extra), []).append(one)
     return [one for own in bounds.values() if len({one.bound for one in own}) > 1 for one in own]
+
+
+def _counting(rivals: Sequence[Declaration], script: Script, way: Flow) -> Iterator[Declaration]:
+    """Yields those that a build surely gives, and the lowest of those that it may. No lower floor is then missed."""
+    may, must = set(script.possible(way)), set(script.certain(way))
+    possible = [one for one in rivals if replace(one, device=None) in may]
+    for one in possible:
+        lower = [other for other in possible if _purpose(other) == _purpose(one) and other.version < one.version]
+        if replace(one, device=None) in must or not any(other.floor for other in lower):
+            yield one
+
+
+def _purpose(one: Declaration) -> object:
+    return one.package, one.kind, one.extra, one.marker, one.device
 
 
 def _by_way_through(flow: Flow) -> list[tuple[Runs, list[_User]]]:

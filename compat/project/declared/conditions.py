@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from compat.project.declared.flow import Flow, Scope, called_name
+from compat.project.declared.flow import Flow
+from compat.project.declared.scope import Scope, called_name
 
 TOOLKIT = "CUDA_HOME"
 GPU = "cuda.is_available()"

@@ -56,7 +56,7 @@ class Declaration:
     device: str | None = None
     """The only one for which setup.py takes this branch or file, such as `rocm`."""
     is_passed_over: bool = False
-    """Whether setup.py replaces it, or only gives it when a variable or an option asks."""
+    """Whether setup.py may give a lower one in its place, or only gives it when a variable or an option asks."""
     is_of_a_release: bool = False
     """From a table or a list that says what each release of the project needs."""
 

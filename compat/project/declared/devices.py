@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Flow, Scope
+from compat.project.declared.flow import Flow
+from compat.project.declared.scope import Scope
 
 _DEVICES = {
     "rocm": "rocm|hip|amd",

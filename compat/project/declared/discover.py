@@ -14,8 +14,9 @@ from compat.project import folders
 from compat.project.declared import branches, devices, prose, pyproject, setup_py, targets
 from compat.project.declared.asserts import Asserts
 from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Flow, scope_of
+from compat.project.declared.flow import Flow
 from compat.project.declared.listings import Listings
+from compat.project.declared.scope import scope_of
 from compat.project.own import OwnFiles
 from compat.system.errors import UsageError
 from compat.system.paths import relative
@@ -113,12 +114,9 @@ def _manifests(project: Path, files: Sequence[str], listings: Listings) -> Itera
 def _script(path: Path, project: Path, files: Sequence[str], listings: Listings) -> Iterator[Declaration]:
     module = scope_of(TextFile.read(path))
     flow = Flow(project, listings.framework.distributions)
-
-    def read_in(way: Flow) -> list[Declaration]:
-        return list(setup_py.read(way, module, listings, files))
-
     flow.modules[path] = module
-    found = devices.marked(branches.marked(read_in(flow), flow, read_in), flow, module)
+    script = setup_py.Script(module, listings, files)
+    found = branches.marked(devices.marked(script.possible(flow), flow, module), flow, script)
     # Beside a bound, a bare "torch" is a key or a part of a string, not a second requirement.
     for_some = {d.span for d in found if d.marker or d.is_passed_over or (d.kind is Kind.EXTRA and not d.is_for_users)}
     bounded = {d.package for d in found if d.floor and d.span not in for_some}

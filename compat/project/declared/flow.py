@@ -9,127 +9,23 @@ import os
 import re
 import string
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 from compat import frameworks
 from compat.project.declared.requirement import UNKNOWN, Piece, Traced, package_in, text_of
+from compat.project.declared.scope import Bound, Scope, called_name, own_nodes, scope_of
 from compat.system.errors import UsageError
-from compat.system.textfile import TextFile, parse_python
+from compat.system.textfile import TextFile
 
 _BUDGET = 50_000
 _MAX_DEPTH = 60
-_LEAVES = frozenset((ast.Constant, ast.Name, ast.alias))
-_ADDERS = ("append", "extend", "insert", "add", "update", "setdefault")
-
-
-@dataclass(eq=False)
-class Scope:
-    file: TextFile
-    node: ast.AST
-    parent: "Scope | None" = None
-    assigned: dict[str, list["Bound"]] = field(default_factory=dict)
-    added: dict[str, list["Bound"]] = field(default_factory=dict)
-    items: dict[str, list[tuple[ast.expr, ast.expr]]] = field(default_factory=dict)
-    """`name[key] = value` and `name[key].append(value)`."""
-    imports: dict[str, list[tuple[str, int, str | None]]] = field(default_factory=dict)
-    blocks: dict[ast.AST, range] = field(default_factory=dict)
-    """The lines in which a value bound by `with` or `for` counts: names like `f` are used over and over."""
-    replacing: set[ast.AST] = field(default_factory=set)
-    """The values that take the place of what a name or a row held."""
-
-    def __post_init__(self) -> None:
-        for node in own_nodes(self.node):
-            if type(node) in _LEAVES:
-                continue
-            if isinstance(node, ast.With | ast.For | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
-                lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-                for head in getattr(node, "items", None) or getattr(node, "generators", [node]):
-                    self.blocks[getattr(head, "context_expr", None) or head.iter] = lines
-            if isinstance(node, ast.Assign):
-                self.replacing.add(node.value)
-                for target in node.targets:
-                    self._bind(target, node.value, self.assigned)
-            elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
-                self._bind(node.target, node.value, self.assigned)
-            elif isinstance(node, ast.AugAssign):
-                self._bind(node.target, node.value, self.added)
-            elif isinstance(node, ast.For | ast.comprehension):
-                self._bind(node.target, node.iter, self.assigned)
-            elif isinstance(node, ast.withitem) and node.optional_vars:
-                self._bind(node.optional_vars, node.context_expr, self.assigned)
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDERS:
-                keywords = ast.Dict([ast.Constant(k.arg) for k in node.keywords], [k.value for k in node.keywords])
-                for argument in (*node.args, keywords) if node.keywords else node.args:
-                    self._bind(node.func.value, argument, self.added)
-                    if node.func.attr == "update" and isinstance(argument, ast.Dict):
-                        self.replacing.update(argument.values)
-            elif isinstance(node, ast.FunctionDef):
-                self.assigned.setdefault(node.name, []).append((node, self))
-            elif isinstance(node, ast.ImportFrom):
-                for a in node.names:
-                    self.imports.setdefault(a.asname or a.name, []).append((node.module or "", node.level, a.name))
-            elif isinstance(node, ast.Import):
-                for a in node.names:
-                    self.imports.setdefault(a.asname or a.name, []).append((a.name, 0, None))
-
-    def _bind(self, target: ast.expr, value: ast.expr, table: dict[str, list["Bound"]]) -> None:
-        if isinstance(target, ast.Name):
-            table.setdefault(target.id, []).append((value, self))
-        elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
-            self.items.setdefault(target.value.id, []).append((target.slice, value))
-        elif isinstance(target, ast.Tuple | ast.List):
-            for index, element in enumerate(target.elts):
-                self._bind(element, ast.Subscript(value, ast.Constant(index), ast.Load()), table)
-
-    def span(self, node: ast.expr) -> tuple[int, int]:
-        def offset(line: int, column: int) -> int:  # columns count UTF-8 bytes
-            start = self.file.line_starts[line - 1]
-            return start + len(self.file.text[start : start + column].encode()[:column].decode(errors="ignore"))
-
-        if not hasattr(node, "lineno"):
-            return 0, 0
-        return offset(node.lineno, node.col_offset), offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
-
-    def outwards(self) -> Iterator["Scope"]:
-        yield self
-        if self.parent:
-            yield from self.parent.outwards()
-
-    def piece(self, text: str, node: ast.expr) -> Piece:
-        return Piece(text, self.file, *self.span(node))
-
-
-Bound = tuple[ast.AST, Scope]
 Runs = Mapping[ast.AST, bool | None]
 """Whether each node runs when its function or module does. None stands for perhaps."""
 
 
-@lru_cache(maxsize=32)
-def scope_of(file: TextFile) -> Scope:
-    """Returns the same one for each framework that is looked for in the file."""
-    return Scope(file, parse_python(file))
-
-
-def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
-    """The nodes under `root` in source order, without the insides of nested functions."""
-    pending = list(ast.iter_child_nodes(root))[::-1]
-    while pending:
-        node = pending.pop()
-        yield node
-        if type(node) not in _LEAVES and not isinstance(node, ast.FunctionDef):
-            pending.extend(list(ast.iter_child_nodes(node))[::-1])
-
-
-def called_name(node: ast.AST) -> str:
-    function = node.func if isinstance(node, ast.Call) else None
-    return getattr(function, "id", None) or getattr(function, "attr", "")
-
-
 class Flow:
     def __init__(self, project: Path, wanted: tuple[str, ...], runs: Runs | None = None) -> None:
-        self._runs = runs or {}
+        self.runs = runs or {}
         self.project = project
         self.wanted = wanted
         self.modules: dict[Path, Scope | None] = {}
@@ -214,12 +110,12 @@ class Flow:
 
     def _lasting(self, values: Sequence[Bound], read: ast.AST) -> Sequence[Bound]:
         """Returns the values of a variable or a row, without those that a later one surely replaces before a read."""
-        sure = [(value, home) for value, home in values if self._runs.get(value) and value in home.replacing]
-        earlier = [(value, home) for value, home in sure if _last_line(value) < getattr(read, "lineno", 0)]
+        sure = [(value, home) for value, home in values if self.runs.get(value) and value in home.replacing]
+        earlier = [(value, home) for value, home in sure if last_line(value) < getattr(read, "lineno", 0)]
         if not earlier:
             return values
-        last, scope = max(earlier, key=lambda one: _last_line(one[0]))
-        return [(value, home) for value, home in values if home is not scope or _last_line(value) >= _last_line(last)]
+        last, scope = max(earlier, key=lambda one: last_line(one[0]))
+        return [(value, home) for value, home in values if home is not scope or last_line(value) >= last_line(last)]
 
     def bodies(self, call: ast.Call, scope: Scope) -> Iterator[Scope]:
         """The scopes of the project's own functions that `call` runs, with its arguments bound."""
@@ -243,7 +139,7 @@ class Flow:
             yield inner
 
     def _enter(self, node: ast.AST) -> bool:
-        if self._runs.get(node) is False:
+        if self.runs.get(node) is False:
             return False
         if not self._active:
             self._steps = 0
@@ -292,7 +188,7 @@ class Flow:
             return self._strings[node, scope]
         if not self._enter(node):
             return []
-        found = self._built(node, scope)
+        found = self.built(node, scope)
         if found is None:
             found = self._gathered(node, scope)
         self._active.pop()
@@ -369,7 +265,7 @@ class Flow:
             return [(value, scope) for value in node.values]
         return [(child, scope) for child in ast.iter_child_nodes(node)]
 
-    def _built(self, node: ast.AST, scope: Scope) -> list[Traced] | None:
+    def built(self, node: ast.AST, scope: Scope) -> list[Traced] | None:
         """The values of a literal, or of an expression that assembles a string. None for other nodes."""
         parts: list[str | ast.expr] = []
         if isinstance(node, ast.Constant):
@@ -406,12 +302,12 @@ class Flow:
             if isinstance(origin, ast.Constant) and type(origin.value) is int:
                 found.append((at.piece(str(origin.value), origin),))
             elif self._enter(origin):
-                found += self._built(origin, at) or [unknown]
+                found += self.built(origin, at) or [unknown]
                 self._active.pop()
         return found or [unknown]
 
 
-def _last_line(node: ast.AST) -> int:
+def last_line(node: ast.AST) -> int:
     return getattr(node, "end_lineno", None) or 0
 
 

@@ -36,6 +36,10 @@ def text_of(traced: Traced) -> str:
     return "".join(piece.text for piece in traced)
 
 
+def names_a_file(traced: Traced) -> bool:
+    return text_of(traced).endswith((".txt", ".in", ".pip"))
+
+
 def package_in(text: str) -> str:
     """Returns the name that a requirement starts with, or else ""."""
     head = _HEAD.match(text)

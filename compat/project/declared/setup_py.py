@@ -2,13 +2,18 @@
 
 import ast
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
 
+from compat.project.declared import sure
 from compat.project.declared.declaration import Declaration, Kind
-from compat.project.declared.flow import Bound, Flow, Scope, own_nodes
+from compat.project.declared.flow import Flow
 from compat.project.declared.listings import Listings
-from compat.project.declared.requirement import UNKNOWN, Traced, parse, text_of
+from compat.project.declared.requirement import UNKNOWN, Traced, names_a_file, parse, text_of
+from compat.project.declared.scope import Bound, Scope, own_nodes
 
 _KEYWORDS = {
     "install_requires": Kind.RUNTIME,
@@ -18,33 +23,44 @@ _KEYWORDS = {
 }
 
 
-def read(flow: Flow, module: Scope, listings: Listings, requirement_files: Sequence[str]) -> Iterator[Declaration]:
-    def declared(traced: Traced, kind: Kind, extra: str | None, marker: str | None) -> Iterator[Declaration]:
-        text = text_of(traced)
-        if not text.endswith((".txt", ".in", ".pip")):
-            yield from parse(listings.framework, traced, kind, extra, marker)
-            return
+@dataclass(frozen=True)
+class Script:
+    module: Scope
+    listings: Listings
+    requirement_files: Sequence[str]
+
+    def possible(self, flow: Flow) -> list[Declaration]:
+        """Returns all that it may hand over."""
+        found = list(self._handed(flow, flow.strings))
+        # What no keyword was seen to reach still states a bound.
+        texts = [node for node in ast.walk(self.module.node) if isinstance(node, ast.Constant)]
+        for traced in (traced for node in texts for traced in flow.strings(node, self.module)):
+            for one in parse(self.listings.framework, traced, Kind.REQUIREMENTS):
+                if one.floor and any(sign in one.bound for sign in "=>"):
+                    found.append(one)
+        return found
+
+    def certain(self, flow: Flow) -> list[Declaration]:
+        return list(self._handed(flow, partial(sure.strings, flow)))
+
+    def _handed(self, flow: Flow, strings: Callable[[ast.AST, Scope], list[Traced]]) -> Iterator[Declaration]:
+        for keyword, value in _arguments(self.module):
+            kind = _KEYWORDS[keyword]
+            for key, part in flow.entries(*value) if kind is Kind.EXTRA else [(None, value)]:
+                extra, _, marker = (key or "").partition(":")
+                own_kind = Kind.RUNTIME if key is not None and not extra else kind
+                for traced in strings(*part):
+                    if names_a_file(traced):
+                        yield from self._listed(flow.project, text_of(traced), own_kind, extra or None)
+                    else:
+                        yield from parse(self.listings.framework, traced, own_kind, extra or None, marker or None)
+
+    def _listed(self, project: Path, text: str, kind: Kind, extra: str | None) -> Iterator[Declaration]:
         # The folder is often joined on separately, so a file's name alone has to do.
         glob = text.replace(UNKNOWN, "*").removeprefix("./").removeprefix("*/")
-        exact = [glob] if "*" not in glob and os.path.isfile(flow.project / glob) else []
-        for name in exact or [name for name in requirement_files if fnmatchcase(f"/{name}", f"*/{glob}")]:
-            yield from listings.requirements(flow.project / name, kind, extra)
-
-    for keyword, value in _arguments(module):
-        kind = _KEYWORDS[keyword]
-        for key, part in flow.entries(*value) if kind is Kind.EXTRA else [(None, value)]:
-            extra, _, marker = (key or "").partition(":")
-            for traced in flow.strings(*part):
-                is_conditional_runtime = key is not None and not extra
-                yield from declared(
-                    traced, Kind.RUNTIME if is_conditional_runtime else kind, extra or None, marker or None
-                )
-    # What no keyword was seen to reach still states a bound.
-    for node in ast.walk(module.node):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            for found in parse(listings.framework, (module.piece(node.value, node),), Kind.REQUIREMENTS):
-                if found.floor and any(sign in found.bound for sign in "=>"):
-                    yield found
+        exact = [glob] if "*" not in glob and os.path.isfile(project / glob) else []
+        for name in exact or [name for name in self.requirement_files if fnmatchcase(f"/{name}", f"*/{glob}")]:
+            yield from self.listings.requirements(project / name, kind, extra)
 
 
 def _arguments(scope: Scope) -> Iterator[tuple[str, Bound]]:
