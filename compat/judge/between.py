@@ -61,6 +61,9 @@ def culprit(failing: Attempt, working: Attempt, side: Side, probe: Probe, eviden
         # To hold one package back can take others with it, and any of those may be the cause.
         suspects = [other for other in gap.differing if other not in tried]
         without = gap.holding({other: gap.working[other] for other in suspects}) if suspects else None
+        if without and without.works is False:  # they stay as they are, or their own failures would count as its
+            held = {**gap.held, **{other: gap.working[other] for other in suspects}}
+            gap = replace(gap, held=held, failing=without.attempt.installed[side].versions)
         if not without or without.works is not True:
             return _neighbours(gap, name, failing.conditions, evidence)
         gap = replace(gap, working=without.attempt.installed[side].versions)

@@ -283,3 +283,12 @@ def test_a_false_lower_bound_keeps_no_broken_tool_from_being_named(project, publ
     project.pure(dependencies=["fakefw>=1.0", "layers>=1"]).write({"demo/layered.py": "import layers"})
     run = project.matrix('requires = ["runner"]\nchecks = [{ run = ["python", "-m", "runner"] }]').verify("--lowest")
     assert (run.summary, named(run)) == (CONDITIONAL, [("layers", "3", "2")]), run
+
+
+def test_two_that_fail_one_check_and_take_each_other_along(project, publish):
+    publish("lower", "", "", "", "BAD = True", "BAD = True")
+    publish("upper", "", "", "", "", "BAD = True", requires=lambda number: ["lower>=3"] if number >= 3 else [])
+    check = "import lower, upper\nassert not hasattr(upper, 'BAD')\nif hasattr(lower, 'BAD'): raise TypeError"
+    project.pure(dependencies=["fakefw>=1.0", "lower", "upper"]).write({"check.py": check})
+    run = project.matrix('checks = [{ run = ["python", "{project}/check.py"] }]').verify()
+    assert (run.summary, sorted(named(run))) == (CONDITIONAL, [("lower", "3", "4"), ("upper", "4", "5")]), run
