@@ -116,7 +116,9 @@ class Engine:
         seen: dict[Conditions, Observed] = {}
         answers: dict[Lookup[Any], Any] = {}
         base = base_runs.base.commit if base_runs else None
-        facts = Facts(purpose, may_compare, first, answers, passed_on, base, self.subject.matrix.on_drift)
+        matrix = self.subject.matrix
+        env_goes_by_release = any("release" in one.when and "env" in one.settings for one in matrix.overrides)
+        facts = Facts(purpose, may_compare, first, answers, passed_on, base, matrix.on_drift, env_goes_by_release)
         say, log = of_cell(cell.id, self.progress), logs.stem(cell, purpose, self.subject)
         logs.clear(self.results, log)
         with wheels.folder_at_hand() as at_hand, contextlib.ExitStack() as hold:
@@ -193,6 +195,8 @@ class Engine:
         if like and conditions.control:
             cell = tasks.control_of(like, conditions.control.release)
         cell = tasks.as_chosen(cell, self.subject, conditions.python)
+        if like and conditions.control and conditions.control.keeps_env:
+            cell = replace(cell, settings=replace(cell.settings, env=like.cell.settings.env))
         return Task(
             cell=cell,
             conditions=conditions,

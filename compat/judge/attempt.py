@@ -101,6 +101,8 @@ class Control:
     """`min`, `latest` or a version."""
     like: "Conditions"
     """The attempt whose Python and packages it keeps, wherever the release allows."""
+    keeps_env: bool = False
+    """Whether it also keeps that attempt's `env`, in place of what the overrides give its own release."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Facts:
     base: str | None = None
     """The commit whose failures do not count."""
     on_drift: str = "fail"
+    env_goes_by_release: bool = False
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def _second_look(case: Case, evidence: Evidence) -> Case:
 
 def _on_other_releases(case: Case, evidence: Evidence) -> Case:
     for experiment in _controls(case, evidence):
-        control = _control(experiment, case, evidence)
+        control = _with_the_cells_env(experiment, case, evidence) or _control(experiment, case, evidence)
         if case.attempt.has_imported and not control.attempt.has_imported:
             control = dependencies.ruled_out(control, evidence)  # the cell's packages may be too new for it
         case = replace(case, controls=(*case.controls, control))
@@ -91,6 +91,18 @@ def _on_other_releases(case: Case, evidence: Evidence) -> Case:
             return _not_the_bound(case, control)
     alike = next((control for control in case.controls if control.fails_alike(case.suspects)), None)
     return _not_the_bound(case, alike) if alike else _unsettled(case)
+
+
+def _with_the_cells_env(experiment: Experiment, case: Case, evidence: Evidence) -> Case | None:
+    """Returns None if that settles nothing, as on a release that does not build without its own variables."""
+    asked = experiment.conditions.control
+    if not asked or not evidence.facts.env_goes_by_release:
+        return None
+    conditions = replace(experiment.conditions, control=replace(asked, keeps_env=True))
+    control = _control(replace(experiment, conditions=conditions), case, evidence)
+    if control.clears(case.suspects, case) or control.fails_alike(case.suspects):
+        return control
+    return None
 
 
 def _control(experiment: Experiment, case: Case, evidence: Evidence) -> Case:

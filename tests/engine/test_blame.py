@@ -178,3 +178,17 @@ def test_an_extension_whose_failed_start_its_package_hides_is_no_pass(project, n
     run = project.write({"csrc/ext.cpp": IN_TWO_STEPS.format(fails="true")}).verify()
     assert (run.code, run.cell["verdict"]) == (1, "fail"), run
     assert "cannot start" in str(run.cell)
+
+
+BY_RELEASE = 'env = { MODE = "new" }\n[[override]]\nwhen = { release = "min" }\nenv = { MODE = "old" }'
+
+
+def test_a_variable_that_only_the_floor_gets_is_not_the_releases_fault(project):
+    run = checking(project.pure(), "import os\nassert os.environ['MODE'] == 'new'", BY_RELEASE).verify()
+    assert run.summary == NOT_THE_BOUND, run
+
+
+def test_a_control_that_needs_its_own_variables_gets_them(project):
+    before = "import fakefw, os; assert (os.environ['MODE'] == 'old') == (fakefw.__version__ == '1.0.0')"
+    run = checking(project.pure(before=before), "import fakefw\nassert fakefw.__version__ > '1.1'", BY_RELEASE).verify()
+    assert run.summary == STALE, run
