@@ -102,3 +102,11 @@ def test_guards_stay_for_a_lower_bound_that_is_given_on_request(tmp_path):
     chosen = bound(read(tmp_path, "needs = [LOW if os.getenv('LEGACY') else HIGH]"))
     releases = [Version(one) for one in ("2.0", "2.1", "2.4")]
     assert (chosen.floor, bounds.lowest_for_anyone(chosen, releases)) == ("2.4", Version("2.1"))
+
+
+def test_a_long_chain_of_branches(tmp_path):
+    chain = "".join(f"elif os.getenv('KIND') == '{number}':\n    needs = [HIGH]\n" for number in range(1200))
+    assert (
+        bound(read(tmp_path, f"if os.name == 'nt':\n    needs = [HIGH]\n{chain}else:\n    needs = [LOW]")).floor
+        == "2.1"
+    )

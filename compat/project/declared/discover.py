@@ -18,6 +18,7 @@ from compat.project.declared.flow import Flow
 from compat.project.declared.listings import Listings
 from compat.project.declared.scope import scope_of
 from compat.project.own import OwnFiles
+from compat.system import recursion
 from compat.system.errors import UsageError
 from compat.system.paths import relative
 from compat.system.textfile import TextFile
@@ -116,7 +117,8 @@ def _script(path: Path, project: Path, files: Sequence[str], listings: Listings)
     flow = Flow(project, listings.framework.distributions)
     flow.modules[path] = module
     script = setup_py.Script(module, listings, files)
-    found = branches.marked(devices.marked(script.possible(flow), flow, module), flow, script)
+    with recursion.deep():
+        found = branches.marked(devices.marked(script.possible(flow), flow, module), flow, script)
     # Beside a bound, a bare "torch" is a key or a part of a string, not a second requirement.
     for_some = {d.span for d in found if d.marker or d.is_passed_over or (d.kind is Kind.EXTRA and not d.is_for_users)}
     bounded = {d.package for d in found if d.floor and d.span not in for_some}
