@@ -245,6 +245,8 @@ class Settings:
         "if plugin.kind == 2:": [],
         "plugin = state.parse_args()\n    if plugin.kind == 2:": ["found"],
         "if plugin.kind != 2:\n        return\n    if state:": [],
+        "if getattr(plugin, 'kind', 1) == 2:": [],
+        "if getattr(plugin, 'is_loud', False):": ["found"],
         "if plugin.kind == 1:": ["found"],
         "if plugin.kind != 2:": ["found"],
         "if plugin.is_loud:": ["found"],
@@ -275,6 +277,27 @@ def test_an_option_that_its_class_refuses_is_a_guard_only_while_nothing_gets_rou
         child + "    def __post_init__(self):\n        super().__post_init__()": [],
     }
     codes = {(own + code).replace("#", str(at)): found for at, (code, found) in enumerate(expected.items())}
+    assert scan(list(codes)) == codes
+
+
+def test_an_option_that_a_step_of_the_constructor_refuses_or_switches_off(scan):
+    refuses = "    def _check#(self):\n        assert not self.on# or h.FROM_1\n"
+    switches = "    def _check#(self):\n        if not h.FROM_1:\n            self.on# = False\n"
+    fields = "class A#:\n    on#: bool = False\n    def __post_init__(self):\n        self._check#()\n"
+    plain = "class A#:\n    def __init__(self, on):\n        self.on# = on\n        self._check#()\n"
+    expected = {
+        fields + refuses: [],
+        fields + switches: [],
+        plain + refuses: [],
+        plain + switches: [],
+        plain + refuses.replace("h.FROM_1", "h.anything"): ["found"],
+        plain + "        self.on# = on\n" + refuses: ["found"],
+        plain.replace("self._check#()", "if on == 2: self._check#()") + refuses: ["found"],
+        plain + refuses + "    def switch(self):\n        self.on# = True\n": ["found"],
+        plain + refuses + "class B#(A#):\n    def _check#(self): pass\n": ["found"],
+    }
+    use = "def f(a: A#):\n    if a.on#:\n        torch.newer()\n"
+    codes = {(code + use).replace("#", str(at)): found for at, (code, found) in enumerate(expected.items())}
     assert scan(list(codes)) == codes
 
 

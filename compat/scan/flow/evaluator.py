@@ -221,8 +221,17 @@ class Evaluator:
             return False
         return not any(node.id in self.scope.syntax.stored(statement) for statement in function.body)
 
+    def _of_untyped_parameter(self, call: ast.Call) -> ast.Attribute | None:
+        """Returns `config.name` for `getattr(config, "name", False)`."""
+        name = getattr(call.args[1], "value", None) if len(call.args) > 1 else None
+        if not isinstance(name, str) or not self._is_untyped_parameter(call.args[0]):
+            return None
+        return ast.Attribute(call.args[0], name)
+
     def _Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)
+        if function.content == Outside("builtins.getattr") and (spelt := self._of_untyped_parameter(node)):
+            return self.value(spelt)
         if self.definitions.outsiders.only_computes(function):
             return UNKNOWN  # which spares working out the arguments, and so most of the project
         if not function.is_known and not function.origin and not self.scope.syntax.may_name_a_version(node):

@@ -221,6 +221,9 @@ class Project:
         having = self._classes_by_member.get(member, ())
         return having[0] if len(having) == 1 and _last_word(having[0][1]) == _last_word(variable) else None
 
+    def is_defined_once(self, member: str) -> bool:
+        return len(self._classes_by_member.get(member, ())) == 1
+
     @cached_property
     def _classes_by_member(self) -> dict[str, list[tuple[str, str]]]:
         found: dict[str, list[tuple[str, str]]] = {}

@@ -10,7 +10,7 @@ from compat.scan.flow.errors import Catch, Error, Refusal
 from compat.scan.flow.evaluator import Definitions, Evaluator
 from compat.scan.flow.project import Project
 from compat.scan.flow.state import UNSET, Class, Function, Place, Scope, State, Visit, Way, chosen_by_release, joined
-from compat.scan.flow.syntax import Definition, changed_in_place, handlers_of, variable_of
+from compat.scan.flow.syntax import Definition, changed_in_place, handlers_of, steps_of, variable_of
 from compat.scan.flow.values import NONE, Arguments, Cell, Origin, Outside, Unknown, Value, decided
 from compat.scan.source.mentions import Point
 
@@ -51,6 +51,7 @@ class Runner:
         self._raised: list[tuple[Error, State]] = []
         self._breaks: list[State] = []
         self._continues: list[State] = []
+        self._steps = steps_of(scope.node, scope.outer.node) if scope.outer and scope.is_general else {}
         self._may_refuse = not isinstance(scope.node, ast.Module) or not world.project.is_core(scope.syntax.module)
         """A package that raises when it is imported guards nothing. It has a higher floor than it declares."""
 
@@ -79,9 +80,21 @@ class Runner:
     def _statement(self, node: ast.stmt, state: State) -> State | None:
         decisions = self.scope.decisions
         after = self._step(node, state)
+        if after and node in self._steps:
+            after = self._after_method(self._steps[node], after)
         if after and self.scope.decisions > decisions and type(node) in _MAY_BRANCH:
             return chosen_by_release(after, state, self.scope.syntax.stored(node))
         return after
+
+    def _after_method(self, method: Definition, state: State) -> State:
+        """Returns the state with the attributes that the release has had a say in there, as by refusing a value."""
+        assert self.scope.outer
+        if not self.world.project.is_defined_once(method.name):  # a subclass may leave the check out
+            return state
+        for name, cell in self.world.inside(method, self.scope.outer).variables.items():
+            if name.startswith("self."):
+                state = state.with_variable(name, _if_swayed(cell, state.variables.get(name, UNSET)))
+        return state
 
     def _step(self, node: ast.stmt, state: State) -> State | None:
         handler = _HANDLERS.get(type(node))
@@ -397,6 +410,10 @@ class Runner:
 
 
 _HANDLERS: dict[type, Callable[[Runner, Any, State], State | None]] = handlers_of(Runner, ast.stmt)
+
+
+def _if_swayed(cell: Cell, otherwise: Cell) -> Cell:
+    return Cell(lambda: cell.value if cell.value.origin else otherwise.value)
 
 
 def _may_import(call: ast.Call) -> bool:

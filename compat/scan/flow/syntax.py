@@ -66,7 +66,8 @@ class Syntax:
                 if isinstance(method, Function) and method.args.args:
                     variables = {name for statement in method.body for name in self.stored(statement)}
                     if method.name == "__post_init__":  # it can refuse a field's value without setting it
-                        variables.update(map(variable_of, ast.walk(method)))
+                        for part in (method, *steps_of(method, owner).values()):
+                            variables.update(map(variable_of, ast.walk(part)))
                     for variable in variables:
                         receiver, _, attribute = variable.partition(".")
                         if receiver == method.args.args[0].arg:
@@ -140,6 +141,16 @@ class Syntax:
         starts = self.text.line_starts
         first, last = getattr(node, "lineno", 1), getattr(node, "end_lineno", len(starts))
         return self.text.text[starts[first - 1] : starts[last] if last < len(starts) else None]
+
+
+def steps_of(constructor: ast.AST, owner: ast.AST) -> dict[ast.AST, Function]:
+    """Returns the statements such as `self._validate()` in a constructor's own body, each with its method."""
+    if not isinstance(constructor, Function) or constructor.name not in ("__init__", "__post_init__"):
+        return {}
+    methods = {f"self.{one.name}": one for one in getattr(owner, "body", ()) if isinstance(one, Function)}
+    calls = [one for one in constructor.body if isinstance(one, ast.Expr) and isinstance(one.value, ast.Call)]
+    named = {one: variable_of(getattr(one.value, "func", one)) for one in calls}
+    return {statement: methods[name] for statement, name in named.items() if name in methods}
 
 
 def handlers_of(owner: type, base: type[ast.AST]) -> dict[type, Any]:
