@@ -31,7 +31,7 @@ STEPS: list[tuple[str, object, str]] = [
     ("dating", unproved, "read"),
     ("dating", lookups, "answer"),
 ]
-_seconds: dict[str, list[float]] = defaultdict(list)
+_seconds: dict[str, float] = defaultdict(float)
 _in_a_step = threading.Lock()
 
 
@@ -46,7 +46,7 @@ def _timed(step: str, function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **keywords)
         finally:
             is_repeated = step == "checks" and step in _seconds
-            _seconds["further checks" if is_repeated else step].append(time.perf_counter() - began)
+            _seconds["further checks" if is_repeated else step] += time.perf_counter() - began
             _in_a_step.release()
 
     return run
@@ -56,5 +56,5 @@ if __name__ == "__main__":
     for name, owner, attribute in STEPS:
         setattr(owner, attribute, _timed(name, getattr(owner, attribute)))
     code = main(sys.argv[1:])
-    print("steps:", json.dumps({name: sum(each) for name, each in _seconds.items()}), file=sys.stderr)
+    print("steps:", json.dumps(_seconds), file=sys.stderr)
     sys.exit(code)

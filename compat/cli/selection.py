@@ -9,11 +9,11 @@ from compat import frameworks
 from compat.matrix import bounds, config, plan
 from compat.matrix.cells import Cell
 from compat.matrix.config import Matrix
-from compat.matrix.config.values import PLATFORMS
 from compat.results import store
 from compat.results.model import Role
 from compat.system.errors import UsageError
 from compat.system.paths import relative
+from compat.system.platforms import PLATFORMS
 
 _SETTINGS = ("python", "cuda", "rocm", "jobs", "timeout", "lowest", "pre")
 

@@ -10,13 +10,13 @@ from packaging.version import Version
 from compat import frameworks
 from compat.frameworks import Framework
 from compat.matrix.config import FrameworkTable, Matrix
-from compat.matrix.config.values import PLATFORMS
 from compat.project import declared
 from compat.project.declared import Bound, Declaration, Kind
 from compat.project.declared.declaration import DEVICE
 from compat.results.archs import Target
 from compat.results.model import DeclaredAt, FrameworkResult, MarkedFloor
 from compat.system.paths import relative
+from compat.system.platforms import PLATFORMS, Platform
 
 
 def bare_matrix(root: Path, names: Sequence[str]) -> Matrix:
@@ -47,17 +47,7 @@ def markers(python: str | None, platform: str | None = None, arch: str | None = 
         full = ".".join([*parts, "0"][:3])
         env.update(python_version=".".join(parts[:2]), python_full_version=full, implementation_version=full)
     if platform:
-        system, _, machine = platform.partition("-")
-        names = {"windows": ("win32", "Windows", "nt"), "macos": ("darwin", "Darwin", "posix")}
-        env.update(
-            zip(
-                ("sys_platform", "platform_system", "os_name"),
-                names.get(system, ("linux", "Linux", "posix")),
-                strict=True,
-            )
-        )
-        renamed = {"windows-x86_64": "AMD64", "windows-aarch64": "ARM64", "macos-aarch64": "arm64"}
-        env["platform_machine"] = renamed.get(platform, machine)
+        env.update(Platform.named(platform)._asdict())
     return env
 
 

@@ -11,11 +11,11 @@ from compat.matrix.cells import Cell, Planner, this_platform
 from compat.matrix.config import Matrix
 from compat.matrix.config.matrix import Layer
 from compat.matrix.config.reader import MAX_CELLS
-from compat.matrix.config.values import PLATFORMS
 from compat.results.archs import Target
 from compat.results.key import CellKey, toolkit_label
 from compat.results.model import Acknowledged, Role
 from compat.system.errors import UsageError, did_you_mean
+from compat.system.platforms import PLATFORMS
 
 PIPELINE_PLATFORM = "linux-x86_64"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compat.project import folders
 from compat.project.declared import Manifest
-from compat.project.declared.conditions import GPU, TOOLKIT, Conditions, both, negated
+from compat.project.declared.conditions import GPU, TOOLKIT, Conditions, branched
 from compat.project.declared.flow import Flow
 from compat.project.declared.scope import Scope, called_name, own_nodes
 from compat.system.textfile import TextFile
@@ -95,11 +95,9 @@ class _Reader:
     def block(self, node: ast.AST | Sequence[ast.AST], scope: Scope, runs: bool | None) -> Iterator[Extension]:
         for child in ast.iter_child_nodes(node) if isinstance(node, ast.AST) else node:
             if isinstance(child, ast.If | ast.IfExp):
-                holds = self.truth(child.test, scope)
-                for part, taken in ((child.body, holds), (child.orelse, negated(holds))):
-                    yield from self.block(part if isinstance(part, list) else [part], scope, both(runs, taken))
-                if isinstance(child, ast.If) and isinstance(child.body[-1], ast.Return):
-                    runs = both(runs, negated(holds))
+                blocks, runs = branched(child, self.truth(child.test, scope), runs)
+                for block, taken in blocks:
+                    yield from self.block(block, scope, taken)
             elif isinstance(child, ast.Constant) and isinstance(child.value, str):
                 self.texts[child.value] = self.texts.get(child.value, False) or runs is not False
             elif not isinstance(child, ast.FunctionDef):

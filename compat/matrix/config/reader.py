@@ -17,6 +17,7 @@ from compat.results.archs import Target
 from compat.results.key import toolkit_label
 from compat.results.model import Acknowledged
 from compat.system.errors import UsageError, did_you_mean
+from compat.system.platforms import PLATFORMS
 from compat.system.textfile import TextFile
 from compat.system.tomlfile import KeyPath, TomlFile
 
@@ -153,7 +154,7 @@ class _Reader:
             when["arch"] = tuple(map(_arch_glob, when["arch"]))
         if "framework" in when:
             when["framework"] = tuple(map(canonicalize_name, when["framework"]))
-        for axis, known in (("framework", frameworks), ("platform", values.PLATFORMS), ("tier", values.TIERS)):
+        for axis, known in (("framework", frameworks), ("platform", PLATFORMS), ("tier", values.TIERS)):
             for glob in when.get(axis, ()):
                 if known and not matching(known, glob):
                     self.problem((*at, "when", axis), f'"{glob}" matches no {axis}{did_you_mean(glob, known)}')

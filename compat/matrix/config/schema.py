@@ -5,6 +5,7 @@ from typing import Any
 from compat.matrix.config import values as v
 from compat.matrix.config.values import Kind, ListOf, MapOf, Table, Value
 from compat.project.nvidia import LIBRARIES
+from compat.system.platforms import PLATFORMS
 
 _CHECK = Table(
     {
@@ -69,7 +70,7 @@ SETTINGS: dict[str, tuple[Kind, str]] = {
 }
 _FRAMEWORK_ONLY: dict[str, tuple[Kind, str]] = {
     "archs": (ListOf(v.TARGET, at_least_one=True), "A cell each; an inner list is one build."),
-    "platforms": (ListOf(v.one_of(*v.PLATFORMS), at_least_one=True), "A cell each."),
+    "platforms": (ListOf(v.one_of(*PLATFORMS), at_least_one=True), "A cell each."),
     "declared-in": (ListOf(v.TEXT), "Globs of more files that declare the bound."),
     "ignore-declared": (ListOf(v.TEXT), "Globs, or FILE:LINE, of places that are no declaration."),
     "support": (v.POLICY, 'How long a minor release is supported: "spec0", "18 months" or "4 minor releases".'),

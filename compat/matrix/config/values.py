@@ -15,7 +15,6 @@ from compat.system.errors import did_you_mean
 from compat.system.tomlfile import Decimal
 
 PLACEHOLDERS = ("project", "version", "jobs", "cuda_archs", "torch_archs", "rocm_archs", "cuda_home", "home")
-PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "windows-aarch64", "macos-aarch64", "macos-x86_64")
 TIERS = ("pr", "nightly", "manual")
 _TEXT = {"type": "string"}
 

@@ -4,32 +4,17 @@ import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, product
-from typing import NamedTuple
 
-from compat.project.declared.conditions import Conditions, both, negated
+from compat.project.declared.conditions import Conditions, both, branched
 from compat.project.declared.declaration import Declaration
 from compat.project.declared.flow import Flow, Runs
 from compat.project.declared.scope import Scope
 from compat.project.declared.setup_py import Script
+from compat.system.platforms import PLATFORMS, Platform
 
-
-class _Platform(NamedTuple):
-    sys_platform: str
-    system: str
-    os_name: str
-    machine: str
-
-
-_PLATFORMS = (
-    _Platform("linux", "Linux", "posix", "x86_64"),
-    _Platform("linux", "Linux", "posix", "aarch64"),
-    _Platform("darwin", "Darwin", "posix", "x86_64"),
-    _Platform("darwin", "Darwin", "posix", "arm64"),
-    _Platform("win32", "Windows", "nt", "AMD64"),
-    _Platform("win32", "Windows", "nt", "ARM64"),
-)
+_PLATFORMS = tuple(map(Platform.named, PLATFORMS))
 _MINORS = range(6, 21)
-_User = tuple[_Platform, int]
+_User = tuple[Platform, int]
 """With the minor version of Python 3."""
 _USERS = list(product(_PLATFORMS, _MINORS))
 _LOOPS_OR_RECOVERS = (ast.For, ast.While, ast.Try, ast.Match)
@@ -97,8 +82,8 @@ def _conditions(flow: Flow, user: _User) -> Conditions:
     machine = {
         "sys.platform": platform.sys_platform,
         "os.name": platform.os_name,
-        "platform.system()": platform.system,
-        "platform.machine()": platform.machine,
+        "platform.system()": platform.platform_system,
+        "platform.machine()": platform.platform_machine,
         "sys.version_info": (3, minor, 99),
         "sys.version_info.major": 3,
         "sys.version_info.minor": minor,
@@ -117,11 +102,9 @@ def _runs(nodes: Sequence[ast.AST], runs: bool | None, outcomes: Runs) -> Iterat
     for node in nodes:
         yield node, runs
         if isinstance(node, ast.If | ast.IfExp):
-            holds = outcomes[node.test]
-            for part, taken in ((node.body, holds), (node.orelse, negated(holds))):
-                yield from _runs(part if isinstance(part, list) else [part], both(runs, taken), outcomes)
-            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return):
-                runs = both(runs, negated(holds))
+            blocks, runs = branched(node, outcomes[node.test], runs)
+            for block, taken in blocks:
+                yield from _runs(block, taken, outcomes)
         elif isinstance(node, _LOOPS_OR_RECOVERS):
             yield from _runs(list(ast.iter_child_nodes(node)), both(runs, None), outcomes)
         else:
@@ -138,17 +121,15 @@ def _for(declaration: Declaration, users: Collection[_User]) -> Declaration:
 
 
 def _marker(users: Collection[_User]) -> str:
-    def pythons(platform: _Platform) -> tuple[bool, ...]:
-        return tuple((platform, minor) in users for minor in _MINORS)
-
+    pythons = {platform: frozenset(minor for own, minor in users if own == platform) for platform in _PLATFORMS}
     choices = []
-    for platform in _PLATFORMS:
+    for platform, minors in pythons.items():
         where = []
-        if len(set(map(pythons, _PLATFORMS))) > 1:
+        if len(set(pythons.values())) > 1:
             where.append(f'sys_platform == "{platform.sys_platform}"')
-        if len({pythons(one) for one in _PLATFORMS if one.system == platform.system}) > 1:
-            where.append(f'platform_machine == "{platform.machine}"')
-        for is_taken, run in groupby(_MINORS, dict(zip(_MINORS, pythons(platform), strict=True)).get):
+        if any(other.sys_platform == platform.sys_platform and pythons[other] != minors for other in _PLATFORMS):
+            where.append(f'platform_machine == "{platform.platform_machine}"')
+        for is_taken, run in groupby(_MINORS, minors.__contains__):
             if is_taken:
                 choices.append(" and ".join([*where, *_between(list(run))]))
     return " or ".join(dict.fromkeys(choices))

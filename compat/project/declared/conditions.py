@@ -4,7 +4,7 @@ import ast
 import contextlib
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from compat.project.declared.flow import Flow
@@ -41,8 +41,16 @@ def both(one: bool | None, other: bool | None) -> bool | None:
     return False if False in (one, other) else one and other
 
 
-def negated(truth: bool | None) -> bool | None:
-    return None if truth is None else not truth
+def branched(
+    node: ast.If | ast.IfExp, holds: bool | None, runs: bool | None
+) -> tuple[list[tuple[Sequence[ast.AST], bool | None]], bool | None]:
+    """Returns the two branches, each with whether it runs, and whether what follows them does."""
+    is_skipped = None if holds is None else not holds
+    first, second = both(runs, holds), both(runs, is_skipped)
+    if isinstance(node, ast.IfExp):
+        return [([node.body], first), ([node.orelse], second)], runs
+    after = second if isinstance(node.body[-1], ast.Return) else runs
+    return [(node.body, first), (node.orelse, second)], after
 
 
 class Conditions:

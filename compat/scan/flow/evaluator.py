@@ -32,6 +32,7 @@ from compat.scan.flow.values import (
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _Scalar = str | int | float | None
 _MAX_ITEMS = 64
+_GETATTR = Outside("builtins.getattr")
 
 
 class Definitions(Protocol):
@@ -230,7 +231,7 @@ class Evaluator:
 
     def _Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)
-        if function.content == Outside("builtins.getattr") and (spelt := self._of_untyped_parameter(node)):
+        if function.content == _GETATTR and (spelt := self._of_untyped_parameter(node)):
             return self.value(spelt)
         if self.definitions.outsiders.only_computes(function):
             return UNKNOWN  # which spares working out the arguments, and so most of the project
