@@ -43,7 +43,7 @@ def _rows(
     history, bound = analysis.history, analysis.request.bound
     name, hidden = history.framework.name, scan.above_cap
     minors = {minor.number: minor for minor in support.minors(history.index, name, policy)}
-    with dead.surveyed(history, dead.Files(analysis.request.source), bound) as survey:
+    with dead.surveyed(history, dead.Files(analysis.request.source), bound, higher_too=True) as survey:
         for release in support.first_of_each_minor((*analysis.dating.releases, *hidden)):
             number = support.minor_of(release)
             minor = minors.get(number)

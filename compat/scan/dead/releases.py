@@ -18,8 +18,10 @@ ANCIENT = Version("0.0.1")
 
 
 class Releases:
-    def __init__(self, dating: Dating, supplied: Collection[str]) -> None:
+    def __init__(self, dating: Dating, supplied: Collection[str], highest_floor: Version) -> None:
         """`supplied` are the attributes that the project itself gives to other modules."""
+        self.highest_floor = highest_floor
+        """No guard is asked for that is live under this one."""
         self.dating = dating
         self.own = dating.history.framework
         self.in_question = dating.releases

@@ -130,6 +130,8 @@ class Search:
             value = self.values.of(release, file, [*around, nodes[0]], whole)
             return value.truth if is_tested or type(value.content) is bool else None
 
+        if outcome(self._releases.highest_floor) != outcome(self._releases.newest):
+            return
         if settled := self._releases.settled(outcome):
             syntax = self.project.syntax(file)
             spans = tuple(map(partial(span_of, syntax), nodes))

@@ -62,8 +62,13 @@ class Survey:
 
 
 @contextlib.contextmanager
-def surveyed(history: History, files: Files, bound: Bound, start: Version | None = None) -> Iterator[Survey]:
-    """Yields the survey from `start`, or else from the lowest release that any user may have."""
+def surveyed(
+    history: History, files: Files, bound: Bound, start: Version | None = None, *, higher_too: bool = False
+) -> Iterator[Survey]:
+    """Yields the survey from `start`, or else from the lowest release that any user may have.
+
+    Only with `higher_too` can it be asked about a higher floor, which takes a run through the code on each release.
+    """
     every = history.all_releases
     floor = start or bounds.lowest_for_anyone(bound, every)
     supplied = {name.rpartition(".")[2] for uses in files.source.files.values() for name in uses.set_on_others}
@@ -73,5 +78,6 @@ def surveyed(history: History, files: Files, bound: Bound, start: Version | None
         checks={Place(relative(one.path, files.source.folder), one.line) for one in checks},
     )
     dating = Dating(history, [floor, *(release for release in every if release > floor)])
+    releases = Releases(dating, supplied, dating.releases[-1] if higher_too else floor)
     with collector.paused(), recursion.deep(), contextlib.closing(dating):
-        yield Survey(files, Releases(dating, supplied), promise)
+        yield Survey(files, releases, promise)
