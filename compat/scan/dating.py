@@ -4,11 +4,11 @@ import threading
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from packaging.version import Version
 
 from compat import frameworks
-from compat.frameworks import Framework
 from compat.history import queries
 from compat.history.partners import Paired
 from compat.history.queries import CALLED, Presence
@@ -29,6 +29,7 @@ class Dating:
         """`releases` are those to hold the uses against, from the floor up."""
         self.history = history
         self.releases = releases
+        self.all_releases = history.all_releases
         self._pool = ThreadPoolExecutor(CONNECTIONS)
         self._partners = {frameworks.get(name).module: name for name in history.framework.partners}
         self._paired: dict[str, Paired] = {}
@@ -51,10 +52,9 @@ class Dating:
         """Returns the name of the partner that a query is about, or else of the framework."""
         return self._partners.get(query.partition(".")[0], self.history.framework.name)
 
-    def partner_for(self, partner: Framework, release: Version) -> Version | None:
+    def partner_for(self, partner: str, release: Version) -> Version | None:
         """Returns the partner's release that is installed beside one of the framework."""
-        is_partner = partner.name in self._partners.values()
-        return self._paired_with(partner.name).release_for(release) if is_partner else None
+        return self._paired_with(partner).release_for(release) if partner in self._partners.values() else None
 
     def read_ahead(self, uses: Sequence[Use]) -> None:
         """Starts on what these uses need. Whatever fails here fails again in `all_dates`, if it is needed."""
@@ -71,12 +71,12 @@ class Dating:
         timeline = self._timeline(query) if f"{CALLED}." in query else None
         return timeline is not None and any(timeline.lacks(self.releases[end], query) for end in (0, -1))
 
-    def lacks_any(self, release: Version, wanted: Collection[str]) -> bool:
-        def lacks(query: str) -> bool:
-            timeline = self._timeline(query)
-            return timeline is not None and timeline.lacks(release, query)
+    def lacks(self, release: Version, query: str) -> bool:
+        timeline = self._timeline(query)
+        return timeline is not None and timeline.lacks(release, query)
 
-        return any(self._pool.map(lacks, wanted))
+    def lacks_any(self, release: Version, wanted: Collection[str]) -> bool:
+        return any(self._pool.map(partial(self.lacks, release), wanted))
 
     def all_dates(self, wanted: Collection[str]) -> dict[str, Dates]:
         """Returns those of the queries that came or went."""
@@ -99,6 +99,10 @@ class Dating:
             return Presence.PRESENT
         ends = {timeline.answer(self.releases[end], query).presence for end in (0, -1)} if timeline else set()
         return ends.pop() if len(ends) == 1 else Presence.PERHAPS
+
+    def looked_up(self, query: str, release: Version) -> Presence:
+        """Returns whether one of the framework's releases has it, going by that release's own files."""
+        return self.history.answer(release, query).presence
 
     def _timeline(self, query: str) -> Timeline | None:
         root = query.partition(".")[0]

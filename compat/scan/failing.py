@@ -1,21 +1,23 @@
-"""Settles, for each use that some release lacks, whether such a release gets to it."""
+"""Settles which of the uses that some release lacks are failures."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from functools import cache, partial
 
 from packaging.version import Version
 
 from compat.frameworks import Framework
 from compat.matrix.config import Settings
-from compat.scan.dating import Dates
-from compat.scan.facts import Facts, OneRelease
-from compat.scan.flow import Project, Reach, Way, Weak, errors
+from compat.scan import ways
+from compat.scan.dating import Dates, Dating
+from compat.scan.extras import Extras
+from compat.scan.flow import Catalog, Way, Weak, errors
 from compat.scan.source import Source, Use
 from compat.scan.source.mentions import How, split_call
-from compat.system.textfile import TextFile
+from compat.system import recall
+
+Dated = Sequence[tuple[Use, Dates]]
 
 
 class Outcome(Enum):
@@ -35,90 +37,73 @@ class Settled:
     """The oldest release on which it fails."""
 
 
+@dataclass(frozen=True)
+class Settlement:
+    uses: list[Settled]
+    last_failing: Version | None
+    last_failing_import: Version | None
+    guesses: list[Settled]
+
+
 class Failing:
     def __init__(
-        self, source: Source, framework: Framework, settings: Settings, facts: Facts, dated: Sequence[tuple[Use, Dates]]
+        self, source: Source, beside: Framework | None, settings: Settings, dating: Dating, extras: Extras, dated: Dated
     ) -> None:
         self.source = source
         self.settings = settings
         self._named = _named(dated)
-        self._facts = facts
+        self._dating = dating
+        self._extras = extras
+        own = dating.history.framework
         asked_for = [*(settings.imports or ()), *(entry.partition(":")[0] for entry in source.entries)]
-        self._project = Project(source, framework, [weak for weak, _ in self._named], asked_for)
-
-        def reach(release: Version, *, is_sketch: bool = False) -> Reach:
-            return Reach(self._project, OneRelease(facts, release), every, is_sketch=is_sketch)
-
-        def every() -> Iterator[Reach]:
-            return map(self._reach, reversed(facts.dating.releases))
-
-        self._reach = cache(reach)
-        self._sketch = cache(partial(reach, is_sketch=True))
+        self._catalog = Catalog(source, beside or own, asked_for)
+        self._given = ways.Given(own.name, beside.name if beside else None, [weak for weak, _ in self._named])
+        self._ways = ways.Ways(self._given, self._catalog, dating, extras)
 
     def is_guarded(self, module: str, error: errors.Error, release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
-        return self._reach(release).of_module(module, error) is not Way.OPEN
+        return self._ways.of_module(module, error, release) is not Way.OPEN
 
-    def settle(self, releases: Sequence[Version]) -> list[Settled]:
-        return [self._settled(name, weak, releases) for weak, name in self._named]
+    def settle(self, releases: Sequence[Version], guessed: Dated) -> Settlement:
+        guesses = _named(guessed)
+        counted = [self._counts(name, weak) for weak, name in self._named]
+        wanted = ways.Wanted(self._given, releases, counted, [weak for weak, _ in guesses])
+        path = self.source.kept_at("uses", self._given.framework, str(releases[0]), str(releases[-1]))
+        found = recall.result_of(ways.of_all, wanted, [self._catalog, self._dating, self._extras], ways.Found, path)
+        return Settlement(
+            list(map(self._settled, self._named, found.of_uses)),
+            found.last_failing,
+            found.last_failing_import,
+            list(map(self._settled, guesses, found.of_guesses)),
+        )
 
     def of_extras(self, above: Version) -> Iterator[Settled]:
         """Yields what becomes of each use in an extra's module, on the lowest release that the extra admits."""
         for weak, name in self._named:
-            floors = filter(None, map(self._facts.floor_of_extra, self.source.modules.get(weak.file, "").split(".")))
+            floors = filter(None, map(self._extras.floor_of, self.source.modules.get(weak.file, "").split(".")))
             floor = max(floors, default=above)
             if floor > above:
-                yield self._settled(name, weak, [one for one in self._facts.dating.releases if one >= floor][:1])
-
-    def settle_others(self, dated: Sequence[tuple[Use, Dates]], releases: Sequence[Version]) -> list[Settled]:
-        """Returns what becomes of uses that are only guessed, and so have no say in how the code runs."""
-        return [self._settled(name, weak, releases) for weak, name in _named(dated)]
-
-    def text_of(self, file: str) -> TextFile:
-        return self._project.syntax(file).text
+                lowest = [one for one in self._dating.releases if one >= floor][:1]
+                yield self._settled((weak, name), self._ways.of_use(weak, lowest))
 
     def is_core(self, file: str) -> bool:
-        return file in self.source.files and self._project.is_core(self.source.modules[file])
+        return file in self.source.files and self._catalog.is_core(self.source.modules[file])
 
     def is_excluded(self, file: str) -> bool:
         return file in self.source.modules and self.settings.excludes(self.source.modules[file])
 
-    def last_failing(self, failing: Sequence[Settled], releases: Sequence[Version]) -> Version | None:
-        """Returns the newest of the releases that are too old for one of these uses."""
-        early = [one.weak for one in failing if one.weak.since]
-        for release in reversed(releases):
-            if any(weak.fails_on(release) and self._way(weak, release) is Way.OPEN for weak in early):
-                return release
-        return None
+    def _settled(self, named: tuple[Weak, str], course: ways.Course) -> Settled:
+        weak, name = named
+        if course.way is Way.OPEN:
+            return Settled(
+                name, weak, Outcome.SILENCED if self._is_silenced(name, weak) else Outcome.FAILS, course.first
+            )
+        return Settled(name, weak, Outcome.TRUSTED if course.way is Way.TRUSTED else Outcome.GUARDED)
 
-    def _settled(self, name: str, weak: Weak, releases: Sequence[Version]) -> Settled:
-        outcome = Outcome.GUARDED
-        lacking = list(filter(weak.fails_on, releases))
-        for release in lacking:
-            if release != lacking[0] and self._is_plainly_closed(weak, release):
-                continue
-            way = self._way(weak, release)
-            if way is Way.OPEN:
-                return Settled(
-                    name, weak, Outcome.SILENCED if self._is_silenced(name, weak) else Outcome.FAILS, release
-                )
-            if way is Way.TRUSTED:
-                outcome = Outcome.TRUSTED
-        return Settled(name, weak, outcome)
-
-    def _is_plainly_closed(self, weak: Weak, release: Version) -> bool:
-        """Returns whether the way is closed even without the tests that ignore another release, which are most.
-
-        A test that is left out may go either way, so this finds no way closed that is open.
-        """
-        if not weak.is_direct or weak.file not in self.source.files:
+    def _counts(self, name: str, weak: Weak) -> bool:
+        if weak.in_function and self.settings.on_unproved != "fail":
             return False
-        return self._sketch(release).of_use(weak) is Way.CLOSED
-
-    def _way(self, weak: Weak, release: Version) -> Way:
-        if weak.file not in self.source.files:  # a compiler takes all that stands outside `#if`
-            return Way.OPEN
-        return self._reach(release).of_use(weak)
+        return not self._is_silenced(name, weak)
 
     def _is_silenced(self, name: str, weak: Weak) -> bool:
         has_comment = not self.source.silenced(weak.file).isdisjoint((weak.site.line, weak.site.start_line))
@@ -128,7 +113,7 @@ class Failing:
         return any(fnmatchcase(name, f"{glob}{rest}") for glob in globs for rest in ("", "[.(: ]*"))
 
 
-def _named(dated: Sequence[tuple[Use, Dates]]) -> list[tuple[Weak, str]]:
+def _named(dated: Dated) -> list[tuple[Weak, str]]:
     return list(dict.fromkeys(one for use, dates in dated for one in _weak(use, dates)))
 
 

@@ -18,14 +18,16 @@ from compat.project.declared import Bound
 from compat.results.model import Added, Finding, Place
 from compat.results.scan import Scan, Skipped
 from compat.scan.dating import Dates, Dating
-from compat.scan.facts import Declared, Facts
-from compat.scan.failing import Failing, Outcome, Settled
+from compat.scan.extras import Declared, Extras
+from compat.scan.facts import Facts
+from compat.scan.failing import Dated, Failing, Outcome, Settled
 from compat.scan.guards import Guards
 from compat.scan.pairing import Change
 from compat.scan.source import Source, Use, Uses
 from compat.system import collector, recursion
 from compat.system.errors import Unavailable
 from compat.system.paths import relative
+from compat.system.textfile import TextFile
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Analysis:
         self.floor = dating.releases[0]
         self.request = request
         self.framework = request.beside or dating.history.framework
+        self._extras = Extras(self.history, request.declared)
+        self._text_of = cache(lambda file: TextFile.read(request.source.folder / file))
         self._unread_partners: list[Skipped] = []
         self._shown = cache(lambda file: relative(request.source.folder / file, request.root))
 
@@ -89,23 +93,22 @@ class Analysis:
         history, source = self.history, self.request.source
         history.answer(self.floor, history.framework.module)  # raises for a floor that cannot be read
         releases = releases or self.dating.releases
-        settled = self._failing.settle(releases)
+        settlement = self._failing.settle(releases, [] if self.request.will_build else self._guessed())
+        settled = settlement.uses
         failing = [one for one in settled if one.outcome is Outcome.FAILS]
         always = [one for one in failing if not one.weak.in_function]
-        functions_count = self.request.settings.on_unproved == "fail"
-        counted = failing if functions_count else always
         skipped = [Skipped(self._shown(one.path), one.why) for one in self._uses.skipped]
         skipped += self._unread_partners
         skipped += [Skipped(f"{self._shown(name)}/", "another distribution") for name in source.nested]
         return Scan(
             self.floor,
-            at_least=self._after(counted, releases),
-            imports_from=self._after(always, releases),
+            at_least=self._after(settlement.last_failing),
+            imports_from=self._after(settlement.last_failing_import),
             missing=self._findings(one for one in always if one.weak.since),
             removed=self._findings(one for one in always if one.weak.removed),
             in_functions=self._findings(one for one in failing if one.weak.in_function),
-            functions_count=functions_count,
-            hints=() if self.request.will_build else self._hints(failing),
+            functions_count=self.request.settings.on_unproved == "fail",
+            hints=self._hints(settlement.guesses, failing),
             silenced=self._findings(one for one in settled if one.outcome is Outcome.SILENCED),
             trusted=self._findings(one for one in settled if one.outcome is Outcome.TRUSTED),
             partners=tuple(name for name in history.framework.partners if name in self._by_owner),
@@ -141,11 +144,8 @@ class Analysis:
 
     @cached_property
     def _guards(self) -> Guards:
-        return Guards(self.request.source, self.framework, self._facts)
-
-    @cached_property
-    def _facts(self) -> Facts:
-        return Facts(self.dating, self.request.beside, self.request.declared)
+        facts = Facts(self.history.framework, self.request.beside, self.dating, self._extras)
+        return Guards(self.request.source, self.framework, facts)
 
     def is_guarded(self, module: str, error: frozenset[str], release: Version) -> bool:
         """Returns whether the project allows for a module that cannot be imported on a release."""
@@ -175,20 +175,18 @@ class Analysis:
                 self._unread_partners.append(Skipped(owner, f"could not be read: {error}"))
         request = self.request
         dated = [(use, dates[use.query]) for use in self._uses.uses if use.query in dates]
-        return Failing(request.source, self.framework, request.settings, self._facts, dated)
+        return Failing(request.source, request.beside, request.settings, self.dating, self._extras, dated)
 
     def _is_wanted(self, query: str) -> bool:
         if self.request.beside:
             return query.partition(".")[0] in self.history.framework.modules
         return not (self.request.will_build and queries.is_cxx(query))
 
-    def _after(self, failing: Sequence[Settled], releases: Sequence[Version]) -> Version | None:
-        """Returns the release after the last that lacks what one of these needs."""
-        last = self._failing.last_failing(failing, releases)
+    def _after(self, last: Version | None) -> Version | None:
         return next((release for release in self.history.all_releases if last and release > last), None)
 
-    def _hints(self, failing: Sequence[Settled]) -> tuple[Finding, ...]:
-        """Returns the findings that members of unknown values would be, if the values were the framework's."""
+    def _guessed(self) -> Dated:
+        """Returns the uses that members of unknown values would be, if the values were the framework's."""
         guesses = {query: self._guess(query) for query in {use.query for use in self._uses.untyped}}
         uses = []
         for use in self._uses.untyped:
@@ -196,12 +194,13 @@ class Analysis:
                 receiver = queries.steps(guess.removesuffix(use.query))
                 uses.append(Use(guess, use.file, use.sites, in_function=True, given=len(receiver)))
         dates = self.dating.all_dates({use.query for use in uses})
-        dated = [(use, Dates(dates[use.query].came)) for use in uses if use.query in dates]
+        return [(use, Dates(dates[use.query].came)) for use in uses if use.query in dates]
+
+    def _hints(self, guesses: Sequence[Settled], failing: Sequence[Settled]) -> tuple[Finding, ...]:
         listed = {(one.name, one.weak.file, one.weak.site.line) for one in failing}
-        settled = self._failing.settle_others(dated, self.dating.releases)
         return self._findings(
             one
-            for one in settled
+            for one in guesses
             if one.outcome is Outcome.FAILS and (one.name, one.weak.file, one.weak.site.line) not in listed
         )
 
@@ -231,7 +230,7 @@ class Analysis:
         site = settled.weak.site
         if not settled.weak.file.endswith(".py"):
             return site.column + 1
-        text = self._failing.text_of(settled.weak.file)
+        text = self._text_of(settled.weak.file)
         start = text.line_starts[site.line - 1]
         before = text.text[start : start + site.column].encode(errors="replace")[: site.column]
         return len(before.decode(errors="replace")) + 1

@@ -15,7 +15,7 @@ from compat.history import queries
 from compat.project import folders
 from compat.results.model import Finding
 from compat.scan.facts import Facts, OneRelease
-from compat.scan.flow import Project
+from compat.scan.flow import Catalog, Project
 from compat.scan.flow.evaluator import Evaluator
 from compat.scan.flow.program import Program
 from compat.scan.flow.state import State
@@ -38,9 +38,9 @@ class Guards:
     def __init__(self, source: Source, framework: Framework, facts: Facts) -> None:
         self._source = source
         self._framework = facts.own
-        self._releases = facts.dating.history.all_releases
+        self._releases = facts.dating.all_releases
         self._floor = facts.dating.releases[0]
-        self._project = Project(source, framework, [], [])
+        self._project = Project(Catalog(source, framework), framework)
         self._program = cache(lambda release: Program(self._project, OneRelease(facts, release), is_sketch=False))
         self._own = cache(self._find_own)
 

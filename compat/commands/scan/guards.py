@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat.history.releases import History
+from compat.matrix import bounds
 from compat.results.model import DeadGuard
 from compat.results.scan import Scan
 from compat.scan import Request, dead
@@ -34,21 +35,17 @@ def sought(wanted: Iterable[tuple[History, Request]], start: Version | None) -> 
         if not start and not request.bound.floor:
             continue
         try:
-            with dead.surveyed(history, files(request.source), request.bound, start) as survey:
-                guards = listed(survey.under(survey.floor), request.source.folder, request.root)
-            found[history.framework.name] = Dead(guards, survey.floor)
+            floor = start or bounds.lowest_for_anyone(request.bound, history.all_releases)
+            guards = dead.listed(history, files(request.source), request.bound, floor)
+            found[history.framework.name] = Dead(shown(guards, request.source.folder, request.root), floor)
         except Unavailable as error:
             found[history.framework.name] = error
     return found
 
 
-def listed(removals: Sequence[dead.Removal], folder: Path, root: Path) -> tuple[DeadGuard, ...]:
-    found = []
-    for removal in removals:
-        guard, (line, column, *_) = removal.guard, removal.guard.spans[0]
-        file = relative(folder / guard.file, root)
-        found.append(DeadGuard(file, line, column + 1, guard.code, guard.value, removal.stays))
-    return tuple(found)
+def shown(guards: Iterable[DeadGuard], folder: Path, root: Path) -> tuple[DeadGuard, ...]:
+    """Returns those of the project in `folder` with paths from `root`."""
+    return tuple(replace(guard, file=relative(folder / guard.file, root)) for guard in guards)
 
 
 def added(today: Sequence[DeadGuard], before: Sequence[DeadGuard]) -> tuple[DeadGuard, ...]:

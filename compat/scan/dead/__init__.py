@@ -2,6 +2,6 @@
 
 from compat.scan.dead.files import Files
 from compat.scan.dead.guard import Flag, Guard, Kind, Removal, Span
-from compat.scan.dead.survey import Survey, surveyed
+from compat.scan.dead.survey import Survey, listed, surveyed
 
-__all__ = ["Files", "Flag", "Guard", "Kind", "Removal", "Span", "Survey", "surveyed"]
+__all__ = ["Files", "Flag", "Guard", "Kind", "Removal", "Span", "Survey", "listed", "surveyed"]

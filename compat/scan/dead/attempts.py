@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from compat.history.api.signatures import written
-from compat.scan.dead.files import Path, code_of, span_of
+from compat.scan.dead.files import Files
 from compat.scan.dead.guard import Guard, Kind
 from compat.scan.dead.releases import Releases
+from compat.scan.dead.text import Path, code_of, span_of
 from compat.scan.flow import Project, Weak, errors
 from compat.scan.flow.errors import Error
 from compat.scan.source.mentions import How, Site
@@ -26,13 +27,13 @@ class _DoesMore(Exception):
     pass
 
 
-def dead_try(project: Project, releases: Releases, file: str, path: Path) -> tuple[Guard, Weak] | None:
+def dead_try(files: Files, project: Project, releases: Releases, file: str, path: Path) -> tuple[Guard, Weak] | None:
     """Returns the guard, and the use that tells the evaluator on which releases the handler runs."""
     node = path[-1]
     if not isinstance(node, ast.Try) or not node.handlers or node.finalbody:
         return None
     try:
-        fetches = [one for statement in node.body for one in _fetches(project, releases, file, statement)]
+        fetches = [one for statement in node.body for one in _fetches(files, releases, file, statement)]
     except _DoesMore:
         return None
     if not fetches:
@@ -68,7 +69,7 @@ def _succeeds(fetch: _Fetch, releases: Releases, release: Version) -> bool | Non
     return releases.has_attribute(fetch.name, release)
 
 
-def _fetches(project: Project, releases: Releases, file: str, statement: ast.stmt) -> Iterator[_Fetch]:
+def _fetches(files: Files, releases: Releases, file: str, statement: ast.stmt) -> Iterator[_Fetch]:
     """Raises _DoesMore for a statement that may fail for any other reason than the release."""
     if isinstance(statement, ast.Import):
         found = [_Fetch(statement, alias.name, errors.NO_MODULE) for alias in statement.names]
@@ -77,8 +78,7 @@ def _fetches(project: Project, releases: Releases, file: str, statement: ast.stm
         found = [_Fetch(statement, name, errors.named("ImportError")) for name in names]
     elif isinstance(statement, ast.Assign | ast.Expr) and isinstance(statement.value, ast.Attribute):
         root, _, rest = written(statement.value).partition(".")
-        alias = project.source.files[file].aliases.get(root)
-        found = [_Fetch(statement, f"{alias.target if alias else root}.{rest}", errors.named("AttributeError"))]
+        found = [_Fetch(statement, f"{files.meaning(file, root)}.{rest}", errors.named("AttributeError"))]
     elif isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Constant):
         found = []
     else:

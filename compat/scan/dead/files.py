@@ -1,37 +1,80 @@
-"""All of a project's own Python files, tests and examples too, and the places where a word stands in them."""
+"""All that the search may ask about a project's own files, tests and examples too. Every answer is plain data."""
 
-import ast
 import posixpath
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cache, cached_property
 
 from compat import frameworks
 from compat.project import folders, names
 from compat.project.layout.modules import dotted
-from compat.scan.dead.guard import Span
-from compat.scan.flow import Project
-from compat.scan.flow.syntax import Syntax
+from compat.scan.dead.leads import Leads
+from compat.scan.dead.text import word_in
 from compat.scan.source import Source
+from compat.scan.source.mentions import FileUses
 
-Path = list[ast.AST]
-"""The nodes that hold a place, from the module down."""
+Places = list[tuple[str, list[int]]]
+"""Files, each with offsets in its text as UTF-8."""
 _TAKEN = {*sys.stdlib_module_names, *frameworks.KNOWN, "packaging", "pytest"}
 _LAST_NAME_IN_TEXT = re.compile(rb"(?<=[\"'.])\w+(?=[\"'])")
+_PATCHING_CALLS = [re.compile(rb"%s[\w.]*\s*\(" % word) for word in (b"patch", b"setattr")]
 
 
 class Files:
     def __init__(self, shipped: Source) -> None:
         self.shipped = shipped
         self.source = shipped.with_more(_unshipped(shipped))
-        self.contents = {file: folders.content(shipped.folder / file) for file in self.source.files}
+        self._contents = {file: folders.content(shipped.folder / file) for file in self.source.files}
+        self.taking = cache(self._taking)
 
     def ships(self, file: str) -> bool:
         return file in self.shipped.modules
 
-    def taking(self, word: str) -> set[str]:
+    def tests(self, framework: str) -> Places:
+        """Returns the places where a test of the release may start."""
+        return self._leads(Leads(frameworks.get(framework)).tests)
+
+    def tries(self, framework: str) -> Places:
+        return self._leads(Leads(frameworks.get(framework)).tries)
+
+    def _leads(self, seek: Callable[[bytes, FileUses], list[int]]) -> Places:
+        having = {file: uses for file, uses in self.source.files.items() if seek(self._contents[file], uses)}
+        return [(file, seek(self.source.text(file).encode(errors="replace"), uses)) for file, uses in having.items()]
+
+    def natives_with(self, word: str) -> dict[str, str]:
+        """Returns the text of each C++ or CUDA file that has it."""
+        source = self.shipped
+        having = [file for file in source.natives.names if word.encode() in folders.content(source.folder / file)]
+        return {file: source.text(file) for file in having}
+
+    def has_word(self, file: str, word: str) -> bool:
+        return any(word_in(self._contents[file], word))
+
+    def is_silenced(self, file: str, line: int) -> bool:
+        return line in self.source.silenced(file)
+
+    def always_imports(self, file: str) -> set[str]:
+        return self.source.files[file].always_imports
+
+    def meaning(self, file: str, name: str) -> str:
+        """Returns what a name at the top of a file stands for, which is the name itself unless that is plain."""
+        alias = self.source.files[file].aliases.get(name)
+        return alias.target if alias else name
+
+    def is_called_at_import(self, name: str) -> bool:
+        return any(name in uses.called_at_import for uses in self.shipped.files.values())
+
+    def supplies(self, attribute: str) -> bool:
+        """Returns whether the project itself gives such an attribute to another module."""
+        return attribute in self._supplied
+
+    def deleting(self, attribute: str) -> str | None:
+        """Returns a file that takes such an attribute away, as a test does to reach a fallback."""
+        return self._deleted.get(attribute)
+
+    def _taking(self, word: str) -> list[str]:
         """Returns the files that may take a name from another: by import, as an attribute, or to patch it."""
         spaced = f" {word} "
         found = {*self._by_imported_name.get(word, ()), *self._by_patched_name.get(word.encode(), ())}
@@ -39,16 +82,19 @@ class Files:
             if (
                 spaced in uses.attributes
                 or word in uses.set_on_others
-                or (uses.stars and word.encode() in self.contents[file])
+                or (uses.stars and word.encode() in self._contents[file])
             ):
                 found.add(file)
-        return found
+        return sorted(found)
 
     @cached_property
-    def deleted(self) -> dict[str, str]:
-        """The attributes that some file takes away, as a test does to reach a fallback, each with that file."""
+    def _supplied(self) -> set[str]:
+        return {name.rpartition(".")[2] for uses in self.source.files.values() for name in uses.set_on_others}
+
+    @cached_property
+    def _deleted(self) -> dict[str, str]:
         pattern = re.compile(rb"delattr\([^()]*?(\w+)[\"']|del(?<!\wdel) [\w.]+\.(\w+)")
-        found = ((one, file) for file, text in self.contents.items() if b"del" in text for one in pattern.findall(text))
+        found = ((one, file) for file, text in self._contents.items() for one in pattern.findall(text))
         return {b"".join(name).decode(): file for name, file in found}
 
     @cached_property
@@ -62,54 +108,11 @@ class Files:
     @cached_property
     def _by_patched_name(self) -> dict[bytes, set[str]]:
         found: dict[bytes, set[str]] = {}
-        for file, content in self.contents.items():
-            if b"patch" in content or b"setattr" in content:
+        for file, content in self._contents.items():
+            if any(pattern.search(content) for pattern in _PATCHING_CALLS):
                 for name in set(_LAST_NAME_IN_TEXT.findall(content)):
                     found.setdefault(name, set()).add(file)
         return found
-
-
-def paths_at(project: Project, file: str, offsets: Iterable[int], lines: range | None = None) -> Iterator[Path]:
-    """Yields the nodes around each byte of a file's text in UTF-8, or around those on some lines."""
-    syntax = project.syntax(file)
-    content = utf8(syntax)
-    line, counted = 1, 0
-    for offset in sorted(offsets):
-        start = content.rfind(b"\n", 0, offset) + 1
-        line += content.count(b"\n", counted, start)
-        counted = start
-        if lines is None or line in lines:
-            yield syntax.path_to((line, offset - start))
-
-
-def word_in(content: bytes, word: str) -> Iterator[re.Match[bytes]]:
-    # A pattern that starts with its text, not with a boundary, is sought many times faster.
-    spelt = re.escape(word.encode())
-    return re.finditer(rb"%s(?!\w)(?<!\w%s)" % (spelt, spelt), content)
-
-
-def utf8(syntax: Syntax) -> bytes:
-    return syntax.text.text.encode(errors="replace")
-
-
-def span_of(syntax: Syntax, node: ast.AST) -> Span:
-    """Returns where a node stands. Python's parser counts bytes."""
-
-    def column(line: int, offset: int) -> int:
-        start = syntax.text.line_starts[line - 1]
-        before = syntax.text.text[start : start + offset].encode(errors="replace")[:offset]
-        return len(before.decode(errors="replace"))
-
-    place = vars(node)
-    line, end_line = place["lineno"], place["end_lineno"]
-    return Span(line, column(line, place["col_offset"]), end_line, column(end_line, place["end_col_offset"]))
-
-
-def code_of(syntax: Syntax, span: Span) -> str:
-    """Returns the text in a span, on one line."""
-    starts = syntax.text.line_starts
-    text = syntax.text.text[starts[span.line - 1] + span.column : starts[span.end_line - 1] + span.end_column]
-    return " ".join(text.split())
 
 
 def _unshipped(shipped: Source) -> dict[str, str]:

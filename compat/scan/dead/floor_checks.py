@@ -1,7 +1,7 @@
 """How a project tells its users that their release is too old. Such a test is dead by the bound, and has to stay."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from compat.scan.dead import places
 from compat.scan.flow import errors
@@ -18,12 +18,12 @@ def complains(block: Sequence[ast.stmt]) -> bool:
     return any(map(_tells, rest)) and all(_tells(one) or _is_a_message(one) for one in rest)
 
 
-def is_one(function: Function, called_at_import: Collection[str], spellings: Collection[str]) -> bool:
+def is_one(function: Function, is_called_at_import: Callable[[str], bool], spellings: Collection[str]) -> bool:
     """Returns whether a function is there to complain of the release."""
     nodes = list(ast.walk(function))
     name = function.name.lower()
     is_about_it = "version" in name or any(one in name for one in spellings)
-    if not is_about_it and function.name not in called_at_import:
+    if not is_about_it and not is_called_at_import(function.name):
         return False
     if any(isinstance(node, ast.Return) and node.value for node in nodes) and "version" not in name:
         return False

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from compat.results.model import DeadGuard
+
 
 class Kind(Enum):
     TEST = auto()
@@ -66,3 +68,7 @@ class Removal:
     stays: str | None
     lines: frozenset[int]
     """Those that would go with it."""
+
+    def as_listed(self) -> DeadGuard:
+        guard, start = self.guard, self.guard.spans[0]
+        return DeadGuard(guard.file, start.line, start.column + 1, guard.code, guard.value, self.stays)

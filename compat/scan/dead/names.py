@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from compat.history.api.signatures import written
 from compat.scan.dead import places
-from compat.scan.dead.files import Files, Path, word_in
+from compat.scan.dead.files import Files
 from compat.scan.dead.guard import Guard
+from compat.scan.dead.text import Path
 from compat.scan.dead.values import Values
 from compat.scan.flow.syntax import Definition, Function
 
@@ -63,7 +64,7 @@ class Names:
         holder, _, name = target.rpartition(".")
         if holder == "self" or (name in _VERSIONS and holder.rpartition(".")[2] not in self._project.spellings):
             return
-        patch = Patch(file, getattr(node, "lineno", 0), self._project.file_of.get(holder))
+        patch = Patch(file, getattr(node, "lineno", 0), self._project.catalog.file_of(holder) or None)
         self._patches.setdefault(name, []).append(patch)
 
     def is_a_helper(self, name: str) -> bool:
@@ -86,8 +87,7 @@ class Names:
         every = list(self.definitions.get(name, ()))
         if own := [one for one in every if one.file == file]:
             return own
-        text = self._files.contents[file]
-        return [one for one in every if any(word_in(text, PurePath(one.file).stem))] or every
+        return [one for one in every if self._files.has_word(file, PurePath(one.file).stem)] or every
 
     def _read_in(self, file: str, node: ast.AST) -> Iterator[str]:
         for one in ast.walk(node):

@@ -1,6 +1,6 @@
 """The releases that a test is put to, and what the evaluator is told of each when nothing may be guessed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -18,19 +18,19 @@ ANCIENT = Version("0.0.1")
 
 
 class Releases:
-    def __init__(self, dating: Dating, supplied: Collection[str], highest_floor: Version) -> None:
-        """`supplied` are the attributes that the project itself gives to other modules."""
+    def __init__(self, own: Framework, dating: Dating, supplies: Callable[[str], bool], highest_floor: Version) -> None:
+        """`supplies` tells whether the project itself gives an attribute to other modules."""
+        self.own = own
+        self.dating = dating
         self.highest_floor = highest_floor
         """No guard is asked for that is live under this one."""
-        self.dating = dating
-        self.own = dating.history.framework
         self.in_question = dating.releases
         self.floor, self.newest = self.in_question[0], self.in_question[-1]
-        self._supplied = supplied
-        readable = [one for one in self.in_question if one in dating.history.all_releases]
+        self._supplies = supplies
+        readable = [one for one in self.in_question if one in dating.all_releases]
         self._first_of_minors = set(first_of_each_minor(readable))
         self._to_come = [Version(f"{self.newest.major + 1}.0.0"), Version("9999.9999.0")]
-        self._older = [ANCIENT, *(one for one in reversed(dating.history.all_releases) if one < self.floor)]
+        self._older = [ANCIENT, *(one for one in reversed(dating.all_releases) if one < self.floor)]
         named = (*self.own.spellings, *self.own.modules, *self.own.distributions)
         self.names = {name for name in named if name != self.own.twin}
         """A twin's version is only near the framework's."""
@@ -54,16 +54,16 @@ class Releases:
         """Returns None unless every build of the release answers alike."""
         if release == ANCIENT:
             return False
-        if query.startswith(self.own.varies_by_build) or self.floor <= release < self.dating.history.all_releases[0]:
+        if query.startswith(self.own.varies_by_build) or self.floor <= release < self.dating.all_releases[0]:
             return None
         presence = self.dating.presence(query, release)
-        if presence is Presence.PERHAPS or (presence is Presence.ABSENT and query.rpartition(".")[2] in self._supplied):
+        if presence is Presence.PERHAPS or (presence is Presence.ABSENT and self._supplies(query.rpartition(".")[2])):
             return None
         if presence is Presence.ABSENT and self.dating.dates(query) == Dates():
             return None  # no release has had it, so it is another package's to add, as `torch.npu` is
         # Dates come from a bisection, which misses a name that went and came back.
         is_looked_up = release in self._first_of_minors and query.partition(".")[0] in self.own.modules
-        if is_looked_up and self.dating.history.answer(release, query).presence is not presence:
+        if is_looked_up and self.dating.looked_up(query, release) is not presence:
             return None
         return presence is Presence.PRESENT
 
@@ -80,14 +80,13 @@ class Releases:
 
     def _holds(self, question: str, name: str, release: Version) -> bool:
         """Returns whether the answer is yes on the first and on the last of the releases that have the name."""
-        history = self.dating.history
         having = [one for one in self.in_question if self.dating.presence(name, one) is Presence.PRESENT]
         if release < self.floor or not having:
             return True
         ends = (
-            min((one for one in history.all_releases if one >= end), default=end) for end in (having[0], having[-1])
+            min((one for one in self.dating.all_releases if one >= end), default=end) for end in (having[0], having[-1])
         )
-        return all(history.answer(end, question + name).presence is Presence.PRESENT for end in ends)
+        return all(self.dating.looked_up(question + name, end) is Presence.PRESENT for end in ends)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,6 @@ class Removals:
         self._promise = promise
         self._effects = cache(lambda release: Effects(search.values.program(release)))
         self._doubt = cache(self._doubt_about)
-        self._called_at_import = {name for uses in files.shipped.files.values() for name in uses.called_at_import}
 
     def of(self, dead: Sequence[Guard]) -> list[Removal]:
         """Returns what becomes of each guard, but for those that are part of another."""
@@ -95,8 +94,7 @@ class Removals:
 
     def _doubt_about(self, guard: Guard) -> str | None:
         """Returns why a guard stays, whatever becomes of the others."""
-        uses = self._files.source.files[guard.file]
-        if any(span.line in uses.silenced for span in guard.spans):
+        if any(self._files.is_silenced(guard.file, span.line) for span in guard.spans):
             return "a comment silences it"
         if guard.doubt:
             return guard.doubt
@@ -105,13 +103,13 @@ class Removals:
         if any(isinstance(node, ast.JoinedStr) for node in guard.path):
             return "it stands inside a text"
         framework = self._values.releases.own
-        is_there = any(name.partition(".")[0] in framework.modules for name in uses.always_imports)
+        is_there = any(name.partition(".")[0] in framework.modules for name in self._files.always_imports(guard.file))
         if self._promise.is_optional and not is_there and self._files.ships(guard.file):
             return f"{framework.name} is optional, and this file may run without it"
         for name, patch in self._names.patches_of(guard, at_import_too=False):
             return f"{patch.file}:{patch.line} replaces {name}"
         for name in re.findall(r"(\w+)[\"']|(\w+)$", guard.code) if re.search(r"attr\(|^try:", guard.code) else ():
-            if file := self._files.deleted.get("".join(name)):
+            if file := self._files.deleting("".join(name)):
                 return f"{file} deletes {''.join(name)}"
         path = [*guard.path, guard.nodes[0]]
         nodes = guard.nodes
@@ -192,7 +190,7 @@ class Removals:
         function = places.function_around(path)
         if function is None and any(map(floor_checks.complains, dropped)):
             raise _Stays(FLOOR_CHECK)
-        if function and floor_checks.is_one(function, self._called_at_import, self._project.spellings):
+        if function and floor_checks.is_one(function, self._files.is_called_at_import, self._project.spellings):
             raise _Stays(FLOOR_CHECK)
 
     def _fold(self, at: Evaluator, node: ast.expr, known: Mapping[ast.AST, bool], *, is_tested: bool) -> bool | None:

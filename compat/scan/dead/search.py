@@ -2,35 +2,34 @@
 
 import ast
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from packaging.version import Version
 
 from compat.scan.dead import places, skips
 from compat.scan.dead.attempts import dead_try
-from compat.scan.dead.files import Files, Path, code_of, paths_at, span_of, utf8, word_in
+from compat.scan.dead.files import Files, Places
 from compat.scan.dead.guard import Guard, Kind
-from compat.scan.dead.leads import Leads
 from compat.scan.dead.names import Names
 from compat.scan.dead.releases import Releases
+from compat.scan.dead.text import Path, code_of, paths_at, span_of, utf8, word_in
 from compat.scan.dead.values import Values
 from compat.scan.flow import Project
 from compat.scan.flow.calls import SKIPS_ON
 from compat.scan.flow.outside import Listing
 from compat.scan.flow.syntax import Definition, Function
 from compat.scan.flow.values import Origin, Value
-from compat.scan.source.mentions import FileUses
 
 _Operand = ast.Name | ast.Attribute | ast.Call | ast.Compare
 _BLOCKS = (ast.If, ast.Try)
 
 
 class Search:
-    def __init__(self, files: Files, releases: Releases) -> None:
+    def __init__(self, files: Files, project: Project, releases: Releases) -> None:
         self._files = files
         self._releases = releases
-        self.project = Project(files.source, releases.own, [], [])
+        self.project = project
         self.values = Values(self.project, releases)
         self.names = Names(files, self.values)
         self._found: list[Guard] = []
@@ -39,23 +38,21 @@ class Search:
         self._asked: set[object] = set()
 
     def run(self) -> list[Guard]:
-        leads = Leads(self._releases.own)
+        framework = self._releases.own.name
         # These come first, since the evaluator has to know their outcomes.
-        for file, path in list(self._at(leads.tries)):
-            if found := dead_try(self.project, self._releases, file, path):
+        for file, path in list(self._at(self._files.tries(framework))):
+            if found := dead_try(self._files, self.project, self._releases, file, path):
                 self._found.append(found[0])
                 self.project.weak.setdefault(file, []).append(found[1])
                 self._follow(file, path, Origin.DECIDED)
-        self._pending += self._at(leads.tests)
+        self._pending += self._at(self._files.tests(framework))
         while self._pending:
             self._look(*self._pending.popleft())
         return [guard for guard in self._found if not self.names.can_change(guard)]
 
-    def _at(self, leads: Callable[[bytes, FileUses], list[int]]) -> Iterator[tuple[str, Path]]:
-        for file, uses in self._files.source.files.items():
-            if leads(self._files.contents[file], uses):
-                offsets = leads(utf8(self.project.syntax(file)), uses)
-                yield from ((file, path) for path in paths_at(self.project, file, offsets))
+    def _at(self, leads: Places) -> Iterator[tuple[str, Path]]:
+        for file, offsets in leads:
+            yield from ((file, path) for path in paths_at(self.project, file, offsets))
 
     def _is_new(self, question: object) -> bool:
         is_new = question not in self._asked

@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from packaging.version import Version
 
-from compat.scan.dead.files import Path, code_of, span_of
 from compat.scan.dead.guard import Guard, Kind
+from compat.scan.dead.text import Path, code_of, span_of
 from compat.scan.dead.values import Values
 from compat.scan.flow.errors import Refusal
 from compat.scan.flow.evaluator import Evaluator

@@ -104,7 +104,7 @@ class Calls:
             return self._by_name(first, rest, caller, only_asks=name == "builtins.hasattr")
         if name in _IMPORTS and isinstance(first.content, str) and not first.content.startswith("."):
             caller.optional_imports += self.outsiders.is_optional(first.content)
-            is_own = self.world.project.modules_behind(first.content)
+            is_own = self.world.project.catalog.modules_behind(first.content)
             return self.world.imported(first.content) if is_own else self.outsiders.module(first.content)
         if not self.outsiders.release.guesses and (skip := _skip(name, arguments)):
             return skip

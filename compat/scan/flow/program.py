@@ -138,12 +138,12 @@ class Program:
 
     def require(self, name: str) -> None:
         """Raises Refusal if importing a name needs a package that the release rules out."""
-        own = self.project.modules_behind(name)
+        own = self.project.catalog.modules_behind(name)
         if self._needs_ruled_out(own[-1]) if own else self.release.rules_out(name.partition(".")[0]):
             raise Refusal(NO_MODULE)
 
     def _any_ruled_out(self, module: str) -> bool:
-        return any(map(self.release.rules_out, self.project.packages_behind(module)))
+        return any(map(self.release.rules_out, self.project.catalog.packages_behind(module)))
 
     def failure(self, module: str) -> Error | None:
         """Returns the error with which importing one of the project's modules fails on this release."""
@@ -158,7 +158,7 @@ class Program:
                 visit = self._at_module_level(weak.file, weak.site.start)
                 if visit and visit.state.way is Way.OPEN and not is_forgiven(weak.error, visit.catches):
                     return weak.error
-        return self.module(self.project.file_of[module]).refusal
+        return self.module(self.project.catalog.file_of(module)).refusal
 
     def _at_module_level(self, file: str, point: Point) -> Visit | None:
         scope = self.module(file)
@@ -166,9 +166,9 @@ class Program:
         return self.visit(scope, path) if len(path) > 1 else None
 
     def imported(self, module: str, name: str | None = None) -> Value:
-        if module in self.project.modules or module in self.project.packages:
+        if self.project.catalog.is_importable(module):
             return self._global(module, name) if name else Value(Module(module))
-        if self.project.modules_behind(module):  # a native module, or one that the build writes
+        if self.project.catalog.modules_behind(module):  # a native module, or one that the build writes
             return UNKNOWN
         return self.outsiders.attribute(module, name) if name else Value(Outside(module))
 
@@ -183,18 +183,17 @@ class Program:
             self._seeking.remove((module, name))
 
     def _look_up(self, module: str, name: str) -> Value:
-        child = f"{module}.{name}"
-        is_child = child in self.project.modules or child in self.project.packages
-        if module not in self.project.modules or (is_child and name not in self.project.modules[module].aliases):
-            return Value(Module(child)) if is_child else UNKNOWN
-        alias = self.project.modules[module].aliases.get(name)
-        if alias and alias.target == child and is_child:
+        catalog, child = self.project.catalog, f"{module}.{name}"
+        alias = catalog.alias(module, name) if catalog.has_module(module) else ""
+        if catalog.is_importable(child) and alias in ("", child):
             return Value(Module(child))
-        if alias and alias.target != child and alias.target in self.project.modules[module].always_imports:
-            source, _, last = alias.target.rpartition(".")  # which spares reading a file that only passes it on
+        if not catalog.has_module(module):
+            return UNKNOWN
+        if alias and alias != child and catalog.always_imports(module, alias):
+            source, _, last = alias.rpartition(".")  # which spares reading a file that only passes it on
             if source != module:
                 return self.imported(source, last) if source else self.imported(last)
-        scope = self.module(self.project.file_of[module])
+        scope = self.module(self.project.catalog.file_of(module))
         if name in scope.variables:
             return as_option(scope.variables[name].value)
         return self.starred(scope, name) or UNKNOWN
@@ -203,7 +202,7 @@ class Program:
         while scope.outer:
             scope = scope.outer
         for module in reversed(scope.stars):
-            if module in self.project.modules and self.project.may_define(module, name):
+            if self.project.catalog.has_module(module) and self.project.catalog.may_define(module, name):
                 return self._global(module, name)
         return None
 
@@ -223,7 +222,7 @@ class Program:
 
     def untyped(self, variable: str, name: str, caller: Scope) -> Value:
         """Returns an attribute of a parameter with no annotation, if the release has a say in it on its namesake."""
-        namesake = self.project.namesake(variable, name)
+        namesake = self.project.catalog.namesake(variable, name)
         own = self._global(*namesake).content if namesake else None
         if not isinstance(own, Class):
             return UNKNOWN

@@ -49,7 +49,7 @@ class Reach:
 
     def of_module(self, module: str, error: Error) -> Way:
         """Returns the way by which a module comes to be imported so that its failure gets to the user."""
-        if module not in self.project.modules:
+        if not self.project.catalog.has_module(module):
             return Way.OPEN
         return self._search(partial(self._module, module, error))
 
@@ -217,10 +217,9 @@ class Reach:
 
     def _imported(self, module: str, error: Error) -> _Found:
         project = self.project
-        if project.is_core(module):
+        if project.catalog.is_core(module):
             return Way.OPEN
-        importers = project.importers.get(module, ())
-        sites = [(file, site.point) for file, mention in importers for site in mention.sites]
+        sites = project.catalog.imported_at(module)
         ways: list[Callable[[], _Found]] = [partial(self._to_import, *site, error) for site in sites]
         ways = ways or list(self._by_name(module, error))
         if not ways and self.program.release.rules_out_extra(module.rpartition(".")[2]):
@@ -266,10 +265,10 @@ class Reach:
 
     def _of_parent(self, module: str, error: Error) -> Way:
         """Returns the way to the package that a module is in."""
-        parents = self.project.modules_behind(module)[:-1]
-        if not parents or self.project.is_core(parents[-1]):
+        parents = self.project.catalog.modules_behind(module)[:-1]
+        if not parents or self.project.catalog.is_core(parents[-1]):
             return Way.OPEN
-        if self.program.module(self.project.file_of[parents[-1]]).refusal:
+        if self.program.module(self.project.catalog.file_of(parents[-1])).refusal:
             return Way.CLOSED
         return self._module(parents[-1], error) or Way.OPEN
 

@@ -53,7 +53,7 @@ def _to_global(program: Program, node: syntax.Definition, file: Syntax) -> Itera
     if _is_offered(node, file) or _is_registered(node):
         return None
     project = program.project
-    files = sorted(project.naming(file.module, node.name), key=lambda name: name != file.file)
+    files = sorted(project.catalog.naming(file.module, node.name), key=lambda name: name != file.file)
     found = (one for name in files for one in _to_global_in(project.syntax(name), node, file))
     return (one for one in found if not _is_for_type_checkers(project.syntax(one.file).path_to(one.point)))
 
@@ -99,7 +99,9 @@ def _to_method(program: Program, node: syntax.Definition, body: Scope) -> Iterat
             program, body.node, body.outer
         ):
             return None
-    files = sorted({body.syntax.file, *project.reading(node.name)}, key=lambda name: (name != body.syntax.file, name))
+    files = sorted(
+        {body.syntax.file, *project.catalog.reading(node.name)}, key=lambda name: (name != body.syntax.file, name)
+    )
     return (one for name in files for one in _in(project.syntax(name), node.name, node))
 
 

@@ -52,7 +52,9 @@ class Runner:
         self._breaks: list[State] = []
         self._continues: list[State] = []
         self._steps = steps_of(scope.node, scope.outer.node) if scope.outer and scope.is_general else {}
-        self._may_refuse = not isinstance(scope.node, ast.Module) or not world.project.is_core(scope.syntax.module)
+        self._may_refuse = not isinstance(scope.node, ast.Module) or not world.project.catalog.is_core(
+            scope.syntax.module
+        )
         """A package that raises when it is imported guards nothing. It has a higher floor than it declares."""
 
     def run(self, body: Sequence[ast.stmt], state: State) -> None:
@@ -89,7 +91,7 @@ class Runner:
     def _after_method(self, method: Definition, state: State) -> State:
         """Returns the state with the attributes that the release has had a say in there, as by refusing a value."""
         assert self.scope.outer
-        if not self.world.project.is_defined_once(method.name):  # a subclass may leave the check out
+        if not self.world.project.catalog.is_defined_once(method.name):  # a subclass may leave the check out
             return state
         for name, cell in self.world.inside(method, self.scope.outer).variables.items():
             if name.startswith("self."):
@@ -244,7 +246,7 @@ class Runner:
 
     def _load(self, name: str) -> None:
         project = self.world.project
-        own = project.modules_behind(name)
+        own = project.catalog.modules_behind(name)
         if self._may_refuse or self._catches:
             self.world.require(name)
         if not own:

@@ -30,12 +30,12 @@ class Setting(NamedTuple):
 
 
 class Syntax:
-    def __init__(self, path: Path, file: str, module: str) -> None:
+    def __init__(self, file: str, module: str, text: str) -> None:
         self.file = file
         self.module = module
         self.is_package = file.endswith("__init__.py")
         self.package = module if self.is_package else module.rpartition(".")[0]
-        self.text = TextFile.read(path)
+        self.text = TextFile(Path(file), text)
         skeleton = Skeleton(self.text.text)
         self.tree, self.complete = skeleton.tree, skeleton.complete
         self._stored: dict[ast.AST, frozenset[str]] = {}

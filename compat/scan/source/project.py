@@ -15,7 +15,8 @@ from compat.scan.source.mentions import FileUses
 from compat.scan.source.origins import Origins
 from compat.scan.source.preview import Preview
 from compat.scan.source.uses import PythonUses, Use, Uses
-from compat.system import collector
+from compat.system import cache, collector
+from compat.system.textfile import TextFile
 
 
 class Source:
@@ -79,6 +80,13 @@ class Source:
         if roots not in self._origins:
             self._origins[roots] = Origins({self.modules[name]: found for name, found in self.files.items()}, roots)
         return self._origins[roots]
+
+    def text(self, file: str) -> str:
+        return TextFile.read(self.folder / file).text
+
+    def kept_at(self, *name: str) -> Path:
+        """Returns where to keep something that is worked out from this source."""
+        return cache.area("releases") / "sources" / cache.key(str(self._original), self.folder == self._original, name)
 
     def silenced(self, file: str) -> set[int]:
         """Returns the lines that have the comment which silences them."""

@@ -43,7 +43,7 @@ def without_guards(matrix: Matrix, names: Sequence[str], raised: Rewrite, progre
         files, guards = dict(raised.files), list(raised.guards)
         for project, declared in by_project.items():
             removals, texts = _of_project(matrix, dead.Files(Source.of(project)), declared, progress)
-            guards += listing.listed(removals, project, matrix.root)
+            guards += listing.shown((one.as_listed() for one in removals), project, matrix.root)
             for name, text in texts.items():
                 file, path = TextFile.read(project / name), Path(os.path.realpath(project / name))
                 old, _ = files.get(path, (file.data, b""))
