@@ -60,6 +60,24 @@ STRAIGHT = {
     "with a marker": ("deps = {'torch': LOW, 'x': HIGH}\nneeds = [deps['torch'] + '; os_name != \"java\"']", "2.1"),
     "bare versions": ("at = {'torch': '2.1', 'jax': '9.0'}\nneeds = [f\"torch>={at['torch']}\"]", "2.1"),
     "imported name": ("from sys import platform\nneeds = [HIGH if platform == 'darwin' else LOW]", "2.1"),
+    "a marker added": ("one = HIGH\none += '; python_version > \"3.12\"'\nneeds = [one, LOW]", "2.1"),
+    "a marker added by name": ("mark = '; os_name == \"nt\"'\none = HIGH\none += mark\nneeds = [one, LOW]", "2.1"),
+    "two names joined": ("mark = '; os_name == \"nt\"'\nneeds = [HIGH + mark, LOW]", "2.1"),
+    "a marker perhaps added": ("one = HIGH\nif anything():\n    one += '; os_name == \"nt\"'\nneeds = [one, LOW]", "2.1"),
+    "a marker added too late": ("one = HIGH\nneeds = [one, LOW]\none += '; os_name == \"nt\"'", "2.4"),
+    "in steps": ("one = 'torch'\none += '>=2'\none += '.2'\nneeds = [one]", "2.2"),
+    "a lower one has a marker": ("needs = [HIGH] if anything() else [LOW + '; os_name == \"posix\"']", "2.1"),
+    "a lower one is for others": ("needs = [HIGH] if anything() else [LOW + '; os_name == \"nt\"']", "2.4"),
+    "on one line": ("one = HIGH; one = LOW; needs = [one]; one = HIGH", "2.1"),
+    "lowered as a global": ("one = HIGH\ndef f():\n    global one\n    one = LOW\nf()\nneeds = [one]", "2.1"),
+    "made as a global": ("def f():\n    global needs\n    needs = [HIGH]\nf()", "2.4"),
+    "a table of versions": ("at = {'torch': '2.2', 'jax': '9.0'}\nneeds = [f'{k}>={v}' for k, v in at.items()]", "2.2"),
+    "a list of pairs": ("needs = []\nfor k, v in [('a', '9.0'), ('torch', '2.2')]:\n    needs += [k + '>=' + v]", "2.2"),
+    "a folder's files": ("at = './'\nneeds = [open(at + name).read() for name in ['high.txt']]", "2.4"),
+    "its own default": ("os.environ.setdefault('A', '1')\nneeds = [HIGH if os.getenv('A') == '1' else LOW]", "2.4"),
+    "its own variable": ("os.environ['A'] = '1'\nneeds = [LOW if 'A' in os.environ else HIGH]", "2.1"),
+    "perhaps its own": ("if anything():\n    os.environ.update(A='1')\nneeds = [LOW if os.getenv('A') else HIGH]", "2.1"),
+    "set after the read": ("needs = [HIGH if os.getenv('A') else LOW]\nos.environ['A'] = '1'", "2.1"),
     "bare elsewhere": ("needs = [HIGH] if sys.platform == 'darwin' else ['torch']\ndel LOW", None),
 }  # fmt: skip
 
@@ -91,6 +109,11 @@ def test_each_user_gets_the_bound_of_their_branch(tmp_path, test, shape):
 def test_a_bound_that_a_lower_one_may_replace_does_not_count(tmp_path, case):
     code, floor = STRAIGHT[case]
     assert bound(read(tmp_path, code, HEAD if floor else HEAD.replace("torch>=2.1", ""))).floor == floor
+
+
+def test_a_marker_that_is_added_later_says_who_gets_the_bound(tmp_path):
+    found = read(tmp_path, "one = HIGH\none += '; python_version > \"3.11\"'\nneeds = [one, LOW]")
+    assert [bound(found, user).floor for user in USERS[:2]] == ["2.1", "2.4"]
 
 
 def test_a_bare_requirement_is_not_bounded_by_the_developers_extra(tmp_path):

@@ -1,10 +1,11 @@
 """Who gets each of the bounds that a setup.py has for one requirement: a platform, a Python, or nobody by default."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 
+from compat.project.declared import variables
 from compat.project.declared.conditions import Conditions, both, branched
 from compat.project.declared.declaration import Declaration
 from compat.project.declared.flow import Flow, Runs
@@ -27,8 +28,8 @@ def marked(found: Sequence[Declaration], flow: Flow, script: Script) -> list[Dec
         return list(found)
     getting: dict[Declaration, set[_User]] = {one: set() for one in rivals}
     for runs, users in _by_way_through(flow):
-        for one in _counting(rivals, script, Flow(flow.project, flow.wanted, runs)):
-            getting[one].update(users)
+        for one, own in _counting(rivals, script, Flow(flow.project, flow.wanted, runs), users):
+            getting[one].update(own)
     return [_for(one, getting[one]) if one in getting else one for one in found]
 
 
@@ -36,33 +37,45 @@ def _rivals(found: Sequence[Declaration]) -> list[Declaration]:
     bounds: dict[object, list[Declaration]] = {}
     for one in found:
         bounds.setdefault((one.package, one.kind, one.extra), []).append(one)
-    return [one for own in bounds.values() if len({one.bound for one in own}) > 1 for one in own]
+    return [one for own in bounds.values() if len({(one.bound, one.marker) for one in own}) > 1 for one in own]
 
 
-def _counting(rivals: Sequence[Declaration], script: Script, way: Flow) -> Iterator[Declaration]:
+def _counting(
+    rivals: Sequence[Declaration], script: Script, way: Flow, users: Sequence[_User]
+) -> Iterator[tuple[Declaration, Sequence[_User]]]:
     """Yields those that a build surely gives, and the lowest of those that it may. No lower floor is then missed."""
     may, must = set(script.possible(way)), set(script.certain(way))
     possible = [one for one in rivals if replace(one, device=None) in may]
     for one in possible:
-        lower = [other for other in possible if _purpose(other) == _purpose(one) and other.version < one.version]
-        if replace(one, device=None) in must or not any(other.floor for other in lower):
-            yield one
+        alike = [other for other in possible if _purpose(other) == _purpose(one)]
+        lower = [other for other in alike if other.floor and other.version < one.version]
+        if replace(one, device=None) in must:
+            yield one, users
+        else:
+            yield one, [user for user in users if not any(_competes(other, one, user) for other in lower)]
+
+
+def _competes(lower: Declaration, higher: Declaration, user: _User) -> bool:
+    platform, minor = user
+    env = {**platform._asdict(), "python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0"}
+    return lower.marker == higher.marker or (lower.applies(env) and higher.applies(env))
 
 
 def _purpose(one: Declaration) -> object:
-    return one.package, one.kind, one.extra, one.marker, one.device
+    return one.package, one.kind, one.extra, one.device
 
 
 def _by_way_through(flow: Flow) -> list[tuple[Runs, list[_User]]]:
     """Returns each way through the script and its modules, with the users whose plain build takes it."""
     modules = [module for module in flow.modules.values() if module]
     tests = [pair for module in modules for pair in _tests(module.node, module)]
-    anywhere = Conditions(flow, {}, {})
+    env = {key: value for module in modules for key, value in variables.set_by(module).items()}
+    anywhere = Conditions(flow, env, {})
+    on = {user: Conditions(flow, env, _machine(user)) for user in _USERS}
     for_all: dict[ast.AST, bool | None] = {test: anywhere.truth(test, scope) for test, scope in tests}
-    varying = [(test, scope) for test, scope in tests if for_all[test] is None and _varies(flow, test, scope)]
+    varying = [(test, scope) for test, scope in tests if for_all[test] is None and _varies(on, test, scope)]
     ways: dict[tuple[bool | None, ...], list[_User]] = {}
-    for user in _USERS:
-        conditions = _conditions(flow, user)
+    for user, conditions in on.items():
         ways.setdefault(tuple(conditions.truth(*pair) for pair in varying), []).append(user)
     found: list[tuple[Runs, list[_User]]] = []
     for truths, users in ways.items():
@@ -71,15 +84,15 @@ def _by_way_through(flow: Flow) -> list[tuple[Runs, list[_User]]]:
     return found
 
 
-def _varies(flow: Flow, test: ast.expr, scope: Scope) -> bool:
+def _varies(on: Mapping[_User, Conditions], test: ast.expr, scope: Scope) -> bool:
     """Returns False for most tests, which are about something else, and need not be put to every user."""
     some = product(_PLATFORMS, (_MINORS[0], _MINORS[-1]))
-    return any(_conditions(flow, user).truth(test, scope) is not None for user in some)
+    return any(on[user].truth(test, scope) is not None for user in some)
 
 
-def _conditions(flow: Flow, user: _User) -> Conditions:
+def _machine(user: _User) -> dict[str, object]:
     platform, minor = user
-    machine = {
+    return {
         "sys.platform": platform.sys_platform,
         "os.name": platform.os_name,
         "platform.system()": platform.platform_system,
@@ -88,7 +101,6 @@ def _conditions(flow: Flow, user: _User) -> Conditions:
         "sys.version_info.major": 3,
         "sys.version_info.minor": minor,
     }
-    return Conditions(flow, {}, machine)
 
 
 def _tests(root: ast.AST, scope: Scope) -> Iterator[tuple[ast.expr, Scope]]:

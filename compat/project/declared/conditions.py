@@ -54,8 +54,11 @@ def branched(
 
 
 class Conditions:
-    def __init__(self, flow: Flow, env: Mapping[str, str], machine: Mapping[str, object]) -> None:
-        """`env` has all the variables that are set, and `machine` the value of expressions such as `sys.platform`."""
+    def __init__(self, flow: Flow, env: Mapping[str, str | None], machine: Mapping[str, object]) -> None:
+        """`env` has all the variables that are set, with None for one that may be set to anything.
+
+        `machine` has the value of expressions such as `sys.platform`.
+        """
         self._flow = flow
         self._env = env
         self._known = {"__name__": "__main__", "os.environ": env, "sys.argv": ("setup.py", "bdist_wheel"), **machine}
@@ -80,6 +83,8 @@ class Conditions:
             raise _Unknown
         if (text := _spelt(node, scope)) in self._known:
             return self._known[text]
+        if isinstance(node, ast.Constant) and self._env.get(str(node.value), "") is None:
+            raise _Unknown
         if isinstance(node, ast.Constant):
             return node.value
         if isinstance(node, ast.Tuple | ast.List | ast.Set):

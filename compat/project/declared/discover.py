@@ -170,7 +170,7 @@ def _distinct(found: Sequence[Declaration]) -> Iterator[Declaration]:
     real = {path: os.path.realpath(path) for path in {declaration.path for declaration in found}}
     for declaration in found:
         place = (real[declaration.path], declaration.line, declaration.span, declaration.package)
-        use = (place, declaration.kind, declaration.extra, declaration.bound)
+        use = (place, declaration.kind, declaration.extra, declaration.bound, declaration.marker)
         if use not in seen and (place not in seen or declaration.kind in (Kind.RUNTIME, Kind.EXTRA, Kind.BUILD)):
             yield declaration
         seen.update((place, use))

@@ -86,7 +86,9 @@ class Flow:
         if isinstance(node, ast.BoolOp):
             return [(value, scope) for value in node.values]
         if owners := self.owners(node, scope):
-            assigned = [(value, home) for name, home in owners for value in self._lasting(home.assigned[name], node)]
+            assigned = [
+                (value, home) for name, home in owners for value in self._reaching(home.assigned[name], node, scope)
+            ]
             values = [(value, home.blocks.get(value[0])) for value, home in assigned]
             line = getattr(node, "lineno", 0)
             return [value for value, lines in values if lines is None or line in lines] or [v for v, _ in values]
@@ -108,14 +110,23 @@ class Flow:
             ]
         return []
 
+    def _reaching(self, values: Sequence[Bound], read: ast.AST, scope: Scope) -> Sequence[Bound]:
+        """Returns the values of a variable, without those that it only gets after a read."""
+        if hasattr(read, "lineno") and all(isinstance(loop, ast.comprehension) for loop in scope.loops_around(read)):
+            late = [
+                one for one in values if one[1] is scope and one[0] in scope.replacing and not _is_before(one[0], read)
+            ]
+            values = [one for one in values if one not in late] or values
+        return self._lasting(values, read)
+
     def _lasting(self, values: Sequence[Bound], read: ast.AST) -> Sequence[Bound]:
         """Returns the values of a variable or a row, without those that a later one surely replaces before a read."""
         sure = [(value, home) for value, home in values if self.runs.get(value) and value in home.replacing]
-        earlier = [(value, home) for value, home in sure if last_line(value) < getattr(read, "lineno", 0)]
+        earlier = [(value, home) for value, home in sure if _is_before(value, read)]
         if not earlier:
             return values
-        last, scope = max(earlier, key=lambda one: last_line(one[0]))
-        return [(value, home) for value, home in values if home is not scope or last_line(value) >= last_line(last)]
+        last, scope = max(earlier, key=lambda one: _end(one[0]))
+        return [(value, home) for value, home in values if home is not scope or _end(value) >= _end(last)]
 
     def bodies(self, call: ast.Call, scope: Scope) -> Iterator[Scope]:
         """The scopes of the project's own functions that `call` runs, with its arguments bound."""
@@ -165,7 +176,7 @@ class Flow:
         """The keys and values of a mapping."""
         if not self._enter(node):
             return []
-        pairs: list[tuple[ast.expr | None, ast.expr, Scope]] = []
+        pairs: list[tuple[ast.expr | None, ast.AST, Scope]] = []
         more = self.sources(node, scope)
         if isinstance(node, ast.Dict):
             pairs = [(key, value, scope) for key, value in zip(node.keys, node.values, strict=True)]
@@ -203,7 +214,7 @@ class Flow:
             return [*self._rows(table, keys, scope), *(one for at in defaults for one in self.strings(at, scope))]
         found = [traced for part in self._parts(node, scope) for traced in self.strings(*part)]
         for name, home in self.owners(node, scope):
-            found = self._with_additions(found, home.added.get(name, []))
+            found += [traced for addition in home.added.get(name, []) for traced in self.strings(*addition)]
         return found
 
     def _keys(self, node: ast.AST, scope: Scope) -> set[str] | None:
@@ -242,13 +253,6 @@ class Flow:
         more = (traced for value in computed for traced in self.strings(*value))
         return [*found, *(traced for traced in more if not _requires_any(text_of(traced), others))]
 
-    def _with_additions(self, found: list[Traced], added: list[Bound]) -> list[Traced]:
-        for addition in added:
-            for traced in self.strings(*addition):
-                is_suffix = traced[0].text.lstrip().startswith(("=", ">", "<", "~"))
-                found = [*found, *((*head, *traced) for head in found[:8])] if is_suffix else [*found, traced]
-        return found
-
     def _parts(self, node: ast.AST, scope: Scope) -> list[Bound]:
         sources = self.sources(node, scope)
         if owners := self.owners(node, scope):
@@ -272,7 +276,9 @@ class Flow:
             return [(scope.piece(node.value, node),)] if isinstance(node.value, str) and node.value else []
         if isinstance(node, ast.JoinedStr):
             parts = [v.value if isinstance(v, ast.FormattedValue) else _literal(v) or "" for v in node.values]
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and self._is_text(node, scope):
+        elif isinstance(node, ast.AugAssign):
+            parts = [node.target, node.value]
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and _is_a_join(node, scope):
             parts = [node.left, node.right]
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (text := _literal(node.left)):
             values = node.right.elts if isinstance(node.right, ast.Tuple) else [node.right]
@@ -283,17 +289,32 @@ class Flow:
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join":
             glue, items = _literal(node.func.value), getattr(node.args[0], "elts", []) if node.args else []
             parts = [part for item in items for part in (glue, item)][1:] if glue else []
-        if not parts or not isinstance(node, ast.expr):
+        if not parts or not isinstance(node, ast.expr | ast.AugAssign):
             return None
+        return [traced for turn in self._turns(node, scope) for traced in self._joined(parts, node, turn)]
+
+    def _turns(self, node: ast.AST, scope: Scope) -> list[Scope]:
+        """Returns a scope for each row of the table that a loop around the node goes through, or else this one."""
+        for loop in scope.loops_around(node):
+            names = [getattr(one, "id", "") for one in getattr(getattr(loop, "target", None), "elts", ())]
+            rows = [] if isinstance(loop, ast.While) or not names else self._table(loop.iter, scope)
+            if rows and all(len(row) == len(names) for row in rows):
+                return [scope.with_names(dict(zip(names, row, strict=True))) for row in rows]
+        return [scope]
+
+    def _table(self, node: ast.expr, scope: Scope) -> list[list[Bound]]:
+        """Returns the rows of `mapping.items()`, or of a list of tuples."""
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "items":
+            entries = self.entries(node.func.value, scope)
+            return [[(ast.Constant(key), scope), value] for key, value in entries]
+        rows = [(row, at) for whole, at in self.origins(node, scope) for row in getattr(whole, "elts", ())]
+        return [[(cell, at) for cell in getattr(row, "elts", ())] for row, at in rows]
+
+    def _joined(self, parts: Sequence[str | ast.expr], node: ast.expr | ast.stmt, scope: Scope) -> list[Traced]:
         choices = [
             [(scope.piece(part, node),)] if isinstance(part, str) else self._scalars(part, scope) for part in parts
         ]
         return [sum(choice, ()) for choice in itertools.islice(itertools.product(*choices), 32)]
-
-    def _is_text(self, node: ast.AST, scope: Scope) -> bool:
-        if isinstance(node, ast.BinOp):
-            return self._is_text(node.left, scope) or self._is_text(node.right, scope)
-        return isinstance(node, ast.JoinedStr) or _literal(node) is not None
 
     def _scalars(self, node: ast.expr, scope: Scope) -> list[Traced]:
         unknown = (scope.piece(UNKNOWN, node),)
@@ -301,14 +322,25 @@ class Flow:
         for origin, at in self.origins(node, scope):
             if isinstance(origin, ast.Constant) and type(origin.value) is int:
                 found.append((at.piece(str(origin.value), origin),))
+            elif isinstance(origin, ast.List | ast.Tuple) and self._enter(origin):  # which a loop goes through
+                found += [traced for element in origin.elts for traced in self._scalars(element, at)]
+                self._active.pop()
             elif self._enter(origin):
                 found += self.built(origin, at) or [unknown]
                 self._active.pop()
         return found or [unknown]
 
 
-def last_line(node: ast.AST) -> int:
-    return getattr(node, "end_lineno", None) or 0
+def _end(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", None) or 0, getattr(node, "end_col_offset", None) or 0
+
+
+def _is_before(value: ast.AST, read: ast.AST) -> bool:
+    return _end(value) <= (getattr(read, "lineno", 0), getattr(read, "col_offset", 0))
+
+
+def _is_a_join(node: ast.AST, scope: Scope) -> bool:
+    return any(node in one.joins for one in scope.outwards())
 
 
 def _identity(piece: Piece) -> tuple[str, int, int]:

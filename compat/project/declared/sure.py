@@ -2,7 +2,7 @@
 
 import ast
 
-from compat.project.declared.flow import Flow, last_line
+from compat.project.declared.flow import Flow
 from compat.project.declared.requirement import UNKNOWN, Traced, names_a_file, text_of
 from compat.project.declared.scope import Bound, Scope
 
@@ -31,8 +31,6 @@ def _parts(flow: Flow, node: ast.AST, scope: Scope) -> list[Bound] | None:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         return [(node.left, scope), (node.right, scope)]
     sources = [source for source in flow.sources(node, scope) if flow.runs.get(source[0]) is not False]
-    if isinstance(node, ast.Name):  # it is in no loop, so what is assigned below it does not reach it
-        sources = [(value, home) for value, home in sources if home is not scope or last_line(value) < node.lineno]
     if not sources:
         return None
     parts = sources if len(sources) == 1 else []
