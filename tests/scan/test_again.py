@@ -24,6 +24,28 @@ CHANGES = {
         {"plugin/pyproject.toml": "[tool.ruff]"},
     ),
 }
+NEW_ENOUGH = 'fakefw.__version__ >= "1.2"'
+FAR_AWAY = {
+    "a caller": (
+        {
+            "demo/a.py": "import fakefw\ndef _use():\n    fakefw.newer()\n"
+            f"def run():\n    if {NEW_ENOUGH}:\n        _use()"
+        },
+        "from demo.a import _use\n_use()",
+    ),
+    "an importer": (
+        {"demo/_new.py": USE, "demo/a.py": f"import fakefw\nif {NEW_ENOUGH}:\n    import demo._new"},
+        "import demo._new",
+    ),
+    "a setter": (
+        {
+            "demo/a.py": f"import fakefw\nclass A:\n    def __init__(self):\n        self.fast = {NEW_ENOUGH}\n"
+            "    def run(self):\n        if self.fast:\n            fakefw.newer()"
+        },
+        "def force(thing):\n    thing.fast = True",
+    ),
+}
+"""A guarded use, and what opens a way to it from a file that had nothing to do with it."""
 LATE_BOUNDS = {
     "an included file": ({"requirements.txt": "-r third_party/pins.txt", "third_party/a": ""}, "third_party/pins.txt"),
     "a glob": (
@@ -44,6 +66,45 @@ def test_a_change_in_the_project_is_seen(bare, change):
     bare.write({"requirements.txt": "fakefw>=1.0", **before})
     assert bare.compat("scan").code == 0
     assert bare.write(after).compat("scan").code == 1
+
+
+@pytest.mark.parametrize("kind", FAR_AWAY)
+def test_a_way_that_another_file_opens_is_seen(bare, kind):
+    files, opening = FAR_AWAY[kind]
+    bare.write({"requirements.txt": "fakefw>=1.0", "demo/far.py": "", **files})
+    assert bare.compat("scan").code == 0
+    assert bare.write({"demo/far.py": opening}).compat("scan").code == 1
+    assert bare.write({"demo/far.py": ""}).compat("scan").code == 0
+
+
+def test_what_another_file_does_to_a_dead_guard_is_seen(bare):
+    def dead():
+        return [(one["file"], one.get("stays")) for one in bare.compat("scan", "--json").framework["dead_guards"]]
+
+    guard = 'import fakefw\ndef f():\n    return 1 if hasattr(fakefw, "newer") else 0'
+    bare.write({"requirements.txt": "fakefw>=1.2", "demo/a.py": guard, "demo/b.py": "", "tests/test_a.py": ""})
+    assert dead() == [("demo/a.py", None)]
+    bare.write({"demo/b.py": guard})
+    assert dead() == [("demo/a.py", None), ("demo/b.py", None)]
+    bare.write({"tests/test_a.py": 'def test(patch, fw):\n    patch.delattr(fw, "newer")'})
+    assert {stays for _, stays in dead()} == {"tests/test_a.py deletes newer"}
+
+
+def test_guards_are_worked_out_again_only_for_an_edit_that_may_bear_on_them(bare, tmp_path):
+    def kept():
+        assert bare.compat("scan").code == 0
+        folder = tmp_path / "cache" / "compat-v1" / "releases" / "sources"
+        return {(path.name, path.stat().st_mtime_ns) for path in folder.iterdir() if not path.suffix}
+
+    bare.env["COMPAT_CACHE_DIR"] = str(tmp_path / "cache")
+    files, _ = FAR_AWAY["a caller"]
+    bare.write({"requirements.txt": "fakefw>=1.0", "demo/far.py": "", **files})
+    first = kept()
+    assert len(first) == 2
+    bare.write({"demo/far.py": "import fakefw\ndef add(a, b):\n    return a.plus(b)"})
+    assert kept() == first
+    bare.write({"demo/a.py": files["demo/a.py"] + "\n        _use()"})
+    assert kept().isdisjoint(first)
 
 
 @pytest.mark.parametrize("kind", LATE_BOUNDS)
