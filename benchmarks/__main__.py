@@ -4,11 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, cold, scale, suite
+from benchmarks import builds, cold, edits, scale, suite
 from benchmarks.harness import WHERE_IT_WENT
 from compat.system.errors import did_you_mean
 
-ALL = [builds.torch_example, builds.jax_example, builds.torchlpc, builds.find, builds.scan]
+ALL = [builds.torch_example, builds.jax_example, builds.torchlpc, builds.find, builds.scan, edits.large_scan]
 ALL += [cold.two_releases, cold.root_matrix, cold.second_release, suite.torch_suite, suite.jax_suite]
 ALL += [scale.listing, scale.cells, scale.sources, scale.modules, scale.log]
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
