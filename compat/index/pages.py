@@ -82,7 +82,8 @@ class File:
     @property
     def key(self) -> str:
         """Changes with the file's content."""
-        changed = self.path.stat().st_mtime_ns if self.path else self.uploaded
+        # A build that is made to be reproducible sets the time of modification, but cannot set this one.
+        changed = self.path.stat().st_ctime_ns if self.path else self.uploaded
         return cache.key(self.url.partition("?")[0], self.size, changed)
 
     @property

@@ -132,3 +132,18 @@ def test_an_edit_that_keeps_the_size_and_the_date_is_seen(bare):
     bare.write({"demo/a.py": USE})
     os.utime(bare.root / "demo/a.py", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert bare.compat("scan").code == 1
+
+
+def test_a_wheel_that_is_replaced_with_the_same_size_and_date_is_seen(bare, tmp_path):
+    def publish(version, name):
+        path = wheels.wheel(tmp_path / "wheels", "fakefw", version, {"fakefw/__init__.py": f"{name} = 1"})
+        os.utime(path, (0, 0))
+        return path.stat().st_size
+
+    matrix = f'[framework.fakefw]\nindex = "{tmp_path}/wheels"'
+    bare.write({"requirements.txt": "fakefw>=1.0", "demo/a.py": USE, "matrix.toml": matrix})
+    publish("1.1.0", "newer")
+    size = publish("1.0.0", "newer")
+    assert bare.compat("scan").code == 0
+    assert publish("1.0.0", "other") == size
+    assert bare.compat("scan").code == 1
