@@ -78,6 +78,20 @@ STRAIGHT = {
     "its own variable": ("os.environ['A'] = '1'\nneeds = [LOW if 'A' in os.environ else HIGH]", "2.1"),
     "perhaps its own": ("if anything():\n    os.environ.update(A='1')\nneeds = [LOW if os.getenv('A') else HIGH]", "2.1"),
     "set after the read": ("needs = [HIGH if os.getenv('A') else LOW]\nos.environ['A'] = '1'", "2.1"),
+    "a marker in quotes": ("at = 'linux'\nneeds = [LOW, f'{HIGH}; sys_platform == {at!r}']", "2.4"),
+    "another's marker in quotes": ("at = 'win32'\nneeds = [LOW, f'{HIGH}; sys_platform == {at!r}']", "2.1"),
+    "a computed marker": ("needs = [LOW, f'{HIGH}; {anything()}']", "2.1"),
+    "a marker that is misread": ("needs = [LOW, 'torch>=2.4; os_name == %r' % anything()]", "2.1"),
+    "a variable by name": ("key = 'A'\nos.environ[key] = '1'\nneeds = [LOW if os.getenv(key) else HIGH]", "2.1"),
+    "variables from a table": ("os.environ.update(table)\nneeds = [LOW if 'A' in os.environ else HIGH]", "2.1"),
+    "under another name": ("env = os.environ\nenv['A'] = '1'\nneeds = [LOW if os.getenv('A') else HIGH]", "2.1"),
+    "read back": ("os.environ.setdefault('A', '2.2')\nneeds = ['torch>=' + (os.getenv('A') or '2.4')]", "2.2"),
+    "read back whole": ("os.environ.setdefault('A', LOW)\nneeds = [os.getenv('A', HIGH)]", "2.1"),
+    "lowered by an inner function": (
+        "def f():\n    one = HIGH\n    def g():\n        nonlocal one\n        one = LOW\n    g()\n    return [one]\n"
+        "needs = f()", "2.1"
+    ),
+    "counted down": ("minor = 4\nminor -= 3\nneeds = [f'torch>=2.{minor}', LOW]", "2.1"),
     "bare elsewhere": ("needs = [HIGH] if sys.platform == 'darwin' else ['torch']\ndel LOW", None),
 }  # fmt: skip
 
@@ -114,6 +128,11 @@ def test_a_bound_that_a_lower_one_may_replace_does_not_count(tmp_path, case):
 def test_a_marker_that_is_added_later_says_who_gets_the_bound(tmp_path):
     found = read(tmp_path, "one = HIGH\none += '; python_version > \"3.11\"'\nneeds = [one, LOW]")
     assert [bound(found, user).floor for user in USERS[:2]] == ["2.1", "2.4"]
+
+
+def test_a_table_whose_versions_are_only_given_on_request(tmp_path):
+    code = "needs = [f'{k}>={v}' if os.getenv('PIN') else k for k, v in {'torch': '2.4'}.items()]"
+    assert bound(read(tmp_path, code, head="import os\n")).floor is None
 
 
 def test_a_bare_requirement_is_not_bounded_by_the_developers_extra(tmp_path):

@@ -69,7 +69,7 @@ def _by_way_through(flow: Flow) -> list[tuple[Runs, list[_User]]]:
     """Returns each way through the script and its modules, with the users whose plain build takes it."""
     modules = [module for module in flow.modules.values() if module]
     tests = [pair for module in modules for pair in _tests(module.node, module)]
-    env = {key: value for module in modules for key, value in variables.set_by(module).items()}
+    env = variables.set_by(modules)
     anywhere = Conditions(flow, env, {})
     on = {user: Conditions(flow, env, _machine(user)) for user in _USERS}
     for_all: dict[ast.AST, bool | None] = {test: anywhere.truth(test, scope) for test, scope in tests}

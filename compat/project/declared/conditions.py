@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from compat.project.declared import variables
 from compat.project.declared.flow import Flow
 from compat.project.declared.scope import Scope, called_name
 
@@ -54,14 +55,14 @@ def branched(
 
 
 class Conditions:
-    def __init__(self, flow: Flow, env: Mapping[str, str | None], machine: Mapping[str, object]) -> None:
+    def __init__(self, flow: Flow, env: Mapping[str, str | None] | None, machine: Mapping[str, object]) -> None:
         """`env` has all the variables that are set, with None for one that may be set to anything.
 
-        `machine` has the value of expressions such as `sys.platform`.
+        It is None if any may be set. `machine` has the value of expressions such as `sys.platform`.
         """
         self._flow = flow
         self._env = env
-        self._known = {"__name__": "__main__", "os.environ": env, "sys.argv": ("setup.py", "bdist_wheel"), **machine}
+        self._known = {"__name__": "__main__", "sys.argv": ("setup.py", "bdist_wheel"), **machine}
 
     def truth(self, node: ast.expr, scope: Scope, depth: int = 0) -> bool | None:
         """Returns None if it depends on more than is known."""
@@ -75,6 +76,11 @@ class Conditions:
             return bool(self._value(node, scope, depth + 1))
         return None
 
+    def _variables(self) -> Mapping[str, str | None]:
+        if self._env is None:
+            raise _Unknown
+        return self._env
+
     def _value(self, node: ast.AST, scope: Scope, depth: int) -> Any:
         def of(inner: ast.AST) -> Any:
             return self._value(inner, scope, depth + 1)
@@ -83,7 +89,9 @@ class Conditions:
             raise _Unknown
         if (text := _spelt(node, scope)) in self._known:
             return self._known[text]
-        if isinstance(node, ast.Constant) and self._env.get(str(node.value), "") is None:
+        if text == "os.environ":
+            return self._variables()
+        if isinstance(node, ast.Constant) and self._env and self._env.get(str(node.value), "") is None:
             raise _Unknown
         if isinstance(node, ast.Constant):
             return node.value
@@ -103,8 +111,8 @@ class Conditions:
             return of(node.value)[of(node.slice)]
         if isinstance(node, ast.Call):
             function = called_name(node)
-            if re.fullmatch(r"(os\.)?(getenv|environ\.get)", ast.unparse(node.func)):
-                return self._env.get(*map(of, [*node.args, *(keyword.value for keyword in node.keywords)]))
+            if variables.is_read(node):
+                return self._variables().get(*map(of, [*node.args, *(keyword.value for keyword in node.keywords)]))
             if function in _CONVERSIONS and len(node.args) == 1:
                 return _CONVERSIONS[function](of(node.args[0]))
             if function in _METHODS and isinstance(node.func, ast.Attribute):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compat import frameworks
+from compat.project.declared import variables
 from compat.project.declared.requirement import UNKNOWN, Piece, Traced, package_in, text_of
 from compat.project.declared.scope import Bound, Scope, called_name, own_nodes, scope_of
 from compat.system.errors import UsageError
@@ -92,6 +93,9 @@ class Flow:
             values = [(value, home.blocks.get(value[0])) for value, home in assigned]
             line = getattr(node, "lineno", 0)
             return [value for value, lines in values if lines is None or line in lines] or [v for v, _ in values]
+        *_, module = scope.outwards()
+        if isinstance(node, ast.Call) and (given := variables.read_back(node, module)):
+            return [(value, module) for value in given]
         if isinstance(node, ast.Call):
             return [
                 (returned.value, inner)
@@ -207,6 +211,8 @@ class Flow:
         return self._strings[node, scope]
 
     def _gathered(self, node: ast.AST, scope: Scope) -> list[Traced]:
+        if isinstance(node, ast.Name) and (turns := self._turns(node, scope)) != [scope]:
+            return [traced for turn in turns for traced in self._gathered(node, turn)]
         table, key = _lookup(node)
         keys = self._keys(key, scope) if key else None
         if table and keys is not None:
@@ -275,7 +281,7 @@ class Flow:
         if isinstance(node, ast.Constant):
             return [(scope.piece(node.value, node),)] if isinstance(node.value, str) and node.value else []
         if isinstance(node, ast.JoinedStr):
-            parts = [v.value if isinstance(v, ast.FormattedValue) else _literal(v) or "" for v in node.values]
+            parts = [part for value in node.values for part in _formatted(value)]
         elif isinstance(node, ast.AugAssign):
             parts = [node.target, node.value]
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and _is_a_join(node, scope):
@@ -318,6 +324,8 @@ class Flow:
 
     def _scalars(self, node: ast.expr, scope: Scope) -> list[Traced]:
         unknown = (scope.piece(UNKNOWN, node),)
+        if any(name in home.added for name, home in self.owners(node, scope)):  # a number that is counted up or down
+            return [unknown]
         found: list[Traced] = []
         for origin, at in self.origins(node, scope):
             if isinstance(origin, ast.Constant) and type(origin.value) is int:
@@ -371,6 +379,13 @@ def _is_name(text: str) -> bool:
 
 def _requires_any(text: str, packages: set[str]) -> bool:
     return _is_name(text) and package_in(text) in packages
+
+
+def _formatted(part: ast.expr) -> list[str | ast.expr]:
+    """Returns what one part of an f-string puts into it."""
+    if not isinstance(part, ast.FormattedValue):
+        return [_literal(part) or ""]
+    return ["'", part.value, "'"] if part.conversion == ord("r") else [part.value]
 
 
 def _format_parts(template: str, call: ast.Call) -> list[str | ast.expr]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from packaging.markers import InvalidMarker, Marker
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -38,6 +39,14 @@ def text_of(traced: Traced) -> str:
 
 def names_a_file(traced: Traced) -> bool:
     return text_of(traced).endswith((".txt", ".in", ".pip"))
+
+
+def has_unread_marker(traced: Traced) -> bool:
+    _, sign, marker = text_of(traced).partition(";")
+    try:
+        return bool(sign) and (UNKNOWN in marker or not Marker(marker))
+    except InvalidMarker:
+        return True
 
 
 def package_in(text: str) -> str:

@@ -68,7 +68,7 @@ class Scope:
                 self.shrunk.add(ast.unparse(node.value))
             elif isinstance(node, ast.FunctionDef):
                 self.assigned.setdefault(node.name, []).append((node, self))
-                self._take_globals(node)
+                self._take_shared(node)
             elif isinstance(node, ast.ImportFrom):
                 for a in node.names:
                     self.imports.setdefault(a.asname or a.name, []).append((node.module or "", node.level, a.name))
@@ -88,13 +88,13 @@ class Scope:
             if not isinstance(head, ast.While):
                 self.blocks[head.iter] = lines
 
-    def _take_globals(self, function: ast.FunctionDef) -> None:
-        """Adds what a function gives to the module's names."""
-        declared = [node for node in function.body if isinstance(node, ast.Global)]
-        if not declared or self.parent:
+    def _take_shared(self, function: ast.FunctionDef) -> None:
+        """Adds what a function gives to this scope's names."""
+        kind = ast.Nonlocal if self.parent else ast.Global
+        names = {name for node in function.body if isinstance(node, kind) for name in node.names}
+        if not names:
             return
         inner = Scope(self.file, function, self)
-        names = {name for statement in declared for name in statement.names}
         for own, theirs in ((self.assigned, inner.assigned), (self.added, inner.added)):
             for name in names & theirs.keys():
                 own.setdefault(name, []).extend(theirs[name])

@@ -5,14 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 
 from compat.project.declared import sure
 from compat.project.declared.declaration import Declaration, Kind
 from compat.project.declared.flow import Flow
 from compat.project.declared.listings import Listings
-from compat.project.declared.requirement import UNKNOWN, Traced, names_a_file, parse, text_of
+from compat.project.declared.requirement import UNKNOWN, Traced, has_unread_marker, names_a_file, parse, text_of
 from compat.project.declared.scope import Bound, Scope, own_nodes
 
 _KEYWORDS = {
@@ -41,7 +40,12 @@ class Script:
         return found
 
     def certain(self, flow: Flow) -> list[Declaration]:
-        return list(self._handed(flow, partial(sure.strings, flow)))
+        """Returns what it surely hands over, and to whom."""
+
+        def strings(node: ast.AST, scope: Scope) -> list[Traced]:
+            return [traced for traced in sure.strings(flow, node, scope) if not has_unread_marker(traced)]
+
+        return list(self._handed(flow, strings))
 
     def _handed(self, flow: Flow, strings: Callable[[ast.AST, Scope], list[Traced]]) -> Iterator[Declaration]:
         for keyword, value in _arguments(self.module):
