@@ -135,6 +135,17 @@ def test_a_table_whose_versions_are_only_given_on_request(tmp_path):
     assert bound(read(tmp_path, code, head="import os\n")).floor is None
 
 
+def test_a_higher_bound_for_some_stays_in_a_list_that_is_filtered(tmp_path):
+    found = read(tmp_path, "needs = [one for one in [LOW, HIGH + '; python_version > \"3.11\"'] if one]")
+    assert [bound(found, user).floor for user in USERS[:2]] == ["2.1", "2.4"]
+
+
+def test_a_long_text_and_a_long_table(tmp_path):
+    rows = {**{f"p{number}": "1.0" for number in range(400)}, "torch": "2.2"}
+    code = f"about = {' + '.join(['os.sep'] * 1200)}\nrows = {rows}\nneeds = [k + '>=' + v for k, v in rows.items()]"
+    assert bound(read(tmp_path, code)).floor == "2.2"
+
+
 def test_a_bare_requirement_is_not_bounded_by_the_developers_extra(tmp_path):
     code = 'setup(install_requires=["torch"], extras_require={"dev": ["torch>=2.4"]})'
     assert bound(read(tmp_path, code, head="", tail="")).floor is None

@@ -56,9 +56,10 @@ def _counting(
 
 
 def _competes(lower: Declaration, higher: Declaration, user: _User) -> bool:
+    """A higher bound with a marker of its own is as a rule given beside the lower one, not in its place."""
     platform, minor = user
     env = {**platform._asdict(), "python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0"}
-    return lower.marker == higher.marker or (lower.applies(env) and higher.applies(env))
+    return lower.marker == higher.marker or (not higher.marker and lower.applies(env))
 
 
 def _purpose(one: Declaration) -> object:

@@ -7,12 +7,12 @@ import ast
 import itertools
 import os
 import re
-import string
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from compat import frameworks
 from compat.project.declared import variables
+from compat.project.declared.joins import Parts, literal, parts_of
 from compat.project.declared.requirement import UNKNOWN, Piece, Traced, package_in, text_of
 from compat.project.declared.scope import Bound, Scope, called_name, own_nodes, scope_of
 from compat.system.errors import UsageError
@@ -116,12 +116,11 @@ class Flow:
 
     def _reaching(self, values: Sequence[Bound], read: ast.AST, scope: Scope) -> Sequence[Bound]:
         """Returns the values of a variable, without those that it only gets after a read."""
-        if hasattr(read, "lineno") and all(isinstance(loop, ast.comprehension) for loop in scope.loops_around(read)):
-            late = [
-                one for one in values if one[1] is scope and one[0] in scope.replacing and not _is_before(one[0], read)
-            ]
-            values = [one for one in values if one not in late] or values
-        return self._lasting(values, read)
+        is_repeated = any(isinstance(loop, ast.For | ast.While) for loop in scope.loops_around(read))
+        if is_repeated or not hasattr(read, "lineno"):
+            return self._lasting(values, read)
+        late = {value for value, _ in values if value in scope.replacing and not _is_before(value, read)}
+        return self._lasting([(value, home) for value, home in values if value not in late] or values, read)
 
     def _lasting(self, values: Sequence[Bound], read: ast.AST) -> Sequence[Bound]:
         """Returns the values of a variable or a row, without those that a later one surely replaces before a read."""
@@ -192,7 +191,7 @@ class Flow:
             pairs += [(key, value, home) for key, value in home.items.get(name, [])]
             more = [*more, *home.added.get(name, [])]
         more = [*more, *((value, at) for key, value, at in pairs if key is None)]
-        found = [(_literal(key), (value, at)) for key, value, at in pairs if key is not None]
+        found = [(literal(key), (value, at)) for key, value, at in pairs if key is not None]
         result: list[tuple[str | None, Bound]] = [*found, *(e for source in more for e in self.entries(*source))]
         self._active.pop()
         return result
@@ -211,7 +210,11 @@ class Flow:
         return self._strings[node, scope]
 
     def _gathered(self, node: ast.AST, scope: Scope) -> list[Traced]:
-        if isinstance(node, ast.Name) and (turns := self._turns(node, scope)) != [scope]:
+        if (
+            isinstance(node, ast.Name)
+            and (turns := self._turns(node, scope)) != [scope]
+            and node.id in turns[0].assigned
+        ):
             return [traced for turn in turns for traced in self._gathered(node, turn)]
         table, key = _lookup(node)
         keys = self._keys(key, scope) if key else None
@@ -225,7 +228,7 @@ class Flow:
 
     def _keys(self, node: ast.AST, scope: Scope) -> set[str] | None:
         """Returns the texts that a key can be, or None if one of them is not written out."""
-        if (text := _literal(node)) is not None:
+        if (text := literal(node)) is not None:
             return {text}
         if not self._enter(node):
             return None
@@ -277,24 +280,9 @@ class Flow:
 
     def built(self, node: ast.AST, scope: Scope) -> list[Traced] | None:
         """The values of a literal, or of an expression that assembles a string. None for other nodes."""
-        parts: list[str | ast.expr] = []
         if isinstance(node, ast.Constant):
             return [(scope.piece(node.value, node),)] if isinstance(node.value, str) and node.value else []
-        if isinstance(node, ast.JoinedStr):
-            parts = [part for value in node.values for part in _formatted(value)]
-        elif isinstance(node, ast.AugAssign):
-            parts = [node.target, node.value]
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and _is_a_join(node, scope):
-            parts = [node.left, node.right]
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (text := _literal(node.left)):
-            values = node.right.elts if isinstance(node.right, ast.Tuple) else [node.right]
-            pairs = itertools.zip_longest(re.split(r"%[sd]", text), values, fillvalue="")
-            parts = [part for pair in pairs for part in pair]
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "format":
-            parts = _format_parts(_literal(node.func.value) or "", node)
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "join":
-            glue, items = _literal(node.func.value), getattr(node.args[0], "elts", []) if node.args else []
-            parts = [part for item in items for part in (glue, item)][1:] if glue else []
+        parts = parts_of(node, scope)
         if not parts or not isinstance(node, ast.expr | ast.AugAssign):
             return None
         return [traced for turn in self._turns(node, scope) for traced in self._joined(parts, node, turn)]
@@ -316,7 +304,7 @@ class Flow:
         rows = [(row, at) for whole, at in self.origins(node, scope) for row in getattr(whole, "elts", ())]
         return [[(cell, at) for cell in getattr(row, "elts", ())] for row, at in rows]
 
-    def _joined(self, parts: Sequence[str | ast.expr], node: ast.expr | ast.stmt, scope: Scope) -> list[Traced]:
+    def _joined(self, parts: Parts, node: ast.expr | ast.stmt, scope: Scope) -> list[Traced]:
         choices = [
             [(scope.piece(part, node),)] if isinstance(part, str) else self._scalars(part, scope) for part in parts
         ]
@@ -347,16 +335,8 @@ def _is_before(value: ast.AST, read: ast.AST) -> bool:
     return _end(value) <= (getattr(read, "lineno", 0), getattr(read, "col_offset", 0))
 
 
-def _is_a_join(node: ast.AST, scope: Scope) -> bool:
-    return any(node in one.joins for one in scope.outwards())
-
-
 def _identity(piece: Piece) -> tuple[str, int, int]:
     return piece.text, id(piece.file), piece.start
-
-
-def _literal(node: ast.AST) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
 def _lookup(node: ast.AST) -> tuple[ast.expr, ast.expr] | tuple[None, None]:
@@ -379,22 +359,3 @@ def _is_name(text: str) -> bool:
 
 def _requires_any(text: str, packages: set[str]) -> bool:
     return _is_name(text) and package_in(text) in packages
-
-
-def _formatted(part: ast.expr) -> list[str | ast.expr]:
-    """Returns what one part of an f-string puts into it."""
-    if not isinstance(part, ast.FormattedValue):
-        return [_literal(part) or ""]
-    return ["'", part.value, "'"] if part.conversion == ord("r") else [part.value]
-
-
-def _format_parts(template: str, call: ast.Call) -> list[str | ast.expr]:
-    given: dict[str | None, ast.expr] = {str(i): argument for i, argument in enumerate(call.args)}
-    given.update({keyword.arg: keyword.value for keyword in call.keywords})
-    parts: list[str | ast.expr] = []
-    try:
-        for position, (text, name, _, _) in enumerate(string.Formatter().parse(template)):
-            parts += [text] if name is None else [text, given.get(name or str(position), UNKNOWN)]
-    except ValueError:
-        return []
-    return parts

@@ -82,7 +82,7 @@ def parse(
     if kind is Kind.CONDA and name in framework.aliases:
         name = framework.name
     if name in framework.distributions:
-        marker = own_marker.strip() if own_marker.strip() and UNKNOWN not in own_marker else marker
+        marker = own_marker.strip() if own_marker.strip() and not has_unread_marker(traced) else marker
         yield from parse_bound(name, traced, head.end(), len(text), kind, extra, marker)
 
 

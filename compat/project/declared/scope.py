@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from compat.project.declared.requirement import Piece
+from compat.system import recursion
 from compat.system.textfile import TextFile, parse_python
 
 _LEAVES = frozenset((ast.Constant, ast.Name, ast.alias))
@@ -157,7 +158,8 @@ Bound = tuple[ast.AST, Scope]
 @lru_cache(maxsize=32)
 def scope_of(file: TextFile) -> Scope:
     """Returns the same one for each framework that is looked for in the file."""
-    return Scope(file, parse_python(file))
+    with recursion.deep():
+        return Scope(file, parse_python(file))
 
 
 def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
