@@ -44,7 +44,7 @@ def by_hand(
 ) -> Measure:
     given = {"project": str(project), "pins": pins, "imports": imports, "env": env or {}, "check": check}
     job = json.dumps({**given, "jobs": JOBS})
-    argv = ["nox", "-f", HERE / "by_hand.py", "--envdir", emptied(scratch / "by-hand")]
+    argv: list[str | Path] = ["nox", "-f", HERE / "by_hand.py", "--envdir", emptied(scratch / "by-hand")]
     return measure(argv, scratch, {"BASELINE": job, "UV_CACHE_DIR": scratch / "uv"}, codes)
 
 

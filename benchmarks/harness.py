@@ -33,16 +33,21 @@ class Measure:
     processor_seconds: float
 
 
+def _received() -> int:
+    counters = psutil.net_io_counters()
+    return counters.bytes_recv if counters else 0
+
+
 def measure(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, object], codes: Sequence[int] = (0,)) -> Measure:
     merged = {**os.environ, **{name: str(value) for name, value in env.items()}}
     merged.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryFile("w+") as log:
-        before, started = psutil.net_io_counters().bytes_recv, time.perf_counter()
+        before, started = _received(), time.perf_counter()
         child = subprocess.Popen([BIN / argv[0], *argv[1:]], cwd=cwd, env=merged, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         log.seek(0)
-        received, busy = psutil.net_io_counters().bytes_recv - before, usage.ru_utime + usage.ru_stime
+        received, busy = _received() - before, usage.ru_utime + usage.ru_stime
         found = Measure(seconds, received, usage.ru_maxrss * 1024, child.returncode, log.read(), busy)
     if found.code not in codes:
         raise SystemExit(f"{argv} ended with {found.code}:\n{found.output[-3000:]}")

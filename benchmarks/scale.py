@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Measure, emptied, measure, median, show
@@ -14,7 +15,7 @@ def listing(scratch: Path) -> None:
     (scratch / "noxfile.py").write_text("import compat\ncompat.register_sessions()")
     (scratch / "empty.py").write_text("import nox\n@nox.session\ndef one(session): pass")  # nox refuses none
     ours, empty = (
-        median(lambda f=name: measure(["nox", "-l", "-f", f], scratch, {}), 11) for name in ("noxfile.py", "empty.py")
+        median(partial(measure, ["nox", "-l", "-f", f], scratch, {}), 11) for f in ("noxfile.py", "empty.py")
     )
     show("`nox -l`, against an empty noxfile", ours, empty, at_most=1.5)
 

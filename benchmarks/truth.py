@@ -30,6 +30,8 @@ RELEASES = {"torch": ("2.1.0", "2.6.0", "2.16.0"), "jax": ("0.4.20", "0.5.3", "0
 OLD_RELEASES = {"torch": ("1.4.0", "1.7.1", "1.10.2", "1.13.1")}
 """Those that state their API in other ways. They are only asked what they have."""
 OLD_PYTHON = "3.8"
+OF_ITS_DAY = {"jax==0.4.20": ("numpy<2", "scipy<1.13", "ml-dtypes<0.5")}
+"""What a release needs in order to be imported, and does not say."""
 PROJECTS = (
     *("transformers==4.50.3", "diffusers==0.43.0", "timm==1.0.32", "pytorch-lightning==2.6.6", "accelerate==1.16.0"),
     *("peft==0.22.0", "torchmetrics==1.9.0", "kornia==0.9.2", "monai==1.6.2", "torch-geometric==2.8.1"),
@@ -55,7 +57,8 @@ def installed(framework: Framework, release: Version, folder: Path, python: str 
     """Yields the Python of an environment that has the release."""
     env, base = folder / "env", pythons.provide(next(pythons.candidates(python)), print)
     pins = [f"{name}=={release}" for name in framework.distributions]
-    wanted = [*pins, *framework.companions, *framework.preferences(release)]
+    wanted = [*pins, *framework.companions, *framework.needs(release), *framework.builds_with(release)]
+    wanted += OF_ITS_DAY.get(pins[0], ())
     for command in (["venv", "--clear", "--python", str(base.path), env], ["pip", "install", "--python", env, *wanted]):
         subprocess.run([uv.program(), "--quiet", *command], env=uv.environment(), check=True)
     yield env / "bin" / "python"
