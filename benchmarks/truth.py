@@ -55,14 +55,14 @@ def sources(index: Index, folder: Path) -> Iterable[Source]:
 @contextlib.contextmanager
 def installed(framework: Framework, release: Version, folder: Path, python: str | None = None) -> Iterator[Path]:
     """Yields the Python of an environment that has the release."""
-    env, base = folder / "env", pythons.provide(next(pythons.candidates(python)), print)
+    env, base = str(folder / "env"), pythons.provide(next(pythons.candidates(python)), print)
     pins = [f"{name}=={release}" for name in framework.distributions]
     wanted = [*pins, *framework.companions, *framework.needs(release), *framework.builds_with(release)]
     wanted += OF_ITS_DAY.get(pins[0], ())
     for command in (["venv", "--clear", "--python", str(base.path), env], ["pip", "install", "--python", env, *wanted]):
         subprocess.run([uv.program(), "--quiet", *command], env=uv.environment(), check=True)
-    yield env / "bin" / "python"
-    cache.remove(env)
+    yield Path(env, "bin", "python")
+    cache.remove(Path(env))
 
 
 def run(python: Path, script: Path, given: Path | str, folder: Path) -> Any:
