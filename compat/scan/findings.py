@@ -226,11 +226,8 @@ class Analysis:
         return tuple(found[key] for key in sorted(found))
 
     def _column(self, settled: Settled) -> int:
-        """Returns the character, from 1, at which a use starts. Python's parser counts bytes."""
+        """Returns the character, from 1, at which a use starts."""
         site = settled.weak.site
         if not settled.weak.file.endswith(".py"):
             return site.column + 1
-        text = self._text_of(settled.weak.file)
-        start = text.line_starts[site.line - 1]
-        before = text.text[start : start + site.column].encode(errors="replace")[: site.column]
-        return len(before.decode(errors="replace")) + 1
+        return self._text_of(settled.weak.file).characters_before(site.line, site.column) + 1

@@ -98,6 +98,12 @@ class TextFile:
     def line_at(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
 
+    def characters_before(self, line: int, column: int) -> int:
+        """Returns how many stand before a column of Python's parser, which counts bytes."""
+        start = self.line_starts[line - 1]
+        before = self.text[start : start + column].encode(errors="replace")[:column]
+        return len(before.decode(errors="replace"))
+
     def encode(self, raw: str) -> bytes:
         """Returns `raw` in this file's encoding and byte order, after its byte-order mark."""
         codec = self.encoding

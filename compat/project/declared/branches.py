@@ -47,19 +47,23 @@ def _counting(
     may, must = set(script.possible(way)), set(script.certain(way))
     possible = [one for one in rivals if replace(one, device=None) in may]
     for one in possible:
-        alike = [other for other in possible if _purpose(other) == _purpose(one)]
-        lower = [other for other in alike if other.floor and other.version < one.version]
         if replace(one, device=None) in must:
             yield one, users
-        else:
-            yield one, [user for user in users if not any(_competes(other, one, user) for other in lower)]
+            continue
+        alike = [other for other in possible if _purpose(other) == _purpose(one)]
+        lower = [other for other in alike if other.floor and other.version < one.version]
+        yield one, [user for user in users if not any(_competes(other, one, user) for other in lower)]
 
 
 def _competes(lower: Declaration, higher: Declaration, user: _User) -> bool:
     """A higher bound with a marker of its own is as a rule given beside the lower one, not in its place."""
+    if lower.marker == higher.marker:
+        return True
+    if higher.marker:
+        return False
     platform, minor = user
     env = {**platform._asdict(), "python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0"}
-    return lower.marker == higher.marker or (not higher.marker and lower.applies(env))
+    return lower.applies(env)
 
 
 def _purpose(one: Declaration) -> object:

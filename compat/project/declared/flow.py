@@ -93,10 +93,10 @@ class Flow:
             values = [(value, home.blocks.get(value[0])) for value, home in assigned]
             line = getattr(node, "lineno", 0)
             return [value for value, lines in values if lines is None or line in lines] or [v for v, _ in values]
-        *_, module = scope.outwards()
-        if isinstance(node, ast.Call) and (given := variables.read_back(node, module)):
-            return [(value, module) for value in given]
         if isinstance(node, ast.Call):
+            *_, module = scope.outwards()
+            if given := variables.read_back(node, module):
+                return [(value, module) for value in given]
             return [
                 (returned.value, inner)
                 for inner in self.bodies(node, scope)

@@ -43,10 +43,13 @@ def names_a_file(traced: Traced) -> bool:
 
 def has_unread_marker(traced: Traced) -> bool:
     _, sign, marker = text_of(traced).partition(";")
+    if not sign:
+        return False
     try:
-        return bool(sign) and (UNKNOWN in marker or not Marker(marker))
+        Marker(marker)
     except InvalidMarker:
         return True
+    return UNKNOWN in marker
 
 
 def package_in(text: str) -> str:

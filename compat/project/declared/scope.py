@@ -30,7 +30,6 @@ class Scope:
     """The values that take the place of what a name or a row held."""
     shrunk: set[str] = field(default_factory=set)
     """The names from which something is taken out."""
-
     joins: set[ast.AST] = field(default_factory=set)
     """Each `+` and `+=` that makes a text, and not a list."""
     loops: list[tuple[range, ast.For | ast.While | ast.comprehension]] = field(default_factory=list)

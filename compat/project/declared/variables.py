@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from compat.project.declared.joins import literal
 from compat.project.declared.scope import Scope
 
 Variables = dict[str, str | None]
@@ -19,7 +20,7 @@ def set_by(modules: Sequence[Scope]) -> Variables | None:
     for statement in (one for module in modules for one in getattr(module.node, "body", ())):
         is_sure = isinstance(statement, ast.Assign | ast.Expr)
         for key, value in _settings(statement):
-            if not isinstance(key, str):
+            if key is None:
                 return None
             is_plain = is_sure and key not in mentioned and isinstance(value, ast.Constant)
             found[key] = str(getattr(value, "value", "")) if is_plain else None
@@ -33,17 +34,17 @@ def is_read(call: ast.Call) -> bool:
 
 def read_back(call: ast.Call, module: Scope) -> list[ast.expr]:
     """Returns what a call can give if it reads a variable that the module sets: those values, and its default."""
-    name = getattr(call.args[0], "value", None) if call.args and is_read(call) else None
+    name = literal(call.args[0]) if call.args and is_read(call) else None
     own = [value for key, value in _settings(module.node) if key == name] if name else []
     return [*own, *call.args[1:]] if own else []
 
 
-def _settings(root: ast.AST) -> Iterator[tuple[object, ast.expr]]:
+def _settings(root: ast.AST) -> Iterator[tuple[str | None, ast.expr]]:
     """Yields None for a key that is not written out."""
     for node in ast.walk(root):
         if isinstance(node, ast.Assign):
             rows = [one for one in node.targets if isinstance(one, ast.Subscript) and _is_the_environment(one.value)]
-            yield from ((_key(row.slice), node.value) for row in rows)
+            yield from ((literal(row.slice), node.value) for row in rows)
             if _is_the_environment(node.value):  # which can then be changed under the other name
                 yield None, node.value
         elif isinstance(node, ast.AugAssign) and _is_the_environment(node.target):
@@ -52,25 +53,21 @@ def _settings(root: ast.AST) -> Iterator[tuple[object, ast.expr]]:
             yield from _set_by_method(node)
 
 
-def _set_by_method(call: ast.Call) -> Iterator[tuple[object, ast.expr]]:
+def _set_by_method(call: ast.Call) -> Iterator[tuple[str | None, ast.expr]]:
     if not isinstance(call.func, ast.Attribute) or not _is_the_environment(call.func.value):
         return
     if call.func.attr == "setdefault" and len(call.args) == 2:
-        yield _key(call.args[0]), call.args[1]
+        yield literal(call.args[0]), call.args[1]
     if call.func.attr == "update":
         yield from ((keyword.arg, keyword.value) for keyword in call.keywords)
         yield from (row for table in call.args for row in _rows(table))
 
 
-def _rows(table: ast.expr) -> Iterator[tuple[object, ast.expr]]:
+def _rows(table: ast.expr) -> Iterator[tuple[str | None, ast.expr]]:
     if isinstance(table, ast.Dict):
-        yield from zip(map(_key, table.keys), table.values, strict=True)
+        yield from zip((key and literal(key) for key in table.keys), table.values, strict=True)
     else:
         yield None, table
-
-
-def _key(node: ast.expr | None) -> object:
-    return node.value if isinstance(node, ast.Constant) else None
 
 
 def _is_the_environment(node: ast.expr) -> bool:

@@ -36,13 +36,8 @@ def utf8(syntax: Syntax) -> bytes:
 
 
 def span_of(syntax: Syntax, node: ast.AST) -> Span:
-    """Returns where a node stands. Python's parser counts bytes."""
-
-    def column(line: int, offset: int) -> int:
-        start = syntax.text.line_starts[line - 1]
-        before = syntax.text.text[start : start + offset].encode(errors="replace")[:offset]
-        return len(before.decode(errors="replace"))
-
+    """Returns where a node stands, in characters."""
+    column = syntax.text.characters_before
     place = vars(node)
     line, end_line = place["lineno"], place["end_lineno"]
     return Span(line, column(line, place["col_offset"]), end_line, column(end_line, place["end_col_offset"]))

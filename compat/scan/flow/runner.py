@@ -52,9 +52,8 @@ class Runner:
         self._breaks: list[State] = []
         self._continues: list[State] = []
         self._steps = steps_of(scope.node, scope.outer.node) if scope.outer and scope.is_general else {}
-        self._may_refuse = not isinstance(scope.node, ast.Module) or not world.project.catalog.is_core(
-            scope.syntax.module
-        )
+        is_core = isinstance(scope.node, ast.Module) and world.project.catalog.is_core(scope.syntax.module)
+        self._may_refuse = not is_core
         """A package that raises when it is imported guards nothing. It has a higher floor than it declares."""
 
     def run(self, body: Sequence[ast.stmt], state: State) -> None:
