@@ -2,10 +2,13 @@ import base64
 import hashlib
 import json
 import re
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from packaging.utils import canonicalize_name
+
+_USED_PORTS = set()
 
 
 class Index(ThreadingHTTPServer):
@@ -41,6 +44,15 @@ class Index(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"http{'s' if context else ''}://127.0.0.1:{self.server_port}/simple"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def server_bind(self):
+        """Takes a port that no earlier index had. Tests share a cache, which knows pages and wheels by address."""
+        super().server_bind()
+        while self.server_port in _USED_PORTS:
+            with self.socket:
+                self.socket, self.server_address = socket.socket(), ("127.0.0.1", 0)
+                super().server_bind()
+        _USED_PORTS.add(self.server_port)
 
     def files(self):
         return {path.name: path for folder in self.folders for path in sorted(folder.glob("*-*.*"))}
