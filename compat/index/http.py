@@ -18,12 +18,26 @@ T = TypeVar("T")
 CONNECTIONS = 8
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
 _REFUSALS_OF_A_RANGE = (400, 403, 405, 416, 501)
+_REMEDY = "Check the network, the index's address and its credentials, then run again."
 _LONGEST_PAUSE = 10.0
 _SLOWEST_BYTES_PER_SECOND = 10_000
 
 
 class Garbled(Exception):
     """The reply was cut short or is not what was asked for. Worth another try."""
+
+
+class Refused(Unavailable):
+    """The server answered, and said no."""
+
+    def __init__(self, url: str, status: int, reason: str) -> None:
+        problem = f"HTTP {status} {reason}"
+        super().__init__("network", _cannot_read(url, problem), _REMEDY, problem)
+        self.status = status
+
+
+def _cannot_read(url: str, problem: str) -> str:
+    return f"cannot read {without_credentials(url).partition('?')[0]}: {problem}"
 
 
 def _number(variable: str, default: int) -> int:
@@ -91,7 +105,6 @@ class Client:
         """Returns `read` of a success, a 404 or a reply in `absent`, and tries again if the body breaks."""
         import requests
 
-        shown = without_credentials(url).partition("?")[0]
         problem, pause = "uv is set to be offline", 0.0
         attempts = 1 + (_number("UV_HTTP_RETRIES", 3) if patient else 0)
         offline = self._access.config.is_on("offline")
@@ -102,6 +115,8 @@ class Client:
                 with self._send(url, headers) as reply:
                     if reply.ok or reply.status_code in (404, *absent):
                         return read(reply, self._body(reply))
+                    if reply.status_code < 500 and reply.status_code not in _TRANSIENT:
+                        raise Refused(url, reply.status_code, reply.reason)
                     problem = f"HTTP {reply.status_code} {reply.reason}"
                     if reply.status_code not in _TRANSIENT:
                         break
@@ -109,8 +124,7 @@ class Client:
                         pause = float(wait)
             except (requests.RequestException, Garbled) as error:
                 problem = _root_cause(error)
-        remedy = "Check the network, the index's address and its credentials, then run again."
-        raise Unavailable("network", f"cannot read {shown}: {problem}", remedy, problem)
+        raise Unavailable("network", _cannot_read(url, problem), _REMEDY, problem)
 
     def size(self, url: str) -> int:
         """Returns a file's size, or 0 if the server does not say, without reading the file."""

@@ -155,7 +155,8 @@ class Index:
         try:
             return self.pages.get(place, name)
         except Unavailable as error:
-            if "HTTP 403" in str(error) and origin(place.url) == origin(torch_backends()):
+            is_forbidden = isinstance(error, http.Refused) and error.status == 403
+            if is_forbidden and origin(place.url) == origin(torch_backends()):
                 return Page.of((), name)
             is_uvs_default = place.url == self.sources.indexes[-1].url and not self.config.sets_default
             mirror = is_uvs_default and _pips_mirror()

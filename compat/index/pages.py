@@ -144,8 +144,9 @@ class Pages:
         read = partial(_read_page, name, kept)
         try:
             page = self.client.get(url, {"Accept": _ACCEPT}, read, patient=not kept, absent=place.absent_codes)
-        except Unavailable:
-            if not kept:
+        except Unavailable as error:
+            # A login that has expired would otherwise go unseen, with every release since.
+            if not kept or isinstance(error, http.Refused):
                 raise
             self.offline = True
             return kept

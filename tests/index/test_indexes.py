@@ -182,6 +182,25 @@ def test_a_refused_login_does_not_fall_through(project, public, second, index):
     assert not any("torch" in path for path, _ in index.requests)
 
 
+@pytest.mark.parametrize("command", ["scan", "verify"])
+@pytest.mark.parametrize("bound", [">=3.1", ">=3.3"])
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_kept_page_does_not_hide_a_refusal(project, public, second, command, bound, status):
+    matrix = f'index = "{second.url}"'
+    torch(second.folders[0], "3.1.0")
+    assert on_torch(project, "", ">=3.1", matrix=matrix).compat("scan").code == 0
+    second.faults = [status] * 100
+    run = on_torch(project, "", bound, matrix=matrix).compat(command)
+    assert (run.code, f"HTTP {status}" in run.out + run.err) == (3, True), run
+
+
+def test_a_kept_page_stands_in_for_an_index_that_is_down(project, public, second):
+    torch(second.folders[0], "3.3.0")
+    assert on_torch(project, "", matrix=f'index = "{second.url}"').compat("scan").code == 0
+    second.faults = [503] * 100
+    assert project.compat("scan").code == 0
+
+
 @pytest.fixture
 def gap(second):
     torch(second.folders[0], "3.0.0", tag="py3-none-manylinux2014_s390x")
