@@ -32,6 +32,7 @@ BUILDS = [
     "tests/engine/test_false_passes.py",
     "tests/engine/test_identity.py",
     "tests/engine/test_isolation.py",
+    "tests/engine/test_replaced_wheels.py",
     "tests/engine/test_reruns.py",
     "tests/engine/test_shipped.py",
     "tests/engine/test_together.py",

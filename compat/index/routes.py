@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from compat.index.index import Files, Index, by_release
-from compat.index.sources import Place, local_path, without_credentials
+from compat.index.sources import Place, without_credentials
 from compat.system import cache
 from compat.system.errors import Unavailable
 
@@ -31,12 +31,8 @@ class Routes:
 
     @property
     def key(self) -> str:
-        """Changes when the same request could give another lock."""
-        places = [route for route in (self.index.own, *self.fixed.values()) if isinstance(route, Place)]
-        local = filter(None, (local_path(place.url) for place in places))
-        folders = [path for path in local if path.is_dir()]
-        contents = [sorted((path.name, path.stat().st_mtime_ns) for path in folder.iterdir()) for folder in folders]
-        return cache.key(self.index.own, self.fixed, self.index.config, self.index.sources, contents)
+        """Changes with the places and with uv's settings."""
+        return cache.key(self.index.own, self.fixed, self.index.config, self.index.sources)
 
     def among(self, names: Iterable[str]) -> set[str]:
         """Returns those that must not come from the general indexes."""

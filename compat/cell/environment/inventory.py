@@ -21,15 +21,17 @@ class Inventory:
     """A key of the Python, the release and the indexes. An environment with another is made anew."""
     contents: str
     """A key of the packages."""
+    on_disk: dict[str, str]
+    """A key of the file of each package that came from disk."""
     stamps: dict[str, Stamp]
 
 
-def take(env: Path, site: Path, base: str, contents: str) -> None:
+def take(env: Path, site: Path, base: str, contents: str, on_disk: dict[str, str]) -> None:
     """Records the environment as it is now, once nothing that is written in it can reach uv's cache unseen."""
     files = _files(env)
     files |= linked.unshare(env, site, files)
     stamps = {name: _stamp(status) for name, status in files.items()}
-    write_atomically(_path(env), msgspec.msgpack.encode(Inventory(base, contents, stamps)))
+    write_atomically(_path(env), msgspec.msgpack.encode(Inventory(base, contents, on_disk, stamps)))
 
 
 def forget(env: Path) -> None:

@@ -51,16 +51,16 @@ class Packages:
         stubs = Stubs(workspace.cell.framework, lock, self._routes.index)
         ours = [(INSIDE / name).read_bytes() for name in _OUR_MODULES.values()]
         base = cache.key(choice.python, workspace.borrowed, choice.file, self._routes.key)
-        contents = cache.key(lock.text, stubs.paths, self._edits(), ours)
+        contents = cache.key(lock.key, stubs.paths, self._edits(), ours)
 
         found = inventory.restore(workspace.env)
         with workspace.runner.watched_by(_download_counter(to_download, workspace.progress)):
             if not found or found.base != base or not workspace.python.exists():
                 self._create()
-                self._change(lock, stubs, base, contents)
-            # Only uv can tell whether a file or a folder that the lock names is still the same.
+                self._change(lock, stubs, base, contents, installed={})
+            # Only uv can tell whether a folder or an address that the lock names is still the same.
             elif found.contents != contents or lock.addresses:
-                self._change(lock, stubs, base, contents)
+                self._change(lock, stubs, base, contents, installed=found.on_disk)
         self._has_synced = True
         self._used.add(workspace.path, downloads)
 
@@ -76,22 +76,26 @@ class Packages:
         cache.remove(workspace.env)
         self._uv(["venv", "--no-project", "--python", str(workspace.choice.python.path), str(workspace.env)])
 
-    def _change(self, lock: Lock, stubs: Stubs, base: str, contents: str) -> None:
+    def _change(self, lock: Lock, stubs: Stubs, base: str, contents: str, installed: Mapping[str, str]) -> None:
+        """`installed` has the keys of the files on disk that the environment was made from."""
         workspace = self._workspace
+        on_disk = lock.on_disk
+        # In an environment and in its cache, uv knows a wheel from `find-links` by its name alone.
+        renewed = {name for name in lock.names if on_disk.get(name) != installed.get(name)}
         inventory.forget(workspace.env)
         linked.discard_altered()
         for name, file in lock.files.items():
             if not file.is_wheel and name != workspace.cell.framework.name:
                 workspace.progress(f"building {name} {file.version} from its source, since it has no wheel here")
         if not stubs.are_made:
-            self._uv_sync(lock, {})
+            self._uv_sync(lock, {}, renewed)
             stubs.make(workspace.site, os.environ)
-        self._uv_sync(lock, stubs.paths)
+        self._uv_sync(lock, stubs.paths, renewed)
         self._add_our_modules()
         self._edit_framework()
-        inventory.take(workspace.env, workspace.site, base, contents)
+        inventory.take(workspace.env, workspace.site, base, contents, on_disk)
 
-    def _uv_sync(self, lock: Lock, stubs: Mapping[str, Path]) -> None:
+    def _uv_sync(self, lock: Lock, stubs: Mapping[str, Path], renewed: set[str]) -> None:
         workspace = self._workspace
         lines = list(lock.pins(self._folders))
         lines += [f"{name} @ {path.as_uri()}" for name, path in stubs.items()]
@@ -101,7 +105,7 @@ class Packages:
         marks = workspace.site.glob("*/direct_url.json")
         from_files = {canonicalize_name(mark.parent.name.partition("-")[0]) for mark in marks}
         again = from_files.intersection(lock.versions) - set(lock.stubbed)
-        flags = [f"--reinstall-package={name}" for name in sorted(again)]
+        flags = [f"--reinstall-package={name}" for name in sorted(again | renewed)]
         flags += ["--python", str(workspace.python), "--allow-empty-requirements"]
         self._uv(["pip", "sync", str(pins), *flags], [name for name in lock.routed if name not in lock.stubbed])
 

@@ -28,7 +28,9 @@ class Available:
         def file_of(name: str) -> File | None:
             version = lock.versions[name]
             files = self._offered(name).get(Version(version.public), ())
-            return best_here([file for file in files if file.version == version], self._python)
+            # Of two that fit equally well, uv takes the one from `find-links`.
+            on_disk_first = sorted(files, key=lambda file: not file.path)
+            return best_here([file for file in on_disk_first if file.version == version], self._python)
 
         with ThreadPoolExecutor(http.CONNECTIONS) as pool:
             found = zip(lock.versions, pool.map(file_of, lock.versions), strict=True)

@@ -10,6 +10,7 @@ from packaging.version import Version
 from compat.cell.resolve.folders import Folders
 from compat.index import File
 from compat.project import nvidia
+from compat.system import cache
 
 FORMAT = ("--format=requirements.txt", "--annotation-style=line", "--no-header")
 """For a pylock.toml, uv downloads each wheel that its index gives no hash for, and says nothing of what needs what."""
@@ -57,9 +58,17 @@ class Lock:
         return {*self.versions, *self.addresses}
 
     @property
-    def text(self) -> str:
-        """The packages as requirements, which is all that tells one lock from another."""
-        return "\n".join(self._lines(self.addresses))
+    def key(self) -> str:
+        """Changes with whatever tells one lock from another."""
+        return cache.key(list(self._lines(self.addresses)), self.on_disk)
+
+    @property
+    def on_disk(self) -> dict[str, str]:
+        """A key of the file of each package that comes from disk, where it can be replaced under its name."""
+        files = dict(self.files)
+        for name, url in self.addresses.items():
+            files[name] = File(name, url)
+        return {name: file.key for name, file in files.items() if file.path and file.path.is_file()}
 
     @property
     def downloads(self) -> dict[str, File]:
