@@ -68,7 +68,7 @@ def up_to_the_wheel(
     with seen.stage(Stage.RESOLVE):
         lock = resolver.to_run(task.ready.wheel) if task.ready else resolver.before_build()
     seen.tools = tools.supply(workspace, seen.tools, lock)
-    store = wheels.Store(workspace, seen.tools, lock, resolver.requirer.folders, subject, task.reuse)
+    store = wheels.Store(workspace, seen.tools, lock, resolver, subject, task.reuse)
     seen.ready = task.ready or store.find()
     seen.notes += store.notes
     if seen.ready:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from compat.index.index import Files, Index, by_release
-from compat.index.sources import Place, without_credentials
+from compat.index.pages import File
+from compat.index.sources import Place, local_path, without_credentials
 from compat.system import cache
 from compat.system.errors import Unavailable
 
@@ -46,6 +47,16 @@ class Routes:
                 return by_release(self.index.pages.get(route, name).files)
             return self.index.general.files(name)
         return {}
+
+    def on_disk(self, name: str) -> list[File]:
+        """Returns a package's files in each place that is on disk, whether or not the others answer."""
+        sources = self.index.sources
+        found: list[File] = []
+        for place in (self.index.own, self.fixed.get(name), *sources.indexes, *sources.links):
+            if isinstance(place, Place) and local_path(place.url):
+                with contextlib.suppress(Unavailable):  # a folder that is not there
+                    found += self.index.pages.get(place, name).files
+        return found
 
     def lacked_in(self, error: str) -> set[str]:
         """Returns the packages that uv did not find, and that the framework's index has."""

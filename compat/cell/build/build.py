@@ -9,7 +9,7 @@ from compat.cell.build import prepare
 from compat.cell.build.backend import Backend
 from compat.cell.build.compiling import Compiling
 from compat.cell.build.prepare import Prepared
-from compat.cell.build.reads import Reads
+from compat.cell.build.reads import Reads, Requested
 from compat.cell.build.replay import Replay
 from compat.cell.environment.bare import BareCheck
 from compat.cell.environment.packages import Packages
@@ -81,11 +81,13 @@ def run_backend(
     reads = None
     try:
         more = backend.more_requirements(prepared.jobs)
+        requested = None
         if more:
             before_sync()
             packages.sync(resolver.to_build(more))
+            requested = Requested(tuple(more), resolver.key_of_build(more))
         outcome = tries.wheel()
-        reads = backend.recorder.reads()
+        reads = backend.recorder.reads(requested)
     except failure.STOPS as error:
         outcome = compiling.with_what_is_kept(failure.of(error))
     workspace.require_release()

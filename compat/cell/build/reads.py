@@ -1,4 +1,4 @@
-"""The files outside its workspace that a build asked for. A kept wheel stands only while they stay as they were."""
+"""What a build asked for from outside its workspace. A kept wheel stands only while that stays as it was."""
 
 import functools
 import os
@@ -21,11 +21,21 @@ _ABSENT = "absent"
 
 
 @dataclass(frozen=True)
+class Requested:
+    """The packages that the backend asked for, beyond those in the manifest."""
+
+    requirements: tuple[str, ...]
+    key: str
+    """Of all that was then installed."""
+
+
+@dataclass(frozen=True)
 class Reads:
     stamps: dict[str, str] = field(default_factory=dict)
     """For each path that was opened or asked after, what changes whenever it does."""
     listings: dict[str, str] = field(default_factory=dict)
     """For each folder that was listed, a key of the names in it."""
+    requested: Requested | None = None
 
     def still_hold(self) -> bool:
         if any(_stamp(path) != before for path, before in self.stamps.items()):
@@ -59,12 +69,12 @@ class Recorder:
             "ASAN_OPTIONS": f"verify_asan_link_order=0:{env.get('ASAN_OPTIONS', '')}",
         }
 
-    def reads(self) -> Reads | None:
+    def reads(self, requested: Requested | None) -> Reads | None:
         """Returns None if they are not all known, or if one has changed since the build began."""
         notes = [note for note in self._notes.iterdir() if note != self._whole]
         if not notes or not self._whole.exists():
             return None
-        found = Reads()
+        found = Reads(requested=requested)
         passing = self._passing()
         asked = [(os.readlink(note), note.name.startswith("l")) for note in notes]
         asked += [(folder, True) for folder in self._searched if os.path.isabs(folder)]

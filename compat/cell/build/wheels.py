@@ -10,13 +10,13 @@ from packaging.version import Version
 
 from compat.binary import BuiltWheel
 from compat.cell.build.kept import Entry, Proved
-from compat.cell.build.reads import Reads
+from compat.cell.build.reads import Reads, Requested
 from compat.cell.build.tools import Tools
 from compat.cell.environment import variables
 from compat.cell.environment.workspace import Workspace
-from compat.cell.failure import Failed
-from compat.cell.resolve.folders import Folders
+from compat.cell.failure import STOPS, Failed
 from compat.cell.resolve.lock import Lock
+from compat.cell.resolve.resolver import Resolver
 from compat.cell.subject import Subject
 from compat.judge.attempt import Defect, Flaw, WheelOrigin
 from compat.project.tree import Tree
@@ -26,7 +26,7 @@ from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.toolchain import gpus
 
-_OUTDATED = "a cached wheel, or a file that it was built from, had changed, so it was thrown out and rebuilt"
+_OUTDATED = "a cached wheel, or something that it was built from, had changed, so it was thrown out and rebuilt"
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,17 @@ class Store:
     """Where one attempt's wheel is looked for, and left."""
 
     def __init__(
-        self, workspace: Workspace, tools: Tools, lock: Lock, folders: Folders, subject: Subject, reuse: Reuse
+        self, workspace: Workspace, tools: Tools, lock: Lock, resolver: Resolver, subject: Subject, reuse: Reuse
     ) -> None:
         """`lock` is the build's."""
         self._workspace = workspace
         self._tools = tools
+        self._resolver = resolver
         self._subject = subject
         self._reuse = reuse
         self.notes: list[str] = []
         cell, choice, settings = workspace.cell, workspace.choice, workspace.cell.settings
-        source = (subject.tree(settings.project).build_key, folders.key, str(workspace.path))
+        source = (subject.tree(settings.project).build_key, resolver.requirer.folders.key, str(workspace.path))
         packages = (lock.key, lock.stubbed, choice.file, choice.python)
         steering = (settings.env, settings.config_settings, subject.needs_extension(cell), variables.inherited())
         key = cache.key(source, packages, tools, cell.target, steering)
@@ -104,11 +105,19 @@ class Store:
             return None
         existed = self._cached.folder.exists()
         record = self._cached.read()
-        if record:
+        if record and self._resolves_as_before(record.reads.requested):
             return Ready(read(self._cached.wheel(record), self._tools), WheelOrigin.CACHE, record.proved)
         if existed:
             self.notes.append(_OUTDATED)
         return None
+
+    def _resolves_as_before(self, requested: Requested | None) -> bool:
+        if not requested:
+            return True
+        try:
+            return self._resolver.key_of_build(requested.requirements) == requested.key
+        except STOPS:  # the build meets the same trouble, and reports it
+            return False
 
     def keep(self, wheel: Path, proved: Proved, reads: Reads | None) -> None:
         """Keeps a wheel that has passed, if all that it was built from is known."""

@@ -22,7 +22,7 @@ class Inventory:
     contents: str
     """A key of the packages."""
     on_disk: dict[str, str]
-    """A key of the file of each package that came from disk."""
+    """The lock's keys of the files on disk."""
     stamps: dict[str, Stamp]
 
 

@@ -79,9 +79,8 @@ class Packages:
     def _change(self, lock: Lock, stubs: Stubs, base: str, contents: str, installed: Mapping[str, str]) -> None:
         """`installed` has the keys of the files on disk that the environment was made from."""
         workspace = self._workspace
-        on_disk = lock.on_disk
         # In an environment and in its cache, uv knows a wheel from `find-links` by its name alone.
-        renewed = {name for name in lock.names if on_disk.get(name) != installed.get(name)}
+        renewed = {name for name in lock.names if lock.on_disk.get(name) != installed.get(name)}
         inventory.forget(workspace.env)
         linked.discard_altered()
         for name, file in lock.files.items():
@@ -93,7 +92,7 @@ class Packages:
         self._uv_sync(lock, stubs.paths, renewed)
         self._add_our_modules()
         self._edit_framework()
-        inventory.take(workspace.env, workspace.site, base, contents, on_disk)
+        inventory.take(workspace.env, workspace.site, base, contents, lock.on_disk)
 
     def _uv_sync(self, lock: Lock, stubs: Mapping[str, Path], renewed: set[str]) -> None:
         workspace = self._workspace

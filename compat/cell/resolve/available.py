@@ -12,6 +12,7 @@ from compat.cell.resolve.lock import Lock
 from compat.index import File, http
 from compat.index.index import Files
 from compat.index.routes import Routes
+from compat.system import cache
 from compat.toolchain.pythons import Python
 
 
@@ -28,13 +29,24 @@ class Available:
         def file_of(name: str) -> File | None:
             version = lock.versions[name]
             files = self._offered(name).get(Version(version.public), ())
-            # Of two that fit equally well, uv takes the one from `find-links`.
-            on_disk_first = sorted(files, key=lambda file: not file.path)
-            return best_here([file for file in on_disk_first if file.version == version], self._python)
+            return best_here([file for file in files if file.version == version], self._python)
 
         with ThreadPoolExecutor(http.CONNECTIONS) as pool:
             found = zip(lock.versions, pool.map(file_of, lock.versions), strict=True)
             return {name: file for name, file in found if file}
+
+    def on_disk(self, lock: Lock) -> dict[str, str]:
+        """Returns a key of the files on disk that uv could take for each package, if there are any."""
+        found = {}
+        for name in sorted(lock.names):
+            if name in lock.addresses:
+                files = [File(name, lock.addresses[name])]
+            else:
+                files = [file for file in self._routes.on_disk(name) if file.version == lock.versions[name]]
+            keys = [file.key for file in files if file.path and file.path.is_file()]
+            if keys:
+                found[name] = cache.key(keys)
+        return found
 
     def with_wheels(self, name: str, python: Python | None = None) -> dict[Version, date | None]:
         """Returns the releases that install with no build, oldest first, each with the day that it came out."""

@@ -31,6 +31,8 @@ class Lock:
     """The packages that came from an index of their own."""
     files: Mapping[str, File] = field(default_factory=dict)
     """What uv will install of each package, as far as the indexes tell."""
+    on_disk: dict[str, str] = field(default_factory=dict)
+    """For each package that may come from disk, a key of its files, which can be replaced under their names."""
     stubbed: tuple[str, ...] = ()
     """The large NVIDIA libraries that a lean cell does without."""
 
@@ -61,14 +63,6 @@ class Lock:
     def key(self) -> str:
         """Changes with whatever tells one lock from another."""
         return cache.key(list(self._lines(self.addresses)), self.on_disk)
-
-    @property
-    def on_disk(self) -> dict[str, str]:
-        """A key of the file of each package that comes from disk, where it can be replaced under its name."""
-        files = dict(self.files)
-        for name, url in self.addresses.items():
-            files[name] = File(name, url)
-        return {name: file.key for name, file in files.items() if file.path and file.path.is_file()}
 
     @property
     def downloads(self) -> dict[str, File]:

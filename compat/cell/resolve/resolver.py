@@ -19,6 +19,7 @@ from compat.cell.resolve.requirements import Requirements, Requirer, name_of
 from compat.cell.resolve.solver import Answers, Problem, Solver, Unsolvable
 from compat.judge.attempt import Conditions, Installed, Obstacle, Side
 from compat.project import nvidia
+from compat.system import cache
 from compat.system.errors import Unavailable
 from compat.system.process import Runner
 from compat.system.progress import Progress
@@ -99,6 +100,10 @@ class Resolver:
             return self._lock(self.requirer.to_build([*more, "wheel"]))
         return lock
 
+    def key_of_build(self, more: Sequence[str]) -> str:
+        """Returns what changes with anything that a build which asks for these packages gets."""
+        return cache.key(self.to_build(more).key, self.requirer.folders.key)
+
     def to_run(self, wheel: BuiltWheel) -> Lock:
         return self._lock(self.requirer.to_run(wheel.name, wheel.requires))
 
@@ -115,7 +120,8 @@ class Resolver:
                     raise
                 lock = self._resolve(needs)  # the project may want other versions of them
             self._require_release(needs, lock)
-            lock = replace(lock, is_for_build=needs.is_for_build, files=self.available.files(lock))
+            files = self.available.files(lock)
+            lock = replace(lock, is_for_build=needs.is_for_build, files=files, on_disk=self.available.on_disk(lock))
             self._require_wheels([Requirement(f"{name}=={lock.versions[name]}") for name in self._sdists(lock)])
             self._locks[asked] = replace(lock, stubbed=self._stubbed(needs, lock))
         return self._locks[asked]
