@@ -42,21 +42,27 @@ def _is_for(tag: tags.Tag, minor: int) -> bool:
 
 
 @cache
-def _accepted(minor: str) -> frozenset[tags.Tag]:
+def _ranks(minor: str) -> dict[tags.Tag, int]:
+    """Returns the tags that a Python takes here. uv prefers the one with the higher number."""
     number = tuple(map(int, minor.split(".")))
-    platforms = list(tags.platform_tags())
+    # packaging puts a plain `linux` first, and uv last.
+    platforms = sorted(tags.platform_tags(), key=lambda platform: platform.startswith("linux_"))
     interpreter = f"cp{number[0]}{number[1]}"
     abi = f"{interpreter}m" if number < (3, 8) else interpreter
-    return frozenset(
-        [*tags.cpython_tags(number, [abi], platforms), *tags.compatible_tags(number, interpreter, platforms)]
-    )
+    best_first = [*tags.cpython_tags(number, [abi], platforms), *tags.compatible_tags(number, interpreter, platforms)]
+    return {tag: rank for rank, tag in enumerate(reversed(best_first), start=1)}
 
 
 def best_here(files: Sequence[File], python: Python) -> File | None:
     """Returns the file that this Python installs on this machine: a wheel if one fits, and otherwise an sdist."""
-    fitting = [file for file in files if not file.is_wheel or file.tags & _accepted(python.minor)]
+    ranks = _ranks(python.minor)
+
+    def rank(file: File) -> int:
+        return max((ranks.get(tag, 0) for tag in file.tags), default=0)
+
+    fitting = [file for file in files if not file.is_wheel or rank(file)]
     fitting = [file for file in fitting if admits(file.pythons, python)]
-    return max(fitting, key=lambda f: (not f.yanked, f.is_wheel, not f.version.local, f.build), default=None)
+    return max(fitting, key=lambda f: (not f.yanked, f.is_wheel, not f.version.local, rank(f), f.build), default=None)
 
 
 def pythons_of(index: Index, framework: Framework, release: Version) -> list[str]:
