@@ -19,7 +19,9 @@ from compat.system.process import Runner
 from compat.system.redact import mask
 from compat.system.tomlfile import tomllib
 
-_UNANSWERED = re.compile(r"could not be queried|authentication|network was disabled|not found in the cache")
+_UNANSWERED = re.compile(
+    r"could not be queried|authentication|returned a 403|network was disabled|not found in the cache"
+)
 
 
 @dataclass(frozen=True)
