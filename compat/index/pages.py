@@ -156,12 +156,12 @@ class Pages:
 
 
 def _in_folder(folder: Path, name: str) -> Iterator[File]:
-    if not folder.is_dir():
-        raise Unavailable("no-index", f"the index {folder} is not a folder", "Correct `index`.", str(folder))
-    page = folder / name / "index.html"
+    page = folder if folder.suffix in (".html", ".htm") else folder / name / "index.html"
     if page.is_file():
         yield from _from_html(page.read_text(errors="replace"), page.as_uri())
         return
+    if not folder.is_dir():
+        raise Unavailable("no-index", f"the index {folder} is not a folder", "Correct `index`.", str(folder))
     for path in sorted([*folder.glob("*.*"), *folder.glob(f"{name}/*.*")]):
         if os.path.isfile(path):
             yield File(path.name, path.absolute().as_uri(), path.stat().st_size)
