@@ -9,9 +9,9 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-from compat.index.sources import Place, origin, without_credentials
+from compat.index.sources import Place, credentials, origin, without_credentials
 from compat.system import uv
 from compat.system.uv_config import UvConfig
 
@@ -117,8 +117,7 @@ def _places(config: UvConfig) -> Iterator[Place]:
 def _login(place: Place) -> tuple[str, str]:
     prefix = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', place.name.upper())}_"
     named = os.environ.get(f"{prefix}USERNAME", ""), os.environ.get(f"{prefix}PASSWORD", "")
-    parts = urlsplit(place.url)
-    return named if any(named) else (unquote(parts.username or ""), unquote(parts.password or ""))
+    return named if any(named) else credentials(place.url)
 
 
 def _basic(user: str, password: str) -> str:

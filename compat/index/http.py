@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from compat.index.access import Access
 from compat.index.sources import without_credentials
 from compat.system.errors import Unavailable
+from compat.system.redact import mask_addresses
 
 if TYPE_CHECKING:
     import requests
@@ -37,7 +38,8 @@ class Refused(Unavailable):
 
 
 def _cannot_read(url: str, problem: str) -> str:
-    return f"cannot read {without_credentials(url).partition('?')[0]}: {problem}"
+    shown = mask_addresses(without_credentials(url)).partition("?")[0]
+    return f"cannot read {shown}: {problem}"
 
 
 def _number(variable: str, default: int) -> int:
@@ -122,6 +124,9 @@ class Client:
                         break
                     if (wait := reply.headers.get("Retry-After", "")).isdigit():
                         pause = float(wait)
+            except requests.exceptions.InvalidURL:  # whose message may quote a part of the password
+                problem = "the address is not valid (in a password, write / as %2F)"
+                break
             except (requests.RequestException, Garbled) as error:
                 problem = _root_cause(error)
         raise Unavailable("network", _cannot_read(url, problem), _REMEDY, problem)

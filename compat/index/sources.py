@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache as memoized
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
@@ -16,6 +16,9 @@ from compat.system import process, uv
 from compat.system.errors import Unavailable, UsageError
 from compat.system.redact import mask
 from compat.system.uv_config import UvConfig
+
+_CREDENTIALS = re.compile(r"(?<=://)([^/]*)@")
+"""`urlsplit` refuses a password with a bracket, which uv takes, and quotes it in the error."""
 
 
 @dataclass(frozen=True)
@@ -126,9 +129,16 @@ def local_path(place: str) -> Path | None:
 
 
 def origin(url: str) -> str:
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    parts = urlsplit(without_credentials(url))
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def credentials(url: str) -> tuple[str, str]:
+    """Returns the user and the password in an address."""
+    found = _CREDENTIALS.search(url)
+    user, _, password = (found[1] if found else "").partition(":")
+    return unquote(user), unquote(password)
 
 
 def without_credentials(url: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@", "", url)
+    return _CREDENTIALS.sub("", url)

@@ -17,6 +17,8 @@ _HARMLESS_NAME = re.compile(r"(CACHE|PUBLIC|GPG|SORT|CONFIG)_KEY|_(FILE|PATH|DIR
 _IN_ADDRESS = re.compile(
     # Over HTTP a user name alone can be a token. `ssh://git@` is none.
     r"(?:(?<=https://)|(?<=http://)|(?<=://)(?=[^/\s:@]{0,256}:))[^/\s]{1,2048}(?=@)"
+    # A password with a slash makes the address invalid, so errors quote it. What follows the colon is then no port.
+    r"""|(?:(?<=https://)|(?<=http://))[^/\s:@\[]{0,256}:(?!\d+\b)[^\s@"']{1,2048}(?=@)"""
 )
 _IN_QUERY = re.compile(
     r"(?i)([?&](?:amp;|\\u0026)?[\w.-]{0,30}(?:token|key|secret|sig|signature|password|auth|credential)=)"

@@ -201,6 +201,45 @@ def test_a_kept_page_stands_in_for_an_index_that_is_down(project, public, second
     assert project.compat("scan").code == 0
 
 
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refused_package_is_not_taken_from_the_frameworks_index(project, second, index, status):
+    torch(second.folders[0], "3.3.0")
+    wheels.wheel(second.folders[0], "ours", "1", {"ours.py": ""})
+    index.faults = [status] * 100
+    run = on_torch(project, "", more=["ours"], matrix=f'index = "{second.url}"').verify()
+    assert (run.summary, run.cell["cause"], str(status) in run.cell["error"]) == (COULD_NOT_TELL, "network", True), run
+
+
+def test_an_indexs_own_code_for_no_hides_no_conflict(project, second, published):
+    wheels.wheel(published, "ours", "1", {"ours.py": ""}, ["fakefw>=1.2"])
+    project.pure("", ["fakefw>=1.0", "ours"])
+    with_tool(project, f'[[tool.uv.index]]\nurl = "{second.url}"\nignore-error-codes = [403]')
+    assert project.verify().summary == STALE
+
+
+@pytest.mark.parametrize("where", ["variable", "matrix"])
+@pytest.mark.parametrize(("password", "is_valid"), [("a[s3cret]b", True), ("s3cret[", True), ("s3cret/word", False)])
+def test_a_password_that_is_not_escaped_is_never_shown(project, second, index, where, password, is_valid):
+    server = index if where == "variable" else second
+    wheels.wheel(second.folders[0], "fakefw", "1.0.0", {"fakefw/__init__.py": ""})
+    server.login = f"me:{password}"
+    url = server.url.replace("//", f"//{server.login}@")
+    if where == "variable":
+        project.pure().env["UV_DEFAULT_INDEX"] = url
+    else:
+        project.pure().matrix(f'index = "{url}"')
+    for run in (project.compat("scan"), project.verify()):
+        assert (run.code == 0, "s3cret" in run.out + run.err) == (is_valid, False), run
+    assert not [path for path in project.root.glob(".compat/*/*.*") if "s3cret" in path.read_text()]
+
+
+def test_find_links_may_be_a_page_on_disk(project, tmp_path):
+    path = wheels.wheel(tmp_path / "wheels", "fakefw", "9.0.0", {"fakefw/__init__.py": ""})
+    page = tmp_path / "links.html"
+    page.write_text(f"<a href='wheels/{path.name}'>{path.name}</a>")
+    assert project.pure("import fakefw", ["fakefw>=9.0"]).verify(UV_FIND_LINKS=str(page)).summary == HOLDS
+
+
 @pytest.fixture
 def gap(second):
     torch(second.folders[0], "3.0.0", tag="py3-none-manylinux2014_s390x")

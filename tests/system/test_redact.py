@@ -40,6 +40,12 @@ def test_addresses_lose_their_credentials_and_keep_the_rest():
     assert redact.mask(said) == '"https://****@index.invalid/simple?page=2&access_token=****" ssh://git@host.invalid'
 
 
+def test_a_slash_in_a_password_is_told_from_one_after_a_port():
+    assert redact.mask("'https://me:4b/c@index.invalid/simple'") == "'https://****@index.invalid/simple'"
+    others = "http://host.invalid:80/repo@v1 http://[::1]:80/repo@v1 https://host.invalid/a:b@c file://C:/a@b"
+    assert redact.mask(others) == others
+
+
 def test_what_a_module_or_a_test_raises_reaches_no_file_and_no_report(project, own_cache, tmp_path):
     raises = "raise RuntimeError('x' * 990 + os.environ['OWN_KEY'] + os.environ['HF_TOKEN'])"
     matrix = 'env = { OWN_KEY = "made-up-of-the-matrix" }\nrequires = ["pytest"]\nchecks = [{ run = ["pytest", "{project}/test_a.py"] }]'
