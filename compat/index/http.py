@@ -31,8 +31,7 @@ class Garbled(Exception):
 class Refused(Unavailable):
     """The server answered, and said no."""
 
-    def __init__(self, url: str, status: int, reason: str) -> None:
-        problem = f"HTTP {status} {reason}"
+    def __init__(self, url: str, status: int, problem: str) -> None:
         super().__init__("network", _cannot_read(url, problem), _REMEDY, problem)
         self.status = status
 
@@ -117,10 +116,10 @@ class Client:
                 with self._send(url, headers) as reply:
                     if reply.ok or reply.status_code in (404, *absent):
                         return read(reply, self._body(reply))
-                    if reply.status_code < 500 and reply.status_code not in _TRANSIENT:
-                        raise Refused(url, reply.status_code, reply.reason)
                     problem = f"HTTP {reply.status_code} {reply.reason}"
                     if reply.status_code not in _TRANSIENT:
+                        if reply.status_code < 500:
+                            raise Refused(url, reply.status_code, problem)
                         break
                     if (wait := reply.headers.get("Retry-After", "")).isdigit():
                         pause = float(wait)

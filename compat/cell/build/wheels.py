@@ -87,7 +87,7 @@ class Store:
         self.notes: list[str] = []
         cell, choice, settings = workspace.cell, workspace.choice, workspace.cell.settings
         source = (subject.tree(settings.project).build_key, resolver.requirer.folders.key, str(workspace.path))
-        packages = (lock.key, lock.stubbed, choice.file, choice.python)
+        packages = (lock.key, choice.file, choice.python)
         steering = (settings.env, settings.config_settings, subject.needs_extension(cell), variables.inherited())
         key = cache.key(source, packages, tools, cell.target, steering)
         self._cached = Entry(cache.area("wheels") / key, key)

@@ -35,7 +35,7 @@ class BareCheck:
         self._outcome = background.start(lambda: self._run(lock))
 
     def _run(self, lock: Lock) -> None:
-        passed = self._aside.path / f"computes-{cache.key(lock.key, lock.stubbed, self._aside.choice.python)}"
+        passed = self._aside.path / f"computes-{cache.key(lock.key, self._aside.choice.python)}"
         if self._aside.provider.is_published and passed.exists():
             return
         require_working(self._aside)

@@ -86,10 +86,12 @@ class Packages:
         for name, file in lock.files.items():
             if not file.is_wheel and name != workspace.cell.framework.name:
                 workspace.progress(f"building {name} {file.version} from its source, since it has no wheel here")
-        if not stubs.are_made:
+        if stubs.are_made:
+            self._uv_sync(lock, stubs.paths, renewed)
+        else:
             self._uv_sync(lock, {}, renewed)
             stubs.make(workspace.site, os.environ)
-        self._uv_sync(lock, stubs.paths, renewed)
+            self._uv_sync(lock, stubs.paths, renewed=set())
         self._add_our_modules()
         self._edit_framework()
         inventory.take(workspace.env, workspace.site, base, contents, lock.on_disk)

@@ -62,7 +62,7 @@ class Lock:
     @property
     def key(self) -> str:
         """Changes with whatever tells one lock from another."""
-        return cache.key(list(self._lines(self.addresses)), self.on_disk)
+        return cache.key(list(self._lines(self.addresses)), self.on_disk, self.stubbed)
 
     @property
     def downloads(self) -> dict[str, File]:
